@@ -1,0 +1,1 @@
+"""Corpus readers, and the engine that turns their downloads into data sets."""

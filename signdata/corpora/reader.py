@@ -1,0 +1,167 @@
+"""What a corpus has to say about itself. The conversion engine does everything else.
+
+The engine walks each source once and asks ``classify`` what every file is. Samples then come
+about in one of two ways:
+
+* a `LabelReader` has one self-contained file for each sample, read on the workers and written
+  straight to its final shard;
+* a `TableReader` has tables, which may come last in an archive, and is asked for its rows once
+  everything has been seen.
+
+Video and separate keypoint files are joined to the samples by key at the end. A reader is sent
+to the workers, so it must be picklable, and it raises `SigndataError` for a file it cannot use:
+the engine reports that file and goes on.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+
+from signdata.errors import SigndataError
+from signdata.schema import Clip, CorpusInfo, Keypoints, Recording, Repair, Sample, Skeleton
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+FRONT = "front"
+
+
+class Role(Enum):
+    LABEL = "label"  # one sample: LabelReader.read_label
+    TABLE = "table"  # many samples: TableReader.read_tables
+    ATTACHMENT = "attachment"  # kept unread until a table's row asks for it
+    KEYPOINTS = "keypoints"  # a whole sequence: read_keypoints
+    POSE_FRAME = "pose-frame"  # one frame of a sequence: read_pose_frame
+    VIDEO = "video"
+    VIDEO_FRAME = "video-frame"  # one image of a recording
+    IGNORED = "ignored"  # part of this corpus, left out on purpose
+    FOREIGN = "foreign"  # part of something that users mistake for this corpus
+
+
+class Entry(NamedTuple):
+    """What a file is, going by its name alone."""
+
+    role: Role
+    key: str = ""
+    """What joins it to a sample. For IGNORED and FOREIGN, what it is: "skeleton drawings"."""
+    number: int = 0
+    """A frame's place in its sequence."""
+    view: str = FRONT
+    rank: int = 0
+    """Among recordings of one key and view, the lowest rank wins."""
+
+
+class ForeignFileError(SigndataError):
+    """The file's content shows that it belongs to another corpus, which the message names."""
+
+
+class Origin(NamedTuple):
+    """A sample, as far as finding its video needs to know it."""
+
+    id: str
+    file: str
+    metadata: Mapping[str, Any]
+    """The sample's metadata for a `TableReader`; empty for a `LabelReader`."""
+
+
+class Found(Protocol):
+    """What the walk over the sources turned up."""
+
+    def names(self, role: Role) -> list[str]:
+        """The sorted keys of one role. Tables and attachments go by their file names."""
+
+    def read(self, name: str) -> bytes:
+        """The content of a table or an attachment."""
+
+    def recordings(self, key: str) -> dict[str, Recording]:
+        """The usable recordings of a key, by view."""
+
+    def keypoint_frames(self, key: str) -> int:
+        """The length of a key's keypoint sequence, or 0."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """A sample from a table, and the keypoint sequence that the engine is to attach to it."""
+
+    sample: Sample
+    file: str
+    line: int | None = None
+    keypoints: str | None = None
+    """The key of the sequence."""
+    keypoint_facts: Mapping[str, Any] | None = None
+    """Fields of `Keypoints` that the keypoint files lack, such as fps and timing."""
+    missing: tuple[str, ...] = ()
+    """Why the sample is incomplete. The engine itself notices absent video and keypoints."""
+    remarks: tuple[str, ...] = ()
+    """Worth a line in the report, although nothing was changed."""
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """A table, or a row of one, that gives no sample."""
+
+    file: str
+    reason: str
+    line: int | None = None
+    id: str | None = None
+    split: str | None = None
+
+
+class Reader(ABC):
+    """The part that both kinds of reader share. Options are keyword arguments of ``__init__``."""
+
+    info: CorpusInfo
+    expects: ClassVar[str]
+    """What the samples come from, to finish the sentence "Expected ..." in a refusal."""
+    skeleton: ClassVar[Skeleton | None] = None
+    """None where the corpus has no keypoints, or where its files name their own skeleton."""
+    views: ClassVar[tuple[str, ...]] = (FRONT,)
+    frame_rate: float | None = None
+    """Of recordings that are folders of images, which store none."""
+    track: ClassVar[str] = "keypoints_2d"
+    """Where a KEYPOINTS file goes when its sample's label file has keypoints already."""
+
+    @abstractmethod
+    def classify(self, name: str) -> Entry | None:
+        """Place a file by its posix path; None if unrelated. Called millions of times."""
+
+    def recognises(self, name: str) -> bool:
+        """Whether the name points to this corpus, for telling users what they really gave."""
+        entry = self.classify(name)
+        return entry is not None and entry.role is not Role.FOREIGN
+
+    def read_keypoints(self, data: bytes, name: str) -> tuple[Keypoints, list[Repair]]:
+        raise NotImplementedError
+
+    def read_pose_frame(self, data: bytes, name: str) -> tuple[NDArray[np.float32], str | None]:
+        """One frame's (points, 3) values, and what was unusual about it ("no person")."""
+        raise NotImplementedError
+
+    def clips(self, origin: Origin, found: Found) -> list[Clip]:
+        """A sample's video, one clip for each view: by default, whole recordings keyed by its id.
+
+        A `SigndataError` leaves the sample without video, for the reason it gives.
+        """
+        return [Clip(recording=recording) for recording in found.recordings(origin.id).values()]
+
+
+class LabelReader(Reader):
+    @abstractmethod
+    def read_label(self, data: bytes, name: str) -> Sample:
+        """The sample in one file. ``name`` is its whole path, which may tell the split."""
+
+    def remarks(self, sample: Sample) -> list[str]:
+        """Oddities worth a line in the report. Repairs are reported from ``sample.repairs``."""
+        return []
+
+
+class TableReader(Reader):
+    @abstractmethod
+    def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
+        """Every row of every table, in an order that does not depend on the sources' order."""
