@@ -1,0 +1,66 @@
+"""What a benchmark reports, and where that is kept."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+RESULTS = Path(__file__).parent / "results"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Ours and a baseline, measured in one run on the same input."""
+
+    work: str
+    ours: float
+    baseline: float
+    unit: str
+    """A rate such as `frames/s`, where more is better, or a cost such as `s` or `MB`."""
+    baseline_name: str
+    target: str = ""
+
+    @property
+    def ratio(self) -> float:
+        """Above 1, ours is better."""
+        return self.ours / self.baseline if self.unit.endswith("/s") else self.baseline / self.ours
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The shortest of `repeats` wall times."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def python(*arguments: object) -> str:
+    """Run a whole Python process, and return what it printed."""
+    command = [sys.executable, *map(str, arguments)]
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    if finished.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{finished.stderr}")
+    return finished.stdout
+
+
+def signdata(*arguments: object) -> str:
+    return python("-m", "signdata_cli", *arguments)
+
+
+def this_machine() -> str:
+    cpu_info = Path("/proc/cpuinfo")
+    lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return f"{os.cpu_count()} cores of {names[0] if names else platform.processor()}"
+
+
+def record(area: str, figures: Iterable[Figure], machine: str, folder: Path = RESULTS) -> None:
+    result = {"machine": machine, "figures": [asdict(figure) for figure in figures]}
+    (folder / f"{area}.json").write_text(json.dumps(result, indent=2) + "\n")

@@ -1,0 +1,1 @@
+"""The `signdata` command: options in, one library call, Rich out."""

@@ -1,0 +1,54 @@
+"""The application, and how it ends."""
+
+import errno
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from signdata.errors import SigndataError, UsageError
+from signdata_cli import commands, output
+
+app = typer.Typer(
+    help="Convert sign-language corpora to Arrow, look at them, and train on them.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.add_typer(import_module(f"{commands.__name__}.{_module.name}").app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"signdata {version('signdata')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    output.show_library_messages()
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    output.print_error(message)
+    sys.exit(status)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="signdata")
+    except SigndataError as error:
+        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cure = "Free some space" if full else "Check the path and its permissions"
+        _fail(f"{error}. {cure}, then run the command again.", 1)

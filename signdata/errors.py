@@ -1,0 +1,18 @@
+"""Failures that the user can act on. The command line prints them without a traceback."""
+
+from collections.abc import Collection
+from itertools import islice
+
+
+class SigndataError(Exception):
+    """Says which file and record, what was found there, and what to do."""
+
+
+class UsageError(SigndataError):
+    """The options cannot work, whatever the data."""
+
+
+def some_of(names: Collection[object], most: int = 5) -> str:
+    """A few names for a message: `a, b, c and 12 more`."""
+    shown = ", ".join(map(str, islice(names, most))) or "none"
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -1,0 +1,9 @@
+"""The largest inputs accepted, each well above anything in the real corpora."""
+
+MIB = 1 << 20
+
+MAX_DOCUMENT_BYTES = 128 * MIB  # One JSON, XML or table; a NIASL2021 label is 6 MB.
+MAX_MEMBER_BYTES = 2047 * MIB  # Any other archive member; Arrow's offsets are 32-bit.
+MAX_NESTING = 32  # JSON and XML; the corpora reach 6.
+MAX_SAMPLE_FRAMES = 100_000  # One sample; 28 minutes at 60 fps.
+MAX_FRAME_SIDE = 8192  # Pixels.

@@ -1,0 +1,95 @@
+"""What a stored data set, and each of its further streams, says about itself."""
+
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from signdata.schema.record import Record
+from signdata.schema.skeleton import Skeleton
+from signdata.schema.splits import Split
+
+FORMAT_VERSION = 1
+
+STREAM_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+
+StreamKind = Literal["features", "tracks"]
+
+
+def _inside_folder(path: str) -> str:
+    parsed = PureWindowsPath(path)  # It knows both separators.
+    if parsed.anchor or ".." in parsed.parts:
+        raise ValueError("must lie inside the data set")
+    return path
+
+
+class Shard(Record):
+    path: Annotated[str, AfterValidator(_inside_folder)]
+    """From the top of the data set."""
+    split: Split | None = None
+    rows: int
+    size: int
+    checksum: str
+    """XXH3-128 of the file, in hexadecimal."""
+
+
+class CorpusInfo(Record):
+    name: str
+    title: str = ""
+    language: str | None = None
+    sign_language: str | None = None
+    licence: str = ""
+    citation: str = ""
+    homepage: str = ""
+    published_counts: dict[str, int] = Field(default_factory=dict)
+    """Samples in the full release, by split or under `total`."""
+
+    @property
+    def published_total(self) -> int:
+        return self.published_counts.get("total", sum(self.published_counts.values()))
+
+
+class Manifest(Record):
+    format_version: int = FORMAT_VERSION
+    corpus: CorpusInfo
+    skeleton: Skeleton
+    sources: list[dict[str, Any]] = Field(default_factory=list)
+    options: dict[str, Any] = Field(default_factory=dict)
+    selections: list[str] = Field(default_factory=list)
+    """The filters that led here from the converted data set."""
+    converted_samples: int
+    """How many samples the conversion kept; translations were counted among those."""
+    recorded: list[str]
+    """The optional columns that the conversion found a value for."""
+    shards: list[Shard]
+    index: Shard
+
+    @property
+    def partial(self) -> bool:
+        return self.converted_samples < self.corpus.published_total
+
+
+class StreamInfo(Record):
+    """An array of frames for each sample: features, or a further keypoint track."""
+
+    name: str = Field(pattern=STREAM_NAME)
+    width: int = Field(gt=0)
+    dtype: Literal["float16", "float32"] = "float16"
+    fps: float | None = None
+    """None if each sample keeps the rate of its source."""
+    provenance: dict[str, Any] = Field(default_factory=dict)
+
+
+class StreamManifest(Record):
+    format_version: int = FORMAT_VERSION
+    info: StreamInfo
+    shards: list[Shard]
+    index: Shard
+
+
+class VideoManifest(Record):
+    format_version: int = FORMAT_VERSION
+    shards: list[Shard]
+    recordings: Shard
+    clips: Shard
+    sources: list[dict[str, Any]] = Field(default_factory=list)

@@ -1,0 +1,69 @@
+"""Which samples to take. Python and every command share this one definition."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+Names = str | Collection[str]
+
+
+def _criterion(meaning: str, default: bool | None = None) -> Any:
+    return field(default=default, metadata={"meaning": meaning})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """A sample is taken if it meets every criterion that is set."""
+
+    split: Names | None = _criterion("train, validation, test or unassigned.")
+    one_to_one: bool = _criterion("Only texts with exactly one translation in any split.", False)
+    one_per_text: bool = _criterion("One translation for each text: the first by id.", False)
+    synthetic: bool | None = _criterion("Only synthetic texts, or none.")
+    complete_dates: bool | None = _criterion("Only samples whose dates are complete, or are not.")
+    studio: bool | None = _criterion("Only studio recordings, or only crowd ones.")
+    keypoints: Literal["2d", "3d"] | None = _criterion("Only samples with 2d, or 3d, keypoints.")
+    has_video: bool | None = _criterion("Only samples with video, or without.")
+    category: Names | None = _criterion("Only these categories.")
+    signer: Names | None = _criterion("Only these signers.")
+    min_duration: float | None = _criterion("At least this many seconds.")
+    max_duration: float | None = _criterion("At most this many seconds.")
+    ids: Collection[str] | Path | None = _criterion("A file of ids, one a line.")
+    split_file: str | Path | None = _criterion("Take the splits from this file of ids.")
+
+    def criteria(self) -> dict[str, Any]:
+        """The criteria that are set."""
+        values = ((item, getattr(self, item.name)) for item in fields(self))
+        return {item.name: value for item, value in values if value is not item.default}
+
+    def describe(self) -> str:
+        """One stable line, for signatures and messages."""
+        described = [f"{name}={_describe(value)}" for name, value in self.criteria().items()]
+        return ",".join(described) or "all"
+
+
+class Criteria(TypedDict, total=False):
+    """`Selection` as keyword arguments."""
+
+    split: Names | None
+    one_to_one: bool
+    one_per_text: bool
+    synthetic: bool | None
+    complete_dates: bool | None
+    studio: bool | None
+    keypoints: Literal["2d", "3d"] | None
+    has_video: bool | None
+    category: Names | None
+    signer: Names | None
+    min_duration: float | None
+    max_duration: float | None
+    ids: Collection[str] | Path | None
+    split_file: str | Path | None
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, Path):
+        return value.name
+    if isinstance(value, Collection) and not isinstance(value, str):
+        return "+".join(sorted(map(str, value))) if len(value) <= 4 else f"{len(value)} listed"
+    return str(value)
