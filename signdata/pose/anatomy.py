@@ -1,0 +1,89 @@
+"""Which points are shoulders, legs, hands and each other's mirror images, told by their names."""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from signdata.errors import UsageError
+from signdata.schema import Skeleton
+
+_LEG = re.compile("knee|ankle|toe|heel|foot")
+_SIDE = re.compile("(?<![a-z])(left|right)(?![a-z])")
+# On OpenPose's face, point i of a line mirrors point (axis - i) % count: line -> (axis, count).
+_FACE_LINES = {
+    "jaw": (16, 17),
+    "brow": (4, 5),
+    "nostrils": (4, 5),
+    "eye": (3, 6),
+    "outer_lips": (6, 12),
+    "inner_lips": (4, 8),
+}
+_FACE_POINT = re.compile(rf"(left_|right_|)({'|'.join(_FACE_LINES)})_(\d+)")
+
+
+def _plain(name: str) -> str:
+    """`LEFT_SHOULDER`, `LShoulder` and `Left shoulder` are all `left_shoulder`."""
+    sides = {"L": "left_", "R": "right_"}
+    name = re.sub("^[LR](?=[A-Z][a-z])", lambda found: sides[found[0]], name)
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s-]+", "_", name).lower()
+
+
+def _other_side(name: str) -> str:
+    return _SIDE.sub(lambda found: "right" if found[0] == "left" else "left", name)
+
+
+def _names(skeleton: Skeleton) -> list[tuple[str, str]]:
+    return [(_plain(part.name), _plain(point)) for part in skeleton.parts for point in part.points]
+
+
+@lru_cache
+def shoulders(skeleton: Skeleton) -> tuple[int, int] | None:
+    points = [point for _, point in _names(skeleton)]
+    if "left_shoulder" in points and "right_shoulder" in points:
+        return points.index("left_shoulder"), points.index("right_shoulder")
+    return None
+
+
+@lru_cache
+def leg_points(skeleton: Skeleton) -> frozenset[str]:
+    points = (point for part in skeleton.parts for point in part.points)
+    return frozenset(point for point in points if _LEG.search(_plain(point)))
+
+
+@lru_cache
+def are_legs(skeleton: Skeleton) -> NDArray[np.bool_]:
+    legs = leg_points(skeleton)
+    return np.array([point in legs for part in skeleton.parts for point in part.points])
+
+
+@lru_cache
+def hands(skeleton: Skeleton) -> tuple[slice, ...]:
+    """Where each hand lies along the points axis. A hand starts with its wrist."""
+    names = (part.name for part in skeleton.parts if "hand" in _plain(part.name).split("_"))
+    return tuple(map(skeleton.slice, names))
+
+
+@lru_cache
+def mirror_images(skeleton: Skeleton) -> NDArray[np.intp]:
+    """For each point, the one that takes its place in a mirror."""
+    names = _names(skeleton)
+    position = {name: index for index, name in enumerate(names)}
+    images = []
+    for part, point in names:
+        image = _other_side(point)
+        if line := _FACE_POINT.fullmatch(image):
+            axis, count = _FACE_LINES[line[2]]
+            image = f"{line[1]}{line[2]}_{(axis - int(line[3])) % count}"
+        images.append(position.get((_other_side(part), image), -1))
+    found = np.array(images, dtype=np.intp)
+    for each in skeleton.parts:
+        span = skeleton.slice(each.name)
+        nameless = len(each.points) > 1 and np.all(found[span] == np.arange(span.start, span.stop))
+        if nameless or np.any(found[span] < 0):
+            raise UsageError(
+                f"The part {each.name} of {skeleton.name} cannot be mirrored: the names do not "
+                "pair each left point with a right one. Leave the part out, or do not mirror."
+            )
+    return found

@@ -1,0 +1,68 @@
+"""From stored keypoints, 2D or 3D, to one kind of model input."""
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from signdata.errors import UsageError
+from signdata.pose.anatomy import hands, leg_points
+from signdata.pose.augmentation import Augmentation
+from signdata.pose.cleaning import fill_gaps, mask_missing, mask_outliers
+from signdata.pose.geometry import drop_depth, normalise, project
+from signdata.pose.parts import reduce_skeleton, select_parts
+from signdata.pose.timing import resample
+from signdata.schema import Keypoints, Skeleton
+from signdata.schema.keypoints import FloatArray
+from signdata.schema.record import Record
+
+
+class KeypointPipeline(Record):
+    """Gives x and y of each point as the front camera sees it, in shoulder widths; NaN is missing.
+
+    Depth and confidence are left out because 2D samples lack the one and 3D samples the other.
+    """
+
+    parts: tuple[str, ...] | None = None
+    legs: bool = False
+    """Legs are out of the picture in these corpora, and their coordinates are made up."""
+    min_confidence: float = 0.0
+    max_gap: int = Field(default=5, ge=0)
+    """Gaps of up to this many source frames are interpolated."""
+    fingers_from_wrist: bool = True
+    """Measure fingers from their wrist, so that a hand shape is the same wherever it is made."""
+
+    def width(self, skeleton: Skeleton) -> int:
+        return 2 * reduce_skeleton(skeleton, self.parts, self._unwanted(skeleton))[0].size
+
+    def __call__(
+        self,
+        keypoints: Keypoints,
+        fps: float | None = None,
+        augment: Augmentation | None = None,
+        rng: Generator | None = None,
+    ) -> FloatArray:
+        """Keypoints of unknown rate keep their frames."""
+        keypoints = mask_outliers(mask_missing(keypoints, self.min_confidence))
+        has_camera = keypoints.camera is not None and "front" in keypoints.camera.projections
+        keypoints = normalise(project(keypoints) if has_camera else drop_depth(keypoints))
+        keypoints = select_parts(keypoints, self.parts, self._unwanted(keypoints.skeleton))
+        keypoints = fill_gaps(keypoints, self.max_gap)
+        if fps is not None and keypoints.fps:
+            keypoints = resample(keypoints, fps)
+        if augment is not None:
+            if rng is None:
+                raise UsageError("Augmenting needs a generator: pass rng=np.random.default_rng(0).")
+            keypoints = augment(keypoints, rng)
+        return self._flatten(keypoints)
+
+    def _unwanted(self, skeleton: Skeleton) -> frozenset[str]:
+        return frozenset() if self.legs else leg_points(skeleton)
+
+    def _flatten(self, keypoints: Keypoints) -> FloatArray:
+        points = np.empty((keypoints.frames, keypoints.skeleton.size, 2), np.float32)
+        for axis in range(2):
+            plane = points[..., axis]
+            plane[:] = keypoints.values[..., axis]
+            for hand in hands(keypoints.skeleton) if self.fingers_from_wrist else ():
+                plane[:, hand.start + 1 : hand.stop] -= keypoints.values[:, hand.start, axis, None]
+        return points.reshape(keypoints.frames, 2 * keypoints.skeleton.size)

@@ -1,0 +1,46 @@
+"""Moving frames in time."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from signdata.errors import SigndataError, UsageError
+from signdata.schema import Keypoints
+
+
+def resampled_length(frames: ArrayLike, source_fps: ArrayLike, fps: float) -> NDArray[np.int64]:
+    """Frames after resampling, for one sample or many. No sample loses its last frame."""
+    if not 0 < fps < np.inf:
+        raise UsageError(f"A frame rate must be above 0, not {fps}.")
+    exact = np.asarray(frames) * fps / np.asarray(source_fps)
+    lengths: NDArray[np.int64] = np.maximum(np.rint(exact), np.minimum(frames, 1)).astype(np.int64)
+    return lengths
+
+
+def even_positions(frames: int, count: int) -> NDArray[np.float64]:
+    """The middles of `count` equal stretches of a sample, counted in its frames."""
+    return np.clip((np.arange(count) + 0.5) * (frames / max(count, 1)) - 0.5, 0, frames - 1)
+
+
+def resample(keypoints: Keypoints, fps: float) -> Keypoints:
+    if not keypoints.fps:
+        raise SigndataError(
+            "These keypoints have no known frame rate to resample from. "
+            "If you know it, set it with keypoints.replace(fps=...)."
+        )
+    count = int(resampled_length(keypoints.frames, keypoints.fps, fps))
+    if count != keypoints.frames:
+        keypoints = at_positions(keypoints, even_positions(keypoints.frames, count))
+    return keypoints.replace(fps=fps)
+
+
+def at_positions(keypoints: Keypoints, positions: NDArray[np.float64]) -> Keypoints:
+    """Interpolate between frames. Next to a missing point, the nearer frame decides."""
+    nearer = np.rint(positions).astype(np.intp)
+    farther = np.clip(nearer + np.sign(positions - nearer).astype(np.intp), 0, keypoints.frames - 1)
+    values = keypoints.values[nearer]
+    change = keypoints.values[farther]
+    change -= values
+    change *= np.abs(positions - nearer).astype(np.float32)[:, None, None]
+    change[np.isnan(change)] = 0
+    values += change
+    return keypoints.replace(values=values)
