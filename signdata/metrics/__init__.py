@@ -1,0 +1,6 @@
+"""Translation scores with intervals and signatures. Only BLEURT needs PyTorch."""
+
+from signdata.metrics.results import DataSignature, Score, Scores
+from signdata.metrics.scorer import Scorer, sentence_scores
+
+__all__ = ["DataSignature", "Score", "Scorer", "Scores", "sentence_scores"]

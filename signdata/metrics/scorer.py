@@ -1,0 +1,184 @@
+"""The one scorer behind `score`, `evaluate` and validation during training."""
+
+import logging
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import get_args
+
+import numpy as np
+from sacrebleu.metrics.chrf import CHRF
+
+from signdata.errors import SigndataError, UsageError
+from signdata.extras import require
+from signdata.metrics.measures import MEASURES, ROUGE_BETA, STATISTICS, Floats, Rows, bleu, chrf
+from signdata.metrics.results import DataSignature, Scores
+from signdata.metrics.tally import Tally
+from signdata.metrics.text import (
+    FinalStop,
+    Tokeniser,
+    choose_tokeniser,
+    prepare,
+    sacrebleu_bleu,
+    word_splitter,
+)
+
+log = logging.getLogger(__name__)
+
+References = Sequence[str] | Sequence[Sequence[str]]
+
+METRICS = (*STATISTICS, "bleurt")
+BLEURT_20 = "lucadiliello/BLEURT-20"
+_ROWS_AT_ONCE = 256  # keeps the n-gram tables in the processor's cache
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """`references` hold, for each hypothesis, a sentence or a list of sentences.
+
+    Without `tokenize`, the tokeniser follows `language` or the references' script.
+    `resamples=0` leaves out the intervals. `bleurt` is a folder or a name on the Hugging Face Hub.
+    """
+
+    metrics: tuple[str, ...] = ("bleu", "chrf", "rouge_l")
+    language: str | None = None
+    tokenize: Tokeniser | None = None
+    lowercase: bool = False
+    final_stop: FinalStop = "keep"
+    resamples: int = 1000
+    seed: int = 16
+    bleurt: str = BLEURT_20
+
+    def __post_init__(self) -> None:
+        for metric in self.metrics or ("",):
+            _check_choice("metric", metric, METRICS)
+        _check_choice("tokeniser", self.tokenize or "13a", get_args(Tokeniser))
+        _check_choice("treatment of the final stop", self.final_stop, get_args(FinalStop))
+        if self.resamples < 0 or self.seed < 0:
+            raise UsageError("The number of resamples and the seed cannot be negative.")
+
+    def score(
+        self, hypotheses: Sequence[str], references: References, data: DataSignature | None = None
+    ) -> Scores:
+        return self.tally(hypotheses, references).scores(data)
+
+    def compare(
+        self,
+        systems: Mapping[str, Sequence[str]],
+        references: References,
+        data: DataSignature | None = None,
+    ) -> dict[str, Scores]:
+        """Score each system, and test each against the first by paired bootstrap resampling."""
+        tallies = {name: self.tally(hypotheses, references) for name, hypotheses in systems.items()}
+        first = next(iter(tallies.values()), None)
+        return {
+            name: tally.scores(data, baseline=None if tally is first else first)
+            for name, tally in tallies.items()
+        }
+
+    def tally(self, hypotheses: Sequence[str], references: References) -> Tally:
+        given = _reference_rows(hypotheses, references)
+        outputs = [self.prepare(sentence) for sentence in hypotheses]
+        wanted = [[self.prepare(sentence) for sentence in row] for row in given]
+        _warn_of_unequal_stops(outputs, wanted)
+        tokeniser = self.tokeniser_for([row[0] for row in wanted])
+        split_words = word_splitter(tokeniser)
+        pieces: dict[str, list[Floats]] = {metric: [] for metric in self.metrics}
+        for first in range(0, len(outputs), _ROWS_AT_ONCE):
+            chunk = slice(first, first + _ROWS_AT_ONCE)
+            rows = Rows(outputs[chunk], wanted[chunk], split_words)
+            for metric, tables in pieces.items():
+                tables.append((STATISTICS.get(metric) or self._bleurt)(rows))
+        composed = all(unicodedata.is_normalized("NFC", text) for text in chain(hypotheses, *given))
+        return Tally(
+            {metric: np.concatenate(tables) for metric, tables in pieces.items()},
+            self._signatures(tokeniser, {len(row) for row in wanted}, composed),
+            given,
+            self.resamples,
+            self.seed,
+        )
+
+    def prepare(self, sentence: str) -> str:
+        return prepare(sentence, self.lowercase, self.final_stop)
+
+    def tokeniser_for(self, prepared_references: Sequence[str]) -> Tokeniser:
+        return self.tokenize or choose_tokeniser(self.language, prepared_references)
+
+    @cached_property
+    def _bleurt(self) -> Callable[[Rows], Floats]:
+        require("train", "torch", "transformers", "sentencepiece")
+        from signdata.metrics.bleurt import Bleurt
+
+        return Bleurt(self.bleurt).statistics
+
+    def _signatures(self, tokeniser: Tokeniser, counts: set[int], composed: bool) -> dict[str, str]:
+        """sacreBLEU's own signatures, with a further field wherever the text was changed first."""
+        references = min(counts) if len(counts) == 1 else -1
+        by_metric = {}
+        for metric, theirs in [
+            ("bleu", sacrebleu_bleu(tokeniser, self.lowercase)),
+            ("chrf", CHRF(lowercase=self.lowercase)),
+        ]:
+            vars(theirs)["num_refs"] = references
+            if self.resamples:
+                vars(theirs).update(n_bootstrap=self.resamples, seed=str(self.seed))
+            by_metric[metric] = theirs.get_signature().format()
+
+        fields = dict(field.split(":", 1) for field in by_metric["bleu"].split("|"))
+        common = "|".join(
+            f"{k}:{fields[k]}" for k in ("nrefs", "bs", "seed", "case") if k in fields
+        )
+        by_metric["rouge_l"] = f"{common}|tok:{fields['tok']}|beta:{ROUGE_BETA}"
+        by_metric["wer"] = f"{common}|tok:none"
+        by_metric["bleurt"] = f"{common}|model:{self.bleurt}"
+        changes = "" if self.final_stop == "keep" else f"|stop:{self.final_stop}"
+        changes += "" if composed else "|unicode:nfc"
+        return {
+            name: by_metric[measure.metric] + changes
+            for name, measure in MEASURES.items()
+            if measure.metric in self.metrics
+        }
+
+
+def sentence_scores(
+    hypotheses: Sequence[str], references: References, language: str | None = None
+) -> list[dict[str, float]]:
+    """Each row's `bleu` and `chrf`, as sacreBLEU's `sentence_bleu` and `sentence_chrf` give them."""
+    scorer = Scorer(("bleu", "chrf"), language)
+    statistics = scorer.tally(hypotheses, references).statistics
+    rows = zip(statistics["bleu"].tolist(), statistics["chrf"].tolist(), strict=True)
+    return [{"bleu": bleu(words, effective_order=True), "chrf": chrf(rest)} for words, rest in rows]
+
+
+def _check_choice(what: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{value!r} is no {what}. Choose from {', '.join(choices)}.")
+
+
+def _reference_rows(hypotheses: Sequence[str], references: References) -> list[list[str]]:
+    if isinstance(hypotheses, str) or isinstance(references, str):
+        raise UsageError("Give hypotheses and references as lists of sentences, not as one string.")
+    if len(hypotheses) != len(references):
+        raise SigndataError(
+            f"There are {len(hypotheses):,} hypotheses but references for {len(references):,}. "
+            "Give one sentence, or one list of sentences, for each hypothesis."
+        )
+    if len(hypotheses) == 0:
+        raise SigndataError("There is nothing to score: no hypotheses were given.")
+    rows = [[row] if isinstance(row, str) else row for row in references]
+    return [[text.strip() for text in row if text and not text.isspace()] or [""] for row in rows]
+
+
+def _warn_of_unequal_stops(hypotheses: list[str], references: list[list[str]]) -> None:
+    spaced = sum(text.endswith(" .") for text in hypotheses) / len(hypotheses)
+    spaced_references = sum(row[0].endswith(" .") for row in references) / len(references)
+    stopped = sum(text.endswith(".") for text in hypotheses) / len(hypotheses)
+    stopped_references = sum(row[0].endswith(".") for row in references) / len(references)
+    if max(spaced - stopped_references, spaced_references - stopped) > 0.9:
+        log.warning(
+            "Only the %s end in ' .', which lowers the scores. "
+            "Use --final-stop add or --final-stop remove to treat both sides alike.",
+            "hypotheses" if spaced > spaced_references else "references",
+        )
