@@ -1,0 +1,108 @@
+"""H.264 in memory through PyAV, for browsers and generated data. Needs no program."""
+
+import io
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+from signdata.schema import Clip
+from signdata.video.errors import VideoError
+from signdata.video.pictures import Pixels
+from signdata.video.reading import Shown, scan_clip
+
+# Divides evenly into 23.976, 24, 25, 29.97, 30, 50, 59.94 and 60 frames a second.
+TICK = Fraction(1, 120_000)
+RATE_WHEN_UNKNOWN = 25.0
+BT709 = 1  # FFmpeg's code for the matrix, the primaries and the transfer curve alike
+
+
+class TrackWriter:
+    """Adds timed RGB pictures to a container as one BT.709 track, with time 0 at the first."""
+
+    def __init__(
+        self,
+        container: av.container.OutputContainer,
+        codec: str,
+        fps: float,
+        options: dict[str, str] | None = None,
+    ) -> None:
+        self._container = container
+        stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), options)
+        assert isinstance(stream, av.VideoStream)
+        self._stream = stream
+        self._converter = VideoReformatter()
+        self._origin: float | None = None
+        self._durations: dict[int | None, int] = {}
+
+    def add(self, pixels: Pixels, time: float, until: float) -> None:
+        if self._origin is None:
+            self._origin = time
+            self._configure(*pixels.shape[:2])
+        frame = self._converter.reformat(
+            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24"),
+            format=self._stream.pix_fmt,
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
+        )
+        frame.time_base = TICK
+        frame.pts = round((time - self._origin) / TICK)
+        self._durations[frame.pts] = round((until - self._origin) / TICK) - frame.pts
+        self._write(frame)
+
+    def finish(self) -> None:
+        self._write(None)
+
+    def _configure(self, height: int, width: int) -> None:
+        codec = self._stream.codec_context
+        codec.width, codec.height = width, height
+        # 4:2:0 needs even sides, and a changed size would shift keypoints and crop boxes.
+        codec.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+        codec.colorspace = codec.color_primaries = codec.color_trc = BT709
+        codec.color_range = ColorRange.MPEG
+        codec.time_base = self._stream.time_base = TICK
+        codec.thread_count = 1
+
+    def _write(self, frame: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(frame):
+            packet.duration = self._durations.pop(packet.pts, 0)
+            self._container.mux(packet)
+
+
+def encode_frames(frames: Iterable[Pixels], fps: float) -> bytes:
+    """An MP4 of RGB frames at a steady rate."""
+    timed = ((pixels, n / fps, (n + 1) / fps) for n, pixels in enumerate(frames))
+    return _encode(timed, fps, "veryfast")
+
+
+def encode_clip(clip: Clip, size: tuple[int, int] | None = None) -> bytes:
+    """An MP4 of a clip that browsers play, made for speed. Odd sides lose one pixel."""
+    info = clip.recording.info
+    width, height = size or (info.width or 0, info.height or 0)
+    if width % 2 or height % 2:
+        size = max(2, width - width % 2), max(2, height - height % 2)
+    timed = ((shown.pixels, *shown_between(shown, clip)) for shown in scan_clip(clip, size=size))
+    return _encode(timed, clip.recording.info.fps or RATE_WHEN_UNKNOWN, "ultrafast")
+
+
+def shown_between(shown: Shown, clip: Clip) -> tuple[float, float]:
+    """Seconds for writing: frames of unknown rate are timed by their numbers."""
+    rate = 1.0 if clip.recording.info.fps else RATE_WHEN_UNKNOWN
+    return shown.time / rate, shown.until / rate
+
+
+def _encode(timed: Iterator[tuple[Pixels, float, float]], fps: float, preset: str) -> bytes:
+    first = next(timed, None)
+    if first is None:
+        raise VideoError("There are no frames to encode.")
+    file = io.BytesIO()
+    with av.open(file, "w", format="mp4") as container:
+        track = TrackWriter(container, "libx264", fps, {"preset": preset, "crf": "20"})
+        track.add(*first)
+        for picture in timed:
+            track.add(*picture)
+        track.finish()
+    return file.getvalue()

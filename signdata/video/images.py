@@ -1,0 +1,93 @@
+"""Decode a recording that is stored as one image for each frame."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+import av
+
+from signdata.limits import MAX_FRAME_SIDE
+from signdata.schema import Extent, Recording
+from signdata.video.errors import VideoError
+from signdata.video.extents import describe, missing, open_range
+from signdata.video.files import TimedFrame
+from signdata.video.pictures import check_resolution
+
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp"}
+_CODECS = {b"\x89PNG": "png", b"\xff\xd8": "mjpeg", b"BM": "bmp", b"RIFF": "webp"}
+
+
+def is_frame_name(name: str) -> bool:
+    path = PurePath(name)
+    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+
+
+def frame_order(name: str) -> tuple[str | int, ...]:
+    """A sort key that puts `2.png` before `10.png`."""
+    parts = re.split(r"([0-9]+)", name.lower())
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
+
+
+def list_frames(folder: Path) -> list[Extent]:
+    try:
+        names = sorted(filter(is_frame_name, (p.name for p in folder.iterdir())), key=frame_order)
+    except FileNotFoundError:
+        raise missing(Extent(path=folder)) from None
+    except OSError as error:
+        raise VideoError(f"{folder} cannot be listed: {error.strerror}.") from None
+    if not names:
+        raise VideoError(f"{folder} holds no frames ({', '.join(sorted(_SUFFIXES))}).")
+    return [Extent(path=folder / name) for name in names]
+
+
+def decode_image(data: bytes, name: str) -> av.VideoFrame:
+    codec = next((codec for magic, codec in _CODECS.items() if data.startswith(magic)), None)
+    if codec is None:
+        raise VideoError(f"{name} is {'not an image' if data else 'empty'}. Copy it again.")
+    decoder = av.CodecContext.create(codec, "r")
+    assert isinstance(decoder, av.VideoCodecContext)
+    decoder.thread_count = 1
+    decoder.options = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_FRAME_SIDE**2)}
+    try:
+        (frame,) = decoder.decode(av.Packet(data))
+    except (av.FFmpegError, ValueError):
+        raise VideoError(
+            f"{name} is damaged, truncated or over {MAX_FRAME_SIDE:,} pixels a side. Copy it again."
+        ) from None
+    check_resolution(frame.width, frame.height, name)
+    return frame
+
+
+def read_image(extent: Extent, name: str) -> av.VideoFrame:
+    with open_range(extent, name) as file:
+        return decode_image(file.read(file.size), name)
+
+
+class ImageSequence:
+    rounding = 0.0
+
+    def __init__(self, recording: Recording) -> None:
+        first = recording.extents[0]
+        in_folder = len(recording.extents) == 1 and Path(first.path).is_dir()
+        self.name = describe(first, recording.name)
+        self._images = list_frames(Path(first.path)) if in_folder else recording.extents
+        # With no rate, a frame's number stands in for its time.
+        self._rate = recording.info.fps or 1.0
+        if len(self._images) < (recording.info.frames or 0):
+            if not Path(first.path).exists():
+                raise missing(first)
+            raise VideoError(
+                f"{self.name} has {len(self._images)} of the {recording.info.frames} frames "
+                "that it had when it was converted. Restore them, or convert again."
+            )
+
+    def frames(self, start: float = 0.0) -> Iterator[TimedFrame]:
+        first = min(math.floor(max(start, 0) * self._rate), len(self._images) - 1)
+        for number in range(first, len(self._images)):
+            image = self._images[number]
+            frame = read_image(image, describe(image, f"frame {number + 1}"))
+            yield TimedFrame(frame, number / self._rate, (number + 1) / self._rate)
+
+    def skips_to(self, now: float, start: float) -> bool:
+        return (start - now) * self._rate > 2

@@ -1,0 +1,113 @@
+"""Turn decoded frames into the pixels that a player would show: upright, in RGB."""
+
+from typing import NamedTuple, cast
+
+import av
+import numpy as np
+from av.video.reformatter import Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+from signdata.errors import UsageError
+from signdata.limits import MAX_FRAME_SIDE
+from signdata.video.errors import VideoError
+
+Pixels = NDArray[np.uint8]
+
+# Without the last two flags, scaling to RGB comes out one to two levels too dark.
+_BICUBIC = Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
+
+
+class Crop(NamedTuple):
+    """A box in pixels of the upright frame."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Crop":
+        try:
+            return cls(*map(int, text.split(","))).checked()
+        except (TypeError, ValueError):
+            raise UsageError(
+                f"The crop box {text!r} is not X,Y,WIDTH,HEIGHT in whole pixels, "
+                "such as 280,0,720,720."
+            ) from None
+
+    def checked(self) -> "Crop":
+        if min(self.x, self.y) < 0 or min(self.width, self.height) < 1:
+            raise UsageError(f"{self} needs a corner at 0,0 or beyond, and a positive size.")
+        return self
+
+
+class Orientation(NamedTuple):
+    transposed: bool = False
+    mirrored: bool = False
+    upside_down: bool = False
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> "Orientation":
+        # The angle alone would lose mirroring, which swaps a signer's hands.
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls()
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        if abs(b) > abs(a):
+            return cls(True, c < 0, b < 0)
+        return cls(False, a < 0, d < 0)
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        return (height, width) if self.transposed else (width, height)
+
+    def apply(self, pixels: Pixels) -> Pixels:
+        if self.transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return pixels[:: -1 if self.upside_down else 1, :: -1 if self.mirrored else 1]
+
+
+class Renderer:
+    """Renders the frames of one recording, all at the size of the first."""
+
+    def __init__(self, name: str, crop: Crop | None, size: tuple[int, int] | None) -> None:
+        self._name = name
+        self._crop = crop
+        self._size = size
+        self._first: tuple[Orientation, tuple[int, int]] | None = None
+        self._converter = VideoReformatter()
+        self._resizer = VideoReformatter()
+
+    def __call__(self, frame: av.VideoFrame) -> Pixels:
+        if self._first is None:
+            self._first = Orientation.of(frame), (frame.width, frame.height)
+        orientation, stored_size = self._first
+        if self._size and not self._crop:
+            # Scaling straight from YUV never builds the large RGB frame.
+            return orientation.apply(_rgb(self._converter, frame, orientation.size(*self._size)))
+        pixels = orientation.apply(_rgb(self._converter, frame, stored_size))
+        if self._crop:
+            pixels = self._cut(pixels, self._crop)
+        if self._size:
+            cut = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
+            pixels = _rgb(self._resizer, cut, self._size)
+        return pixels
+
+    def _cut(self, pixels: Pixels, crop: Crop) -> Pixels:
+        height, width = pixels.shape[:2]
+        if crop.x + crop.width > width or crop.y + crop.height > height:
+            raise VideoError(f"{crop} does not fit in {self._name}, which is {width}x{height}.")
+        return pixels[crop.y : crop.y + crop.height, crop.x : crop.x + crop.width]
+
+
+def _rgb(scaler: VideoReformatter, frame: av.VideoFrame, size: tuple[int, int]) -> Pixels:
+    # The scaler follows the frame's own matrix and range; untagged video is limited BT.601.
+    flags = Interpolation.BICUBIC if size == (frame.width, frame.height) else _BICUBIC
+    scaled = scaler.reformat(frame, *size, format="rgb24", interpolation=flags, threads=1)
+    return cast(Pixels, scaled.to_ndarray())
+
+
+def check_resolution(width: int, height: int, name: str) -> None:
+    if max(width, height) > MAX_FRAME_SIDE:
+        raise VideoError(
+            f"{name} is {width}x{height}; the limit is {MAX_FRAME_SIDE:,} a side. Scale it down."
+        )

@@ -1,0 +1,123 @@
+"""The size, rate and length of a video, from its table of frames and its first picture."""
+
+from fractions import Fraction
+from pathlib import Path, PurePath
+
+import av
+
+from signdata.schema import FRONT_VIEW, Extent, Recording, VideoInfo
+from signdata.video.errors import VideoError
+from signdata.video.extents import describe
+from signdata.video.files import VideoFile, open_file
+from signdata.video.images import decode_image, list_frames, read_image
+from signdata.video.pictures import Orientation
+
+VIDEO_SUFFIXES = frozenset(
+    [
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".3gp",
+        ".mkv",
+        ".webm",
+        ".avi",
+        ".mpg",
+        ".mpeg",
+        ".ts",
+        ".mts",
+        ".m2ts",
+        ".wmv",
+        ".flv",
+        ".ogv",
+        ".mxf",
+    ]
+)
+
+
+def is_video_name(name: str) -> bool:
+    path = PurePath(name)
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith("._")
+
+
+def probe(source: Extent | bytes, name: str | None = None) -> VideoInfo:
+    """Describe a video file as it is shown. `name` is what an error calls it.
+
+    Only the first frame is decoded, so damage further in is found by reading. The rate is the mean
+    one where it varies.
+    """
+    name = name or ("The video" if isinstance(source, bytes) else describe(source))
+    with open_file(source, name) as video:
+        first = video.first_frame()
+        measured = _measure_table(video)
+    if measured is None:
+        with open_file(source, name) as video:
+            measured = _measure_packets(video)
+    frames, duration = measured
+    # Stored times are rounded, and the last frame's duration is often arbitrary.
+    if abs(duration * video.rate - frames) < 0.5 or duration <= 0:
+        duration = frames / video.rate
+    width, height = Orientation.of(first).size(first.width, first.height)
+    fps = float(frames / duration)
+    return VideoInfo(width=width, height=height, fps=fps, frames=frames, duration=float(duration))
+
+
+def probe_frames(first: bytes, count: int, fps: float | None, name: str = "A frame") -> VideoInfo:
+    """Describe a recording of `count` images from the first of them."""
+    return _frames_info(decode_image(first, name), count, fps)
+
+
+def recording_at(
+    path: str | Path, fps: float | None = None, name: str | None = None, view: str = FRONT_VIEW
+) -> Recording:
+    """A video file or a folder of frames. Folders store no rate: `fps` gives it."""
+    path = Path(path).absolute()
+    extent = Extent(path=path)
+    if not path.is_dir():
+        info = probe(extent)
+        return Recording(
+            name=name or path.stem, view=view, kind="file", extents=(extent,), info=info
+        )
+    images = list_frames(path)
+    info = _frames_info(read_image(images[0], describe(images[0])), len(images), fps)
+    return Recording(name=name or path.name, view=view, kind="frames", extents=(extent,), info=info)
+
+
+def _frames_info(first: av.VideoFrame, count: int, fps: float | None) -> VideoInfo:
+    width, height = Orientation.of(first).size(first.width, first.height)
+    duration = count / fps if fps else None
+    return VideoInfo(width=width, height=height, fps=fps, frames=count, duration=duration)
+
+
+def _measure_table(video: VideoFile) -> tuple[int, Fraction] | None:
+    """MP4 lists every frame, so a steady one is measured without touching its packets."""
+    entries = video.stream.index_entries
+    if "mp4" not in video.container.format.name or not 1 < len(entries) == video.stream.frames:
+        return None
+    if any(entry.is_discard for entry in entries):
+        return None
+    span = (entries[len(entries) - 1].timestamp - entries[0].timestamp) * video.tick
+    steady = abs(span * video.rate - (len(entries) - 1)) < 0.01
+    return (len(entries), len(entries) / video.rate) if steady else None
+
+
+def _measure_packets(video: VideoFile) -> tuple[int, Fraction]:
+    frames = end = 0
+    start = key = None
+    try:
+        for packet in video.container.demux(video.stream):
+            if key is None and packet.is_keyframe:
+                key = packet.pts or 0
+            if key is None or not packet.size or packet.is_discard:
+                continue
+            if video.timed and packet.pts is not None:
+                if packet.pts < key:
+                    continue
+                finish = packet.pts + (packet.duration or round(1 / video.rate / video.tick))
+                end = finish if start is None else max(end, finish)
+                start = packet.pts if start is None else min(start, packet.pts)
+            frames += 1
+    except av.FFmpegError as error:
+        raise VideoError(f"{video.name} is damaged: {error.strerror}.") from None
+    if not frames:
+        raise VideoError(f"{video.name} holds no frames.")
+    return frames, (end - (start or 0)) * video.tick

@@ -1,0 +1,219 @@
+"""Which frames belong to a span. Everything that reads video does it through `scan_clips`."""
+
+import math
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from signdata.errors import UsageError
+from signdata.limits import MAX_SAMPLE_FRAMES
+from signdata.schema import Clip, Recording, VideoInfo
+from signdata.video.errors import VideoError
+from signdata.video.extents import describe
+from signdata.video.files import TimedFrame, VideoFile, open_file
+from signdata.video.images import ImageSequence
+from signdata.video.pictures import Crop, Pixels, Renderer
+
+_FLOAT_NOISE = 2e-6
+_MAX_RATE = 1000
+
+
+class Shown(NamedTuple):
+    """A frame and the clips it belongs to. A clip stands twice if a higher rate repeats it."""
+
+    pixels: Pixels
+    clips: list[int]
+    time: float
+    until: float
+
+
+class Ended(NamedTuple):
+    """A clip has no more frames. With an error, those already shown must be thrown away."""
+
+    clip: int
+    error: VideoError | None = None
+
+
+@dataclass
+class _Span:
+    clip: int
+    start: float
+    end: float
+    first_time: float = 0.0
+    taken: int = 0
+
+    def take(self, time: float, until: float, fps: float | None, slack: float) -> int:
+        """How often this span shows the frame that is on screen from `time` to `until`."""
+        if not self.taken:
+            self.first_time = time
+        due = self.taken + 1
+        if fps:
+            # The first time and this one are both rounded.
+            elapsed = min(until - 2 * slack, self.end - slack) - self.first_time
+            due = max(1, self.taken, math.ceil(elapsed * fps))
+        count, self.taken = due - self.taken, due
+        return count
+
+
+def read_frames(
+    clip: Clip,
+    fps: float | None = None,
+    crop: tuple[int, int, int, int] | None = None,
+    size: tuple[int, int] | None = None,
+) -> Pixels:
+    """RGB frames as (frames, height, width, 3). `crop` is x, y, width, height."""
+    check_rate(fps)
+    check_length(clip, fps)
+    info = clip.recording.info
+    width, height = size or (crop[2:] if crop else (info.width or 0, info.height or 0))
+    frames = np.empty((0, height, width, 3), np.uint8)
+    count = 0
+    for shown in scan_clip(clip, fps, crop, size):
+        for _ in shown.clips:
+            if count == len(frames):
+                # Grown in place: collecting and stacking would need the memory twice.
+                frames.resize((count + 16 + count // 8, *shown.pixels.shape), refcheck=False)
+            frames[count] = shown.pixels
+            count += 1
+    frames.resize((count, *frames.shape[1:]), refcheck=False)
+    return frames
+
+
+def scan_clip(
+    clip: Clip,
+    fps: float | None = None,
+    crop: tuple[int, int, int, int] | None = None,
+    size: tuple[int, int] | None = None,
+) -> Iterator[Shown]:
+    """The frames of one clip, one at a time; raises if it cannot be read whole."""
+    for event in scan_clips([clip], fps, crop, size):
+        if isinstance(event, Shown):
+            yield event
+        elif event.error:
+            raise event.error
+
+
+def scan_clips(
+    clips: Sequence[Clip],
+    fps: float | None = None,
+    crop: tuple[int, int, int, int] | None = None,
+    size: tuple[int, int] | None = None,
+) -> Generator[Shown | Ended, None, None]:
+    """Decode one recording once for all its clips, in any order and overlapping or not.
+
+    Clips are named by their position in `clips`, and each ends exactly once. Damage ends the clips
+    that it touches with an error, and the rest are still read. `size` is width, height.
+    """
+    check_rate(fps)
+    box = Crop(*crop).checked() if crop else None
+    spans = (
+        _Span(number, clip.start or 0.0, math.inf if clip.end is None else clip.end)
+        for number, clip in enumerate(clips)
+    )
+    waiting = deque(sorted(spans, key=lambda span: span.start))
+    while waiting:
+        playing: list[_Span] = []
+        opened = False
+        try:
+            with _open(clips[0].recording, needs_rate=_needs_rate(clips, fps)) as video:
+                opened = True
+                render = Renderer(video.name, box, size)
+                yield from _play(video, clips[0].recording.info, waiting, playing, fps, render)
+        except VideoError as error:
+            if not opened:
+                playing.extend(waiting)
+                waiting.clear()
+            for span in playing or [waiting.popleft()]:
+                yield Ended(span.clip, error)
+
+
+def expected_frames(clip: Clip, fps: float | None = None) -> int:
+    """About how many frames a clip has, without opening it."""
+    info = clip.recording.info
+    rate = fps or info.fps
+    return (info.frames or 0) if clip.duration is None or not rate else round(clip.duration * rate)
+
+
+def check_length(clip: Clip, fps: float | None = None) -> None:
+    """Refuse a clip too long to be one sample, whose frames or features are held in memory."""
+    if (frames := expected_frames(clip, fps)) > MAX_SAMPLE_FRAMES:
+        raise VideoError(
+            f"This clip of {clip.recording.name} has {frames:,} frames; the limit for one sample "
+            f"is {MAX_SAMPLE_FRAMES:,}. Cut it into spans, or lower the frame rate."
+        )
+
+
+def check_rate(fps: float | None) -> None:
+    if fps is not None and not 0 < fps <= _MAX_RATE:
+        raise UsageError(f"The frame rate must be above 0 and at most {_MAX_RATE}, not {fps}.")
+
+
+def _needs_rate(clips: Sequence[Clip], fps: float | None) -> bool:
+    return fps is not None or any(clip.start or clip.end is not None for clip in clips)
+
+
+@contextmanager
+def _open(recording: Recording, needs_rate: bool) -> Iterator[VideoFile | ImageSequence]:
+    name = describe(recording.extents[0], recording.name)
+    if recording.kind == "frames":
+        if needs_rate and not recording.info.fps:
+            raise VideoError(
+                f"The frames of {name} have no known rate, so they cannot be cut or resampled."
+            )
+        yield ImageSequence(recording)
+        return
+    with open_file(recording.extents[0], name) as video:
+        yield video
+
+
+def _play(
+    video: VideoFile | ImageSequence,
+    known: VideoInfo,
+    waiting: deque[_Span],
+    playing: list[_Span],
+    fps: float | None,
+    render: Renderer,
+) -> Iterator[Shown | Ended]:
+    slack = video.rounding + _FLOAT_NOISE
+    frames = video.frames(waiting[0].start)
+    sought = waiting[0]
+    last: TimedFrame | None = None
+    while (timed := next(frames, None)) is not None:
+        last = timed
+        frame, time, until = timed
+        while waiting and waiting[0].start - slack <= time:
+            playing.append(waiting.popleft())
+        takers = [
+            span.clip
+            for span in playing
+            if time < span.end - slack
+            for _ in range(span.take(time, until, fps, slack))
+        ]
+        if takers:
+            yield Shown(render(frame), takers, time, until)
+        for span in [span for span in playing if until >= span.end - slack]:
+            playing.remove(span)
+            yield Ended(span.clip)
+        if not playing:
+            if not waiting:
+                return
+            if waiting[0] is not sought and video.skips_to(until, waiting[0].start):
+                sought = waiting[0]
+                frames = video.frames(sought.start)
+    length = last.until if last else 0.0
+    if known.duration and known.fps and length < known.duration - max(0.5, 2 / known.fps):
+        raise VideoError(
+            f"{video.name} ends at {length:.2f} s, but lasted {known.duration:.2f} s when it was "
+            "converted. Restore it, or convert again."
+        )
+    yield from (Ended(span.clip) for span in playing)
+    while waiting:
+        span = waiting.popleft()
+        late = VideoError(
+            f"{video.name} ends at {length:.2f} s, before a span that starts at {span.start:.2f} s."
+        )
+        yield Ended(span.clip, late if span.start >= length - slack else None)
