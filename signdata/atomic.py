@@ -2,11 +2,14 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 TEMPORARY_SUFFIX = ".signdata-tmp"
+
+_written: ContextVar[list[Path] | None] = ContextVar("written", default=None)
 
 
 @contextmanager
@@ -20,8 +23,21 @@ def replacing(path: Path) -> Iterator[Path]:
         with temporary.open("r+b") as written:
             os.fsync(written.fileno())
         temporary.replace(path)
+        if (written_paths := _written.get()) is not None:
+            written_paths.append(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def recording() -> Iterator[list[Path]]:
+    """Collect the paths that this thread writes through `replacing`."""
+    paths: list[Path] = []
+    token = _written.set(paths)
+    try:
+        yield paths
+    finally:
+        _written.reset(token)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -29,7 +45,8 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", newline="\n")
 
 
-def remove_leftovers(folder: Path) -> None:
+def remove_leftovers(folder: Path, spare: Callable[[Path], bool] = lambda path: False) -> None:
     """Delete the temporary files of killed writers. Call it only with the folder locked."""
     for leftover in folder.rglob(f".*{TEMPORARY_SUFFIX}"):
-        leftover.unlink(missing_ok=True)
+        if not spare(leftover):
+            leftover.unlink(missing_ok=True)

@@ -1,0 +1,133 @@
+"""The proof that a task finished: its result, and the files it wrote."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import time
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from xxhash import xxh3_64, xxh3_64_hexdigest
+
+from signdata import atomic
+from signdata.errors import SigndataError
+from signdata.jobs.faults import RESUME
+
+_SETTLED_NANOSECONDS = 60 * 10**9
+
+
+class WrittenFile(BaseModel):
+    path: str
+    size: int
+    checksum: str
+    changed_ns: int
+
+    @classmethod
+    def at(cls, path: Path, folder: Path) -> WrittenFile:
+        status = path.stat()
+        return cls(
+            path=os.path.relpath(path, folder),
+            size=status.st_size,
+            checksum=_checksum(path),
+            changed_ns=status.st_ctime_ns,
+        )
+
+    def is_intact(self, folder: Path) -> bool:
+        path = folder / self.path
+        if not path.is_file():
+            return False
+        status = path.stat()
+        if status.st_size != self.size:
+            return False
+        # Resuming must not read terabytes again, so an untouched file is trusted. Clocks tick
+        # coarsely, though, and a fresh file could have been touched within one tick.
+        settled = time.time_ns() - self.changed_ns > _SETTLED_NANOSECONDS
+        untouched = settled and status.st_ctime_ns == self.changed_ns
+        return untouched or _checksum(path) == self.checksum
+
+
+class _Heading(BaseModel):
+    key: str
+    files: list[WrittenFile]
+    result_checksum: str
+
+
+@dataclass(frozen=True)
+class Receipts:
+    """A file for each finished task: a line that lists what it wrote, then its result as JSON."""
+
+    folder: Path
+    """What the written files' paths are relative to."""
+    home: Path
+
+    def path(self, key: str) -> Path:
+        readable = re.sub(r"[^A-Za-z0-9_]+", "-", key)[:60]
+        digest = xxh3_64_hexdigest(key.encode(errors="surrogatepass"))
+        return self.home / f"{readable}-{digest}.jsonl"
+
+    def issue(self, key: str, function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
+        """Run a task and leave its receipt. This happens on the worker."""
+        if not self.home.is_dir():
+            raise SigndataError(
+                f"A worker cannot see {self.folder}. Every worker must reach the sources and the "
+                f"output under the same paths. Put them on a shared file system, then {RESUME}"
+            )
+        with atomic.recording() as written:
+            value = function(*args)
+        result = _envelope(function).model_construct(result=value).model_dump_json().encode()
+        files = [WrittenFile.at(path, self.folder) for path in set(written) if path.is_file()]
+        heading = _Heading(key=key, files=files, result_checksum=xxh3_64_hexdigest(result))
+        # No fsync: a receipt that a power cut tears fails its checksum, and the task runs again.
+        self.path(key).write_bytes(heading.model_dump_json().encode() + b"\n" + result)
+        return result
+
+    def redeem(self, key: str) -> bytes | None:
+        """A task's result, if it finished and all that it wrote is still whole."""
+        try:
+            first_line, _, result = self.path(key).read_bytes().partition(b"\n")
+            heading = _Heading.model_validate_json(first_line)
+        except (FileNotFoundError, ValidationError):
+            return None
+        whole = heading.result_checksum == xxh3_64_hexdigest(result)
+        return result if whole and all(f.is_intact(self.folder) for f in heading.files) else None
+
+    def any(self) -> bool:
+        return next(self.home.glob("*.jsonl"), None) is not None
+
+
+def decode_result(function: Callable[..., Any], result: bytes) -> Any:
+    """Fresh results pass through JSON too, so that a resumed run sees exactly the same values."""
+    return _envelope(function).model_validate_json(result).result  # type: ignore[attr-defined]
+
+
+def _envelope(function: Callable[..., Any]) -> type[BaseModel]:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return _envelope_of(getattr(function, "__func__", function))
+
+
+@functools.lru_cache(maxsize=64)
+def _envelope_of(function: Callable[..., Any]) -> type[BaseModel]:
+    # Only the return annotation is resolved: the others may be imported for type checking alone.
+    def stand_in() -> None: ...
+
+    stand_in.__annotations__ = {"return": function.__annotations__.get("return", Any)}
+    returns = typing.get_type_hints(stand_in, function.__globals__, include_extras=True)["return"]
+    config = ConfigDict(
+        ser_json_inf_nan="constants", ser_json_bytes="base64", val_json_bytes="base64"
+    )
+    return create_model("Result", __config__=config, result=(returns, ...))
+
+
+def _checksum(path: Path) -> str:
+    checksum = xxh3_64()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            checksum.update(block)
+    return checksum.hexdigest()

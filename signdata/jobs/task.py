@@ -1,0 +1,111 @@
+"""A unit of work, and what it may use while it runs."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
+
+from signdata.jobs.faults import FatalFileError
+
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Task(Generic[R_co]):
+    """``function(*args)``, to be run once, in any process.
+
+    The function's return annotation says how its result is kept in a receipt: anything that
+    Pydantic can write as JSON and read back. Paths in ``args`` must be absolute, and ``args``
+    must not change once the task is planned.
+    """
+
+    key: str
+    """Unique in its plan, and the same in every run of that plan."""
+    function: Callable[..., R_co]
+    args: tuple[Any, ...] = ()
+    size: int | None = None
+    """Bytes of input. A plan known to be tiny starts no workers."""
+    carried: int = 0
+    """Bytes held in ``args``, which bound how far planning runs ahead."""
+    local: bool = False
+    """Run on a thread of the planning process: for work that costs less than sending ``args``."""
+
+
+@dataclass
+class Attempt(Generic[R]):
+    """A task as a worker gets it."""
+
+    task: Task[R]
+    trail: Path | None = None
+    """A file that names what the task is reading, and so outlives a crash."""
+    fatal: set[str] = field(default_factory=set)
+    _descriptor: int | None = None
+
+    def __call__(self) -> R:
+        token = _attempt.set(self)
+        try:
+            return self.task.function(*self.task.args)
+        finally:
+            _attempt.reset(token)
+            if self._descriptor is not None and self.trail is not None:
+                os.close(self._descriptor)
+                self._descriptor = None
+                self.trail.unlink(missing_ok=True)
+
+    def note(self, name: str) -> None:
+        if self.trail is None:
+            return
+        if self._descriptor is None:
+            self._descriptor = os.open(self.trail, os.O_WRONLY | os.O_CREAT, 0o666)
+        os.lseek(self._descriptor, 0, os.SEEK_SET)
+        os.write(self._descriptor, name.encode(errors="replace") + b"\0")
+
+    def last_file(self) -> str | None:
+        if self.trail is None or not self.trail.exists():
+            return None
+        return self.trail.read_bytes().partition(b"\0")[0].decode(errors="replace") or None
+
+
+_attempt: ContextVar[Attempt[Any] | None] = ContextVar("attempt", default=None)
+
+
+def working_on(name: str | None) -> None:
+    """Say which file the running task is about to read, or None once it is past its files.
+
+    If the worker dies, the message names that file. If the file crashes a local worker twice, the
+    task runs again and this call raises `FatalFileError`, to be handled like any unreadable file.
+    """
+    attempt = _attempt.get()
+    if attempt is None:
+        return
+    if name in attempt.fatal:
+        attempt.note("")
+        raise FatalFileError(f"{name} crashed the process that read it, twice. Replace the file.")
+    attempt.note(name or "")
+
+
+_loaded: dict[tuple[str, str], tuple[tuple[Any, ...], Any]] = {}
+_loading = threading.RLock()
+
+
+def per_worker(load: Callable[..., R], *args: Any) -> R:
+    """``load(*args)``, computed once in each worker process and shared by its threads.
+
+    Only the latest result of each ``load`` is kept, so a long-lived worker holds one model.
+    """
+    name = (load.__module__, load.__qualname__)
+    with _loading:
+        if name not in _loaded or _loaded[name][0] != args:
+            _loaded.pop(name, None)
+            _loaded[name] = (args, load(*args))
+        return cast("R", _loaded[name][1])
+
+
+def unload() -> None:
+    _loaded.clear()
