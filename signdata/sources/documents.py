@@ -1,0 +1,113 @@
+"""Text, JSON and XML from untrusted bytes, within the stated limits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+
+import orjson
+
+from signdata.errors import SigndataError
+from signdata.limits import MAX_DOCUMENT_BYTES, MAX_NESTING, MIB
+
+
+def check_document_size(size: int, name: str) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        raise SigndataError(
+            f"{name} holds {size / MIB:,.0f} MiB, and one table, JSON or XML file may hold "
+            f"{MAX_DOCUMENT_BYTES // MIB} MiB. Check that it is the right file, or split it."
+        )
+
+
+def decode_text(data: bytes, name: str) -> str:
+    check_document_size(len(data), name)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SigndataError(
+            f"{name}, line {line}: byte 0x{error.object[error.start]:02X} is not UTF-8. "
+            "Save the file as UTF-8."
+        ) from None
+    if "\0" in text:
+        raise SigndataError(
+            f"{name} holds zero bytes, so it is damaged or is not UTF-8 text. "
+            "Fetch it again, or save it as UTF-8."
+        )
+    return text
+
+
+def parse_json(data: bytes, name: str) -> Any:
+    text = _content(data, name)
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise SigndataError(
+            f"{name}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Correct the file, or fetch it again."
+        ) from None
+    check_nesting(value, name)
+    return value
+
+
+def check_nesting(value: Any, name: str) -> None:
+    """Refuse parsed JSON that is nested past the limit."""
+    level = [[value]]
+    for _ in range(MAX_NESTING + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list))
+        ]
+        if not level:
+            return
+    raise _too_deep(name)
+
+
+def parse_xml(data: bytes, name: str) -> Element:
+    text = _content(data, name).lstrip()
+    # Entities can only be declared in a document type, so without one nothing can expand.
+    if "<!DOCTYPE" in text:
+        raise SigndataError(
+            f"{name} has a <!DOCTYPE>, which could pull in other files or grow without bound. "
+            "Remove that declaration."
+        )
+    depth = 0
+    try:
+        for event, element in _events(text):
+            if event == "end":
+                depth -= 1
+            elif (depth := depth + 1) == 1:
+                root = element
+            elif depth > MAX_NESTING:
+                raise _too_deep(name)
+    except ParseError as error:
+        raise SigndataError(
+            f"{name} is not valid XML ({error}). Correct the file, or fetch it again."
+        ) from None
+    return root
+
+
+def _events(text: str) -> Iterator[tuple[str, Element]]:
+    """Piece by piece, so that a document can be refused before it fills the memory."""
+    parser: Any = XMLPullParser(("start", "end"))
+    for start in range(0, len(text), MIB):
+        parser.feed(text[start : start + MIB])
+        yield from parser.read_events()
+    parser.close()
+    yield from parser.read_events()
+
+
+def _content(data: bytes, name: str) -> str:
+    text = decode_text(data, name)
+    if not text or text.isspace():
+        raise SigndataError(f"{name} is empty. Fetch it again.")
+    return text
+
+
+def _too_deep(name: str) -> SigndataError:
+    return SigndataError(
+        f"{name} is nested more than {MAX_NESTING} levels deep. Check that it is the right file."
+    )

@@ -1,0 +1,103 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from signdata.errors import SigndataError
+from signdata.sources import MissingColumnsError, read_table
+
+CLEAN = 'ID\tTEXT\na\t"Well, ""no""; or|yes"\nb\tit\u00e2\u0080\u0099s\u0085 on\n'
+ROWS = [
+    {"id": "a", "text": 'Well, "no"; or|yes'},
+    {"id": "b", "text": "it\u00e2\u0080\u0099s\u0085 on"},
+]
+
+
+def read(text, **options):
+    return read_table(text.encode(), "t.csv", ["id", "text"], ["start_time"], **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        *(CLEAN.replace("\t", separator) for separator in (",", ";", "|", ", ")),
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n\t\n"),
+        CLEAN.replace("\n", "\t\n"),
+        CLEAN.rstrip("\n"),
+        'My "best, final table\n\n' + CLEAN,
+        "sep=\t\n" + CLEAN,
+        CLEAN.replace("ID\tTEXT", '" Id "\t"text"'),
+        CLEAN.replace("\nb", "\n\ufeffID\tTEXT\nb"),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(text):
+    assert [row.cells for row in read(text).whole()] == ROWS
+
+
+def test_rows_know_their_lines_and_keep_unknown_columns():
+    table = read('Title\n,Start Time,id,text,Mood\n0,1,a,"two\nlines",ok\n\n1,2,b,x,\n')
+    assert table.columns == ["column 1", "start_time", "id", "text", "Mood"]
+    assert [(row.line, row["text"]) for row in table.rows] == [(3, "two\nlines"), (6, "x")]
+
+
+def test_unquoted_applies_only_to_the_named_separator():
+    assert read('id|text\na|"so" it is\n', unquoted="|").rows[0]["text"] == '"so" it is'
+    assert read('id,text\na,"so, it is"\n', unquoted="|").rows[0]["text"] == "so, it is"
+    assert read('"id"|"text"\n"a"|"so"\n', unquoted="|").rows[0]["text"] == "so"
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("b", "1 cells and the header 2"),
+        ("b,one,two", "3 cells and the header 2"),
+        ('b,"never closed', "quotation mark"),
+        ('b,"closed" early', "quotation mark"),
+        pytest.param("b," + "x" * 200_000, "too long", id="long"),
+    ],
+)
+def test_a_bad_row_is_set_aside_and_costs_no_other(row, reason):
+    table = read(f'id,text\na,x\n{row}\nc,5 feet 2"\nd,z\n')
+    assert [row["id"] for row in table.rows] == ["a", "c", "d"]
+    assert [(bad.line, bad.text) for bad in table.bad_rows] == [(3, row)]
+    with pytest.raises(SigndataError, match=f"t.csv, line 3: .*{reason}"):
+        table.whole()
+
+
+def test_another_table_is_named_by_its_header():
+    with pytest.raises(MissingColumnsError, match="no column text") as refusal:
+        read("id|folder|signer|annotation\na|b|c|d\n")
+    assert refusal.value.found == ["id", "folder", "signer", "annotation"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "is empty"),
+        (b"id,text,ID\n", "more than one column is called id"),
+        ("id,text\na,für\n".encode("latin-1"), "line 2: byte 0xFC is not UTF-8"),
+        ("id,text\n".encode("utf-16-le"), "not UTF-8"),
+    ],
+)
+def test_an_unreadable_table_gets_its_cause(data, message):
+    with pytest.raises(SigndataError, match=message):
+        read_table(data, "t.csv", ["id", "text"])
+
+
+@given(
+    st.lists(st.text(' ab",;|\t오', min_size=1).map(str.strip).filter(bool), max_size=5),
+    st.sampled_from("\t,;|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_whatever_a_csv_writer_saves_is_read_back(texts, separator, quoting):
+    saved = io.StringIO()
+    csv.writer(saved, delimiter=separator, quoting=quoting).writerows(
+        [("id", "text"), *enumerate(texts)]
+    )
+    assert [row["text"] for row in read(saved.getvalue()).whole()] == texts
