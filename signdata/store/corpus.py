@@ -1,0 +1,158 @@
+"""A selection of a stored data set's samples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from signdata.schema import SPLITS, Clip, Keypoints, Manifest, Split, StreamInfo
+from signdata.selection import Criteria, Selection
+from signdata.store.folder import Folder
+from signdata.store.frame_column import Frames
+from signdata.store.sample_rows import LIGHT_COLUMNS, read_keypoints
+from signdata.store.shard_set import Rows
+from signdata.store.stored_sample import NoSuchKeyError, StoredSample
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One kind of features, by position in a corpus: read-only (frames, width) views."""
+
+    corpus: "Corpus"
+    name: str
+
+    @property
+    def info(self) -> StreamInfo:
+        return self.corpus.folder.stream("features", self.name).info
+
+    @cached_property
+    def frame_counts(self) -> Rows:
+        return self.corpus.folder.stream("features", self.name).frame_counts[self.corpus.rows]
+
+    def __len__(self) -> int:
+        return len(self.corpus)
+
+    def __getitem__(self, position: int) -> Frames:
+        return self.corpus.folder.stream("features", self.name)[self.corpus.rows.item(position)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Samples by position or id. It can be sent to other processes, which map the same files."""
+
+    folder: Folder
+    rows: Rows
+    """The samples' rows in the whole data set, ascending."""
+    selection: Selection = field(default_factory=Selection)
+    unknown: dict[str, int] = field(default_factory=dict)
+    """For each column, how many samples were left out because it is unknown."""
+    reassigned: pa.Array | None = None
+    """Every row's split, where a split file overrides the stored ones."""
+
+    @property
+    def path(self) -> Path:
+        return self.folder.root
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.folder.manifest
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.folder.stream_names("features")
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return list(self.column("id").to_pylist())
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        """Those that hold a selected sample."""
+        present = self.column("split").unique().to_pylist()
+        return [split for split in SPLITS if split in present]
+
+    @cached_property
+    def index(self) -> pa.Table:
+        names = self.folder.index.names
+        return pa.Table.from_arrays([self.column(name) for name in names], names=names)
+
+    def _index_column(self, name: str) -> pa.Array:
+        overridden = name == "split" and self.reassigned is not None
+        return self.reassigned if overridden else self.folder.index[name]
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        """One column of the index or, without the arrays, of the shards."""
+        if name in self.folder.index.names:
+            whole = self._index_column(name)
+            return pa.chunked_array([whole if len(whole) == len(self) else whole.take(self.rows)])
+        return pa.chunked_array(self.folder.samples.chunks(name, self.rows), LIGHT_COLUMNS[name])
+
+    def select(self, selection: Selection | None = None, **criteria: Unpack[Criteria]) -> Self:
+        """Narrow this selection further."""
+        wanted = replace(selection or Selection(), **criteria)
+        if not wanted.criteria():
+            return self
+        from signdata.store.selecting import saved_splits, select_rows
+
+        splits = self.reassigned
+        if wanted.split_file is not None:
+            splits = saved_splits(self.folder, Path(wanted.split_file))
+        rows, unknown = select_rows(self.folder, wanted, self.rows, splits)
+        both = replace(self.selection, **wanted.criteria())
+        return type(self)(self.folder, rows, both, self.unknown | unknown, splits)
+
+    def keypoints(self, position: int) -> Keypoints | None:
+        return read_keypoints(self.folder.samples, self.rows.item(position), self.manifest.skeleton)
+
+    def clips(self, position: int) -> dict[str, Clip]:
+        return self.folder.clips(self.rows.item(position))
+
+    def features(self, name: str) -> Features:
+        self.folder.stream("features", name)  # Fail here, not at the first batch.
+        return Features(self, name)
+
+    def position(self, sample_id: str) -> int:
+        if (row := self.folder.row_of.get(sample_id)) is None:
+            raise NoSuchKeyError(f"{self.path} has no sample {sample_id!r}.")
+        position = int(self.rows.searchsorted(row))
+        if position == len(self) or self.rows[position] != row:
+            raise NoSuchKeyError(
+                f"{sample_id!r} is in {self.path}, but not in the selection "
+                f"({self.selection.describe()})."
+            )
+        return position
+
+    def __getitem__(self, key: int | str) -> StoredSample:
+        row = self.rows.item(self.position(key) if isinstance(key, str) else key)
+        return StoredSample.read(self.folder, row, self._index_column("split")[row].as_py())
+
+    def __contains__(self, sample_id: str) -> bool:
+        try:
+            self.position(sample_id)
+        except NoSuchKeyError:
+            return False
+        return True
+
+    def __iter__(self) -> Iterator[StoredSample]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"Corpus({str(self.path)!r}, {len(self):,} samples, {self.selection.describe()})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+def open_corpus(
+    folder: str | Path, selection: Selection | None = None, **criteria: Unpack[Criteria]
+) -> Corpus:
+    """Open a data set, or the part of it that the criteria of `Selection` describe."""
+    opened = Folder(folder)
+    return Corpus(opened, np.arange(len(opened.index))).select(selection, **criteria)

@@ -1,0 +1,137 @@
+"""Writing Arrow and Parquet files atomically, with their checksums."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from io import RawIOBase
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from signdata.atomic import replacing
+from signdata.schema import Shard, Split
+from signdata.store import layout
+from signdata.store.manifests import damaged
+
+Item = TypeVar("Item")
+
+# Arrow's offsets are 32-bit, and a batch is the unit that streaming holds in memory.
+BATCH_BYTES = 16 << 20
+BATCH_ROWS = 1000
+
+
+def digest_of(parts: Iterable[str]) -> str:
+    return xxhash.xxh3_64_hexdigest("\n".join(parts).encode())
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def capped(
+    items: Iterable[Item],
+    size_of: Callable[[Item], int],
+    most_bytes: int = BATCH_BYTES,
+    most_items: int = BATCH_ROWS,
+) -> Iterator[list[Item]]:
+    """Consecutive groups within both caps; an item above the cap stands alone."""
+    group: list[Item] = []
+    held = 0
+    for item in items:
+        size = size_of(item)
+        if group and held + size > most_bytes:
+            yield group
+            group, held = [], 0
+        group.append(item)
+        held += size
+        if len(group) >= most_items or held >= most_bytes:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
+
+
+class _HashingSink(RawIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.hash = xxhash.xxh3_128()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        return self.file.write(data)
+
+
+def write_shard(
+    root: Path,
+    path: str,
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    split: Split | None = None,
+    after_batch: Callable[[pa.RecordBatch, int], None] | None = None,
+) -> Shard:
+    """Write an uncompressed IPC stream, the one form that `datasets` memory-maps.
+
+    `after_batch` is told each batch and the offset in the file at which it ends.
+    """
+    rows = 0
+    with replacing(root / path) as temporary, temporary.open("wb") as file:
+        sink = _HashingSink(file)
+        with pa.ipc.new_stream(sink, schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+                rows += batch.num_rows
+                if after_batch:
+                    after_batch(batch, file.tell())
+        size = file.tell()
+    return Shard(path=path, split=split, rows=rows, size=size, checksum=sink.hash.hexdigest())
+
+
+def remove_unlisted(folders: Iterable[Path], root: Path, shards: Iterable[Shard]) -> None:
+    listed = {root / shard.path for shard in shards}
+    for folder in folders:
+        for path in set(folder.glob(layout.SHARD_PATTERN)) - listed:
+            path.unlink()
+
+
+def write_parquet(root: Path, path: str, table: pa.Table) -> Shard:
+    with replacing(root / path) as temporary:
+        pq.write_table(table.combine_chunks(), temporary, write_page_checksum=True)
+        size, checksum = temporary.stat().st_size, checksum_of(temporary)
+    return Shard(path=path, rows=table.num_rows, size=size, checksum=checksum)
+
+
+class ParquetColumns:
+    """A Parquet file whose columns are each read on first use."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read: dict[str, pa.Array] = {}
+        try:
+            # Mapped once, so that a file replaced meanwhile cannot mix two versions.
+            with pa.memory_map(str(path)) as mapped:
+                content = pa.BufferReader(mapped.read_buffer())
+            self._file = pq.ParquetFile(content, page_checksum_verification=True)
+            self.names: list[str] = self._file.schema_arrow.names
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise damaged(path, error) from None
+
+    def __len__(self) -> int:
+        return int(self._file.metadata.num_rows)
+
+    def __getitem__(self, name: str) -> pa.Array:
+        if name not in self._read:
+            try:
+                column = self._file.read([name], use_threads=False)[name]
+            except (pa.ArrowException, OSError, KeyError) as error:
+                raise damaged(self.path, error) from None
+            self._read[name] = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        return self._read[name]
+
+    def table(self) -> pa.Table:
+        return pa.Table.from_arrays([self[name] for name in self.names], names=self.names)

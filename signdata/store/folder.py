@@ -1,0 +1,67 @@
+"""A data set's folder, opened. Each part is read when it is first needed."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from signdata.errors import SigndataError
+from signdata.schema import Clip, StreamKind
+from signdata.store import layout
+from signdata.store.card import content_digest
+from signdata.store.files import ParquetColumns
+from signdata.store.manifests import damaged, read_manifest, read_video_manifest
+from signdata.store.recordings import VideoStream
+from signdata.store.shard_set import ShardSet
+from signdata.store.streams import Stream
+
+
+class Folder:
+    def __init__(self, path: str | Path) -> None:
+        self.manifest = read_manifest(Path(path).expanduser())
+        self.root = Path(path).expanduser().resolve()
+        self.index = ParquetColumns(self.root / self.manifest.index.path)
+        self.samples = ShardSet(
+            self.root,
+            self.manifest.shards,
+            lambda start, count: self.index["id"].slice(start, count),
+        )
+        if len(self.index) != len(self.samples):
+            finding = f"it has {len(self.index):,} rows for {len(self.samples):,} samples"
+            raise damaged(self.index.path, finding)
+        self._streams: dict[tuple[StreamKind, str], Stream] = {}
+
+    @cached_property
+    def digest(self) -> str:
+        return content_digest(self.manifest.shards)
+
+    @cached_property
+    def video(self) -> VideoStream | None:
+        manifest = read_video_manifest(self.root)
+        return VideoStream(self.root, manifest) if manifest else None
+
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        return {sample_id: row for row, sample_id in enumerate(self.index["id"].to_pylist())}
+
+    def stream_names(self, kind: StreamKind) -> list[str]:
+        return layout.stream_names(self.root, kind)
+
+    def stream(self, kind: StreamKind, name: str) -> Stream:
+        if (kind, name) not in self._streams:
+            self._streams[kind, name] = Stream(self.root, kind, name, self.index["id"])
+        return self._streams[kind, name]
+
+    def clips(self, row: int) -> dict[str, Clip]:
+        clips = self.video.get(self.index["id"][row].as_py(), []) if self.video else []
+        return {clip.recording.view: clip for clip in clips}
+
+    @classmethod
+    def _reopen(cls, root: Path, digest: str) -> Self:
+        folder = cls(root)
+        if folder.digest != digest:
+            raise SigndataError(f"{root} has been replaced since it was opened. Open it again.")
+        return folder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process maps the same files, and is sent none of their content.
+        return self._reopen, (self.root, self.digest)

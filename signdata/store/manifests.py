@@ -1,0 +1,81 @@
+"""Reading and writing the JSON files that say a data set, or a stream, is whole."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from signdata.atomic import write_text
+from signdata.errors import SigndataError, some_of
+from signdata.schema import FORMAT_VERSION, Manifest, StreamKind, StreamManifest, VideoManifest
+from signdata.store import layout
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def damaged(path: Path, finding: object) -> SigndataError:
+    return SigndataError(
+        f"{path} is damaged: {finding}. `signdata verify` lists all that is affected; "
+        "restore it from a copy, or make it again from the sources."
+    )
+
+
+def _read(path: Path, model: type[Model]) -> Model:
+    try:
+        document = from_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise damaged(path, error) from None
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise damaged(path, "it has no format version")
+    if version > FORMAT_VERSION:
+        raise SigndataError(
+            f"{path} has format version {version}, and this signdata reads up to {FORMAT_VERSION}. "
+            "Upgrade it: in your clone, run `git pull && pip install .`"
+        )
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+
+
+def write_manifest(path: Path, manifest: BaseModel) -> None:
+    write_text(path, manifest.model_dump_json(indent=1) + "\n")
+
+
+def read_manifest(root: Path) -> Manifest:
+    if (root / layout.MANIFEST).is_file():
+        return _read(root / layout.MANIFEST, Manifest)
+    if (root / layout.WORK).is_dir():
+        raise SigndataError(
+            f"{root} is unfinished. Run the command that was writing it again: "
+            "it continues where it stopped."
+        )
+    if not root.is_dir():
+        found = "is a file" if root.exists() else "does not exist"
+    elif inner := sorted(str(path.parent) for path in root.glob(f"*/{layout.MANIFEST}")):
+        raise SigndataError(f"{root} is not a data set. Did you mean {some_of(inner)}?")
+    else:
+        found = f"has no {layout.MANIFEST}"
+    raise SigndataError(
+        f"{root} {found}. Give the folder that `signdata convert` or `signdata filter` wrote."
+    )
+
+
+def read_stream_manifest(root: Path, kind: StreamKind, name: str) -> StreamManifest:
+    if name not in (names := layout.stream_names(root, kind)):
+        if (root / kind / name / layout.WORK).is_dir():
+            cure = "Their writing stopped midway: run that command again to finish it."
+        else:
+            cure = f"It has: {some_of(names)}."
+            if kind == "features":
+                cure += " Add some with `signdata features extract` or `signdata features import`."
+        raise SigndataError(f"{root} has no {kind} named {name!r}. {cure}")
+    return _read(root / kind / name / layout.STREAM_MANIFEST, StreamManifest)
+
+
+def read_video_manifest(root: Path) -> VideoManifest | None:
+    path = root / layout.VIDEO / layout.STREAM_MANIFEST
+    return _read(path, VideoManifest) if path.is_file() else None

@@ -1,0 +1,164 @@
+"""The video stream: a table of recordings, and a table of the clips that samples take from them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from signdata.errors import SigndataError
+from signdata.schema import FRONT_VIEW, Clip, Extent, Recording, Shard, VideoInfo, VideoManifest
+from signdata.store import layout
+from signdata.store.files import ParquetColumns, capped, write_shard
+from signdata.store.manifests import damaged
+
+_INFO = {
+    "width": pa.int32(),
+    "height": pa.int32(),
+    "fps": pa.float64(),
+    "frames": pa.int64(),
+    "duration": pa.float64(),
+}
+# Copied bytes have a path inside the data set; linked files have an absolute one.
+_RECORDINGS = pa.schema(
+    dict.fromkeys(("name", "view", "kind"), pa.string())
+    | _INFO
+    | {
+        "linked": pa.bool_(),
+        "paths": pa.list_(pa.string()),
+        "offsets": pa.list_(pa.int64()),
+        "sizes": pa.list_(pa.int64()),
+    }
+)
+_CLIPS = pa.schema(
+    dict.fromkeys(("id", "view", "recording", "timing"), pa.string())
+    | dict.fromkeys(("start", "end", "duration"), pa.float64())
+)
+_FILES = pa.schema({"name": pa.string(), "bytes": pa.large_binary()})
+_IPC_ALIGNMENT = 8
+
+File = tuple[str, bytes | bytearray | memoryview]
+
+
+def _file_batch(files: Sequence[File]) -> pa.RecordBatch:
+    offsets = np.cumsum([0, *(len(data) for _, data in files)], dtype=np.int64)
+    content = files[0][1] if len(files) == 1 else b"".join(data for _, data in files)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
+    column = pa.Array.from_buffers(pa.large_binary(), len(files), buffers)
+    names = pa.array([name for name, _ in files], pa.string())
+    return pa.RecordBatch.from_arrays([names, column], schema=_FILES)
+
+
+def write_video_shard(
+    root: Path, key: str | int, files: Iterable[File]
+) -> tuple[Shard, list[Extent]]:
+    """Copy video files or frame images into a shard, and say where each one's bytes now lie."""
+    path = layout.shard_path(layout.VIDEO, key)
+    location = root.resolve() / path
+    extents: list[Extent] = []
+
+    def locate(batch: pa.RecordBatch, end: int) -> None:
+        # The bytes are the batch's last buffer, so only their padding follows them.
+        offsets = np.frombuffer(batch["bytes"].buffers()[1], np.int64).tolist()
+        start = end - offsets[-1] - (-offsets[-1] % _IPC_ALIGNMENT)
+        extents.extend(Extent(location, start + a, b - a) for a, b in pairwise(offsets))
+
+    batches = map(_file_batch, capped(files, lambda file: len(file[1])))
+    return write_shard(root, path, _FILES, batches, after_batch=locate), extents
+
+
+def _recording_row(recording: Recording, copied: Mapping[Path, str]) -> dict[str, Any]:
+    paths, offsets, sizes = zip(*recording.extents, strict=True)
+    row = {"name": recording.name, "view": recording.view, "kind": recording.kind}
+    row |= asdict(recording.info)
+    if paths[0] in copied:
+        stored = [copied[path] for path in paths]
+        return row | {"linked": False, "paths": stored, "offsets": offsets, "sizes": sizes}
+    if any(offsets):
+        raise SigndataError(f"{recording.name} lies inside {paths[0]}, so it cannot be linked.")
+    return row | {
+        "linked": True,
+        "paths": [str(path.absolute()) for path in paths],
+        "offsets": offsets,
+        # Kept so that relinking cannot take another file of the same name.
+        "sizes": [path.stat().st_size if path.is_file() else None for path in paths],
+    }
+
+
+def video_tables(
+    root: Path, clips: Mapping[str, Iterable[Clip]], shards: Sequence[Shard]
+) -> tuple[pa.Table, pa.Table]:
+    """The recordings and the clips. `clips` is read once, so it may be lazy."""
+    tops = (root, root.absolute(), root.resolve())
+    copied = {top / shard.path: shard.path for shard in shards for top in tops}
+    clip_rows: list[tuple[Any, ...]] = []
+
+    def recording_rows() -> Iterator[dict[str, Any]]:
+        seen: dict[tuple[str, str], int] = {}
+        for sample_id in clips:
+            for clip in sorted(clips[sample_id], key=lambda c: c.recording.view != FRONT_VIEW):
+                recording = clip.recording
+                span = (clip.timing, clip.start, clip.end, clip.duration)
+                clip_rows.append((sample_id, recording.view, recording.name, *span))
+                key, place = (recording.name, recording.view), hash(recording.extents[0])
+                if key not in seen:
+                    seen[key] = place
+                    yield _recording_row(recording, copied)
+                elif seen[key] != place:
+                    raise SigndataError(f"Two recordings are named {recording.name}; rename one.")
+
+    groups = capped(recording_rows(), lambda row: 200 * len(row["paths"]))
+    batches = [pa.RecordBatch.from_pylist(group, _RECORDINGS) for group in groups]
+    columns = {name: [row[at] for row in clip_rows] for at, name in enumerate(_CLIPS.names)}
+    return pa.Table.from_batches(batches, _RECORDINGS), pa.table(columns, _CLIPS)
+
+
+class VideoStream(Mapping[str, list[Clip]]):
+    """The clips of each sample that has any, main view first."""
+
+    def __init__(self, root: Path, manifest: VideoManifest) -> None:
+        self.root, self.manifest = root, manifest
+        self.recordings = ParquetColumns(root / manifest.recordings.path)
+        self.clips = ParquetColumns(root / manifest.clips.path)
+        self._shards = {shard.path: root / shard.path for shard in manifest.shards}
+
+    @cached_property
+    def _clip_rows(self) -> dict[str, range]:
+        import pyarrow.compute as pc
+
+        runs = pc.run_end_encode(self.clips["id"])
+        spans = pairwise([0, *runs.run_ends.to_pylist()])
+        return {name: range(*span) for name, span in zip(runs.values.to_pylist(), spans, strict=True)}
+
+    @cached_property
+    def _recording_rows(self) -> dict[tuple[str, str], int]:
+        names, views = (self.recordings[column].to_pylist() for column in ("name", "view"))
+        return {key: row for row, key in enumerate(zip(names, views, strict=True))}
+
+    def _recording(self, name: str, view: str) -> Recording:
+        try:
+            at = self._recording_rows[name, view]
+            row = {column: self.recordings[column][at].as_py() for column in _RECORDINGS.names}
+            if row["linked"]:
+                extents = tuple(Extent(Path(path)) for path in row["paths"])
+            else:
+                paths = [self._shards[path] for path in row["paths"]]
+                extents = tuple(map(Extent, paths, row["offsets"], row["sizes"]))
+        except KeyError as missing:
+            raise damaged(self.recordings.path, f"{missing} is not listed") from None
+        return Recording(name, view, row["kind"], extents, VideoInfo(*(row[key] for key in _INFO)))
+
+    def __getitem__(self, sample_id: str) -> list[Clip]:
+        fields = ("recording", "view", "start", "end", "timing")
+        rows = ([self.clips[name][at].as_py() for name in fields] for at in self._clip_rows[sample_id])
+        return [Clip(self._recording(name, view), *span) for name, view, *span in rows]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._clip_rows)
+
+    def __len__(self) -> int:
+        return len(self._clip_rows)

@@ -1,0 +1,162 @@
+"""Applying a `Selection`, by reading only the index columns that it names."""
+
+import logging
+import unicodedata
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.schema import SPLITS, split_named
+from signdata.selection import Names, Selection
+from signdata.store.folder import Folder
+from signdata.store.id_files import read_ids, read_split_file
+from signdata.store.shard_set import Rows
+
+log = logging.getLogger(__name__)
+
+Mask = NDArray[np.bool_]
+
+
+def _mask(truths: pa.Array) -> Mask:
+    """Unknown counts as false."""
+    known = pc.and_kleene(truths, truths.is_valid()).cast(pa.uint8())
+    return np.from_dlpack(known).view(np.bool_)
+
+
+def _listed(names: Names) -> list[str]:
+    many = names if isinstance(names, Collection) and not isinstance(names, str) else [names]
+    return [unicodedata.normalize("NFC", str(name)) for name in many]
+
+
+def _positions(folder: Folder, ids: list[str], source: object) -> pa.Array:
+    """For each sample, where its id stands in `ids`."""
+    listed = pa.array(ids, pa.string())
+    found = pc.index_in(folder.index["id"], value_set=listed)
+    present = len(found) - found.null_count
+    if present < len(set(ids)):
+        absent = pc.unique(listed.filter(pc.invert(pc.is_in(listed, folder.index["id"]))))
+        finding = f"{len(absent):,} ids in {source} are not in {folder.root}"
+        finding += f": {some_of(absent.to_pylist())}."
+        if not present:
+            raise SigndataError(f"All {finding} Its ids look like {folder.index['id'][0]}.")
+        log.warning(finding)
+    return found
+
+
+def saved_splits(folder: Folder, path: Path) -> pa.Array:
+    """Each sample's split according to a split file; those it does not list are unassigned."""
+    saved = read_split_file(path)
+    positions = _positions(folder, list(saved), path)
+    return pa.array(list(saved.values()), pa.string()).take(positions).fill_null("unassigned")
+
+
+class _Sieve:
+    def __init__(self, folder: Folder, rows: Rows) -> None:
+        self.folder = folder
+        self.kept = np.zeros(len(folder.index), np.bool_)
+        self.kept[rows] = True
+        self.undecided: dict[str, Mask] = {}
+        self.failed = np.zeros_like(self.kept)
+
+    def column(self, name: str) -> pa.Array:
+        """A column that only some corpora fill."""
+        manifest = self.folder.manifest
+        column = self.folder.index[{"text": "translations"}.get(name, name)]
+        if name not in manifest.recorded and column.null_count == len(column):
+            raise UsageError(
+                f"{self.folder.root} ({manifest.corpus.name}) records '{name}' for no sample, "
+                "so it cannot be selected by that. Leave that option out."
+            )
+        return column
+
+    def keep(self, name: str, truths: pa.Array) -> None:
+        passed = _mask(truths)
+        if truths.null_count:
+            unknown = _mask(truths.is_null())
+            self.undecided[name] = unknown & self.kept | self.undecided.get(name, False)
+            self.failed |= ~passed & ~unknown
+        else:
+            self.failed |= ~passed
+
+    def keep_among(self, name: str, column: pa.Array, wanted: list[str]) -> None:
+        present = pc.unique(column).drop_null().to_pylist()
+        if absent := [value for value in wanted if value not in present]:
+            raise UsageError(
+                f"{self.folder.root} has no {name} {some_of(absent)}. "
+                f"It has: {some_of(sorted(present), 12)}."
+            )
+        among = pc.is_in(column, value_set=pa.array(wanted, pa.string()))
+        self.keep(name, pc.if_else(column.is_valid(), among, None) if column.null_count else among)
+
+    def survivors(self) -> Mask:
+        kept = self.kept & ~self.failed
+        for unknown in self.undecided.values():
+            kept &= ~unknown
+        return kept
+
+    def keep_first_of_each_text(self) -> None:
+        self.keep("text", pc.greater(self.column("text"), 0))
+        rows = np.flatnonzero(self.survivors())
+        by_id = rows[np.from_dlpack(pc.sort_indices(self.folder.index["id"].take(rows)))]
+        groups = np.from_dlpack(self.folder.index["text_group"].take(by_id))
+        _, firsts = np.unique(groups, return_index=True)
+        self.failed[np.delete(by_id, firsts)] = True
+
+
+def _apply_criteria(sieve: _Sieve, selection: Selection) -> None:
+    folder = sieve.folder
+    for flag in ("synthetic", "complete_dates", "studio", "has_video"):
+        if (wanted := getattr(selection, flag)) is not None:
+            if not isinstance(wanted, bool | np.bool_):
+                raise UsageError(f"{flag} is {wanted!r}; give True, False or None.")
+            sieve.keep(flag, sieve.column(flag) if wanted else pc.invert(sieve.column(flag)))
+    for name in ("category", "signer"):
+        if (names := getattr(selection, name)) is not None:
+            sieve.keep_among(name, sieve.column(name), _listed(names))
+    if selection.keypoints is not None:
+        if selection.keypoints not in ("2d", "3d"):
+            raise UsageError(f"keypoints is {selection.keypoints!r}; give '2d' or '3d'.")
+        kinds = folder.index["keypoint_kind"].fill_null("")
+        sieve.keep("keypoints", pc.starts_with(kinds, str(selection.keypoints)))
+    if selection.min_duration is not None:
+        sieve.keep("duration", pc.greater_equal(sieve.column("duration"), selection.min_duration))
+    if selection.max_duration is not None:
+        sieve.keep("duration", pc.less_equal(sieve.column("duration"), selection.max_duration))
+    if (ids := selection.ids) is not None:
+        listed, source = (read_ids(ids), ids) if isinstance(ids, Path) else (_listed(ids), "ids")
+        sieve.keep("ids", _positions(folder, listed, source).is_valid())
+    if selection.one_to_one:
+        sieve.keep("text", pc.equal(sieve.column("text"), 1))
+        if folder.manifest.partial:
+            log.warning(
+                f"Translations were counted among {folder.manifest.converted_samples:,} of the "
+                f"corpus's {folder.manifest.corpus.published_total:,} samples, so the counts are "
+                "lower bounds: some of these texts may have another translation."
+            )
+
+
+def select_rows(
+    folder: Folder, selection: Selection, within: Rows, splits: pa.Array | None
+) -> tuple[Rows, dict[str, int]]:
+    """The rows taken, and for each column how many were left out only because it is unknown."""
+    sieve = _Sieve(folder, within)
+    _apply_criteria(sieve, selection)
+    # Before the split, so that selecting each split in turn equals selecting them together.
+    if selection.one_per_text:
+        sieve.keep_first_of_each_text()
+    if selection.split is not None:
+        wanted: list[str] = [split_named(name) or name for name in _listed(selection.split)]
+        if unheard_of := [name for name in wanted if name not in SPLITS]:
+            raise UsageError(f"{some_of(unheard_of)} is no split. Splits are {some_of(SPLITS)}.")
+        sieve.keep_among("split", folder.index["split"] if splits is None else splits, wanted)
+
+    counts = {name: int((rows & ~sieve.failed).sum()) for name, rows in sieve.undecided.items()}
+    unknown = {name: count for name, count in counts.items() if count}
+    for name, count in unknown.items():
+        log.warning(f"Left out {count:,} samples whose '{name}' is unknown.")
+    return np.flatnonzero(sieve.survivors()), unknown

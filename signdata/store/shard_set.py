@@ -1,0 +1,132 @@
+"""Shards read as one long table, each memory-mapped on first use."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from signdata.schema import Shard
+from signdata.store.files import capped
+from signdata.store.frame_column import Frames, unpack_frames, without_extension
+from signdata.store.manifests import damaged
+
+Rows = NDArray[np.int64]
+
+
+def existing(root: Path, shard: Shard) -> Path:
+    """The shard's file, after the check that costs no reading."""
+    path = root / shard.path
+    if not path.is_file():
+        raise damaged(path, "it is missing")
+    if (size := path.stat().st_size) != shard.size:
+        raise damaged(path, f"it has {size:,} bytes, not {shard.size:,}")
+    return path
+
+
+class _Batch:
+    def __init__(self, path: Path, batch: pa.RecordBatch) -> None:
+        self.path = path
+        self._unchecked = batch
+        self._frames: tuple[list[int], Frames] | None = None
+
+    @cached_property
+    def columns(self) -> dict[str, pa.Array]:
+        batch = self._unchecked
+        try:
+            batch.validate(full=True)  # A damaged offset would otherwise crash the process.
+        except pa.ArrowException as error:
+            raise damaged(self.path, error) from None
+        return dict(zip(batch.schema.names, map(without_extension, batch.columns), strict=True))
+
+    def frames(self, name: str, width: int, row: int) -> Frames:
+        if self._frames is None:
+            self._frames = unpack_frames(self.columns[name], width)
+        starts, frames = self._frames
+        return frames[starts[row] : starts[row + 1]]
+
+
+class ShardSet:
+    """`expected_ids(start, count)` gives the ids that those rows must have."""
+
+    def __init__(
+        self,
+        root: Path,
+        shards: Sequence[Shard],
+        expected_ids: Callable[[int, int], pa.Array] | None = None,
+    ) -> None:
+        self.root, self.shards = root, shards
+        self._expected_ids = expected_ids
+        self._starts = [0, *accumulate(shard.rows for shard in shards)]
+        self._opened: dict[int, tuple[list[int], list[_Batch]]] = {}
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def _open(self, number: int) -> tuple[list[int], list[_Batch]]:
+        shard, start = self.shards[number], self._starts[number]
+        path = existing(self.root, shard)
+        try:
+            with pa.memory_map(str(path)) as mapped:
+                batches = list(pa.ipc.open_stream(mapped))
+            ids = pa.chunked_array([batch["id"] for batch in batches])
+            ids.validate(full=True)
+        except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+            raise damaged(path, error) from None
+        if len(ids) != shard.rows:
+            raise damaged(path, f"it has {len(ids):,} rows, not {shard.rows:,}")
+        if self._expected_ids and not ids.combine_chunks().equals(
+            self._expected_ids(start, shard.rows)
+        ):
+            raise damaged(path, "its ids are not those of the index")
+        starts = list(accumulate((batch.num_rows for batch in batches), initial=start))
+        self._opened[number] = starts, [_Batch(path, batch) for batch in batches]
+        return self._opened[number]
+
+    def _locate(self, row: int) -> tuple[_Batch, int, int]:
+        """The batch that holds a row, and the rows at which it starts and ends."""
+        number = bisect_right(self._starts, row) - 1
+        starts, batches = self._opened.get(number) or self._open(number)
+        position = bisect_right(starts, row) - 1
+        return batches[position], starts[position], starts[position + 1]
+
+    def _by_batch(self, rows: Rows) -> Iterator[tuple[_Batch, Rows]]:
+        done = 0
+        while done < len(rows):
+            batch, start, end = self._locate(int(rows[done]))
+            upto = int(rows.searchsorted(end))
+            yield batch, rows[done:upto] - start
+            done = upto
+
+    def frames(self, row: int, name: str, width: int) -> Frames:
+        batch, start, _ = self._locate(row)
+        return batch.frames(name, width, row - start)
+
+    def values(self, row: int, names: Sequence[str]) -> dict[str, Any]:
+        batch, start, _ = self._locate(row)
+        return {name: batch.columns[name][row - start].as_py() for name in names}
+
+    def chunks(self, name: str, rows: Rows | None = None) -> list[pa.Array]:
+        """One column of the given rows, which are in ascending order."""
+        wanted = np.arange(len(self)) if rows is None else rows
+        return [_take(batch.columns[name], local) for batch, local in self._by_batch(wanted)]
+
+    def batches(self, rows: Rows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        """The given rows, which are in ascending order, in full batches."""
+        pieces = (
+            pa.RecordBatch.from_arrays(
+                [_take(batch.columns[name], local) for name in schema.names], schema=schema
+            )
+            for batch, local in self._by_batch(rows)
+        )
+        for group in capped(pieces, lambda piece: int(piece.nbytes), most_items=16):
+            yield group[0] if len(group) == 1 else pa.concat_batches(group)
+
+
+def _take(column: pa.Array, rows: Rows) -> pa.Array:
+    return column if len(rows) == len(column) else column.take(rows)

@@ -1,0 +1,122 @@
+"""Features and further keypoint tracks: an array for each sample, in the samples' order."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from signdata.errors import SigndataError, UsageError
+from signdata.schema import SPLITS, Shard, Split, StreamInfo, StreamKind, StreamManifest
+from signdata.store import layout
+from signdata.store.card import write_card, write_disk_state
+from signdata.store.files import ParquetColumns, capped, remove_unlisted, write_parquet, write_shard
+from signdata.store.finishing import in_split_order
+from signdata.store.frame_column import Frames, frame_field, pack_frames
+from signdata.store.manifests import damaged, read_manifest, read_stream_manifest, write_manifest
+from signdata.store.sample_rows import LIGHT_COLUMNS
+from signdata.store.shard_set import Rows, ShardSet
+
+StreamRow = tuple[str, Frames | None]
+
+# A stream's name is also a column of `signdata.load` and a config of `load_dataset`.
+_RESERVED_NAMES = {*LIGHT_COLUMNS, "keypoints", "split", "default", layout.VIDEO}
+
+
+def check_stream_name(root: Path, kind: StreamKind, name: str) -> None:
+    others = (layout.stream_names(root, other) for other in layout.STREAM_KINDS if other != kind)
+    if name in _RESERVED_NAMES.union(*others):
+        raise UsageError(f"The data set already uses the name {name!r}. Choose another.")
+
+
+def stream_schema(info: StreamInfo) -> pa.Schema:
+    return pa.schema([pa.field("id", pa.string()), frame_field(info.name, info.width, info.dtype)])
+
+
+def stream_shard_path(kind: StreamKind, info: StreamInfo, split: Split, key: str | int) -> str:
+    return layout.shard_path(f"{kind}/{info.name}/{split}", key)
+
+
+def _bytes_of(row: StreamRow) -> int:
+    return 0 if row[1] is None else row[1].nbytes
+
+
+def write_stream_shard(
+    root: Path,
+    kind: StreamKind,
+    info: StreamInfo,
+    split: Split,
+    key: str | int,
+    rows: Iterable[StreamRow],
+) -> Shard:
+    """Write consecutive samples of one split; None stands for a sample with no array."""
+    check_stream_name(root, kind, info.name)
+    schema = stream_schema(info)
+
+    def batch(group: Sequence[StreamRow]) -> pa.RecordBatch:
+        ids, arrays = zip(*group, strict=True)
+        columns = [pa.array(ids, pa.string()), pack_frames(arrays, info.width, info.dtype)]
+        return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+    path = stream_shard_path(kind, info, split, key)
+    return write_shard(root, path, schema, map(batch, capped(rows, _bytes_of)), split)
+
+
+def _stream_index(root: Path, name: str, shard: Shard) -> pa.Table:
+    rows = ShardSet(root, [shard])
+    frames = pa.concat_arrays([chunk.value_lengths() for chunk in rows.chunks(name)])
+    return pa.table({"id": pa.concat_arrays(rows.chunks("id")), "frames": frames})
+
+
+def finish_stream(
+    root: Path, kind: StreamKind, info: StreamInfo, shards: Iterable[Shard]
+) -> StreamManifest:
+    """Make the shards, which cover every sample in order, the whole of this stream."""
+    ordered, folder = in_split_order(shards), f"{kind}/{info.name}"
+    index = pa.concat_tables(_stream_index(root, info.name, shard) for shard in ordered)
+    manifest = read_manifest(root) if (root / layout.MANIFEST).exists() else None
+    if manifest and index["id"].combine_chunks() != ParquetColumns(root / layout.INDEX)["id"]:
+        raise SigndataError(f"The rows of {root / folder} do not follow the samples' order.")
+    index_file = write_parquet(root, f"{folder}/{layout.INDEX}", index)
+    stream = StreamManifest(info=info, shards=ordered, index=index_file)
+    write_disk_state(root / folder, ordered)
+    write_manifest(root / folder / layout.STREAM_MANIFEST, stream)
+    if manifest:
+        write_card(root, manifest)
+    remove_unlisted((root / folder / split for split in SPLITS), root, ordered)
+    return stream
+
+
+def write_stream(
+    root: Path, kind: StreamKind, info: StreamInfo, lookup: Callable[[str], Frames | None]
+) -> StreamManifest:
+    """Write a whole stream of a finished data set, asking `lookup` for each id in turn."""
+    index = ParquetColumns(root / read_manifest(root).index.path)
+    samples = zip(index["split"].to_pylist(), index["id"].to_pylist(), strict=True)
+    shards: list[Shard] = []
+    for split, members in groupby(samples, key=lambda sample: sample[0]):
+        rows = ((sample_id, lookup(sample_id)) for _, sample_id in members)
+        for group in capped(rows, _bytes_of, layout.SHARD_BYTES, len(index)):
+            shards.append(write_stream_shard(root, kind, info, split, len(shards), group))
+    return finish_stream(root, kind, info, shards)
+
+
+class Stream:
+    """A stored stream, by row of the whole data set."""
+
+    def __init__(self, root: Path, kind: StreamKind, name: str, ids: pa.Array) -> None:
+        self.manifest = read_stream_manifest(root, kind, name)
+        self.info = self.manifest.info
+        self._index = ParquetColumns(root / self.manifest.index.path)
+        if self._index["id"] != ids:
+            raise damaged(root / kind / name, "its ids are not this data set's")
+        self.shards = ShardSet(root, self.manifest.shards, ids.slice)
+
+    @cached_property
+    def frame_counts(self) -> Rows:
+        return np.from_dlpack(self._index["frames"]).astype(np.int64)
+
+    def __getitem__(self, row: int) -> Frames:
+        return self.shards.frames(row, self.info.name, self.info.width)
