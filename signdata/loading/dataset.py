@@ -1,0 +1,201 @@
+"""A PyTorch data set that reads straight from the shards' memory maps."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from numpy.typing import NDArray
+from torch.utils.data import DataLoader, Dataset
+
+from signdata.errors import SigndataError, UsageError
+from signdata.loading.batches import BatchIndices, FrameBatchSampler
+from signdata.loading.collation import Item, collate
+from signdata.loading.inputs import FeatureInput, GlossInput, Input, KeypointInput
+from signdata.loading.rates import commonest_rate, resample_frames
+from signdata.loading.vocabulary import GlossVocabulary
+from signdata.pose import Augmentation, KeypointPipeline
+from signdata.pose.timing import resampled_length
+from signdata.store import Corpus
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The first three add up to the selection. The last two are among the used samples."""
+
+    used: int
+    without_input: int
+    without_text: int
+    shortened: int
+    unknown_rate: int
+
+
+class SignDataset(Dataset[Item]):
+    """`input` is `keypoints`, `glosses` or the name of a feature stream.
+
+    Samples are resampled to `fps`, by default the commonest rate among them, and those still
+    longer than `max_frames` are subsampled evenly. Augmentation depends on the seed, the epoch and
+    the sample alone, so neither workers nor resuming change it.
+    """
+
+    def __init__(
+        self,
+        corpora: Corpus | Sequence[Corpus],
+        input: str,
+        *,
+        fps: float | None = None,
+        max_frames: int | None = None,
+        pipeline: KeypointPipeline | None = None,
+        augment: Augmentation | None = None,
+        vocabulary: GlossVocabulary | None = None,
+        require_text: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.corpora = [corpora] if isinstance(corpora, Corpus) else list(corpora)
+        if not self.corpora or (max_frames is not None and max_frames < 1):
+            raise UsageError("Give at least one corpus, and a max_frames of at least 1 or None.")
+        if augment is not None and input != "keypoints":
+            raise UsageError(f"Only keypoints can be augmented, and the input is {input}.")
+        self.input, self.max_frames, self.seed = input, max_frames, seed
+        if vocabulary is not None:
+            self.vocabulary = vocabulary
+        self._inputs = self._open_inputs(pipeline or KeypointPipeline(), augment)
+        self.width = self._inputs[0].width
+
+        frames = np.concatenate([each.frames for each in self._inputs])
+        has_text = np.concatenate([_has_text(corpus) for corpus in self.corpora])
+        used = np.flatnonzero((frames > 0) & (has_text | (not require_text)))
+        starts = np.cumsum([0, *map(len, self.corpora)])
+        self._corpus_of = np.searchsorted(starts, used, side="right") - 1
+        self._position = used - starts[self._corpus_of]
+
+        rates = np.concatenate([each.rates for each in self._inputs])[used]
+        self.fps = None if input == "glosses" else commonest_rate(rates) if fps is None else fps
+        lengths, timed = frames[used], rates > 0
+        if self.fps is not None:
+            lengths[timed] = resampled_length(lengths[timed], rates[timed], self.fps)
+        self.lengths: NDArray[np.int64] = np.minimum(lengths, max_frames or lengths)
+        self.counts = Counts(
+            used=len(used),
+            without_input=int(np.sum(frames == 0)),
+            without_text=int(np.sum(frames > 0)) - len(used),
+            shortened=int(np.sum(self.lengths < lengths)),
+            unknown_rate=0 if self.fps is None else int(np.sum(~timed)),
+        )
+        self._report()
+
+    @cached_property
+    def vocabulary(self) -> GlossVocabulary:
+        distinct = (pc.list_flatten(corpus.index["glosses"]).unique() for corpus in self.corpora)
+        return GlossVocabulary.build(glosses.to_pylist() for glosses in distinct)
+
+    @cached_property
+    def index(self) -> pa.Table:
+        """The index rows of the samples in use, with the `corpus` and `position` each came from."""
+        tables = [
+            corpus.index.take(self._position[self._corpus_of == number])
+            for number, corpus in enumerate(self.corpora)
+        ]
+        table = pa.concat_tables(tables).append_column("corpus", pa.array(self._corpus_of))
+        return table.append_column("position", pa.array(self._position))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: int) -> Item:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: list[int]) -> list[Item]:
+        batch = indices if isinstance(indices, BatchIndices) else BatchIndices(indices)
+        items = []
+        for index in batch:
+            source, row = self._inputs[self._corpus_of[index]], int(self._position[index])
+            values = source.read(row, self.fps, (self.seed, batch.epoch, index % len(self)))
+            values = resample_frames(values, None, None, self.max_frames)
+            items.append(Item(index, values, batch.filler))
+        return items
+
+    def statistics(self, max_samples: int = 512) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Mean and standard deviation of each input value, over evenly spaced samples.
+
+        NaN is left out. A value that never varies, or is never seen, gets a deviation of 1.
+        """
+        seen, total, squares = np.zeros((3, self.width))
+        chosen = np.linspace(0, len(self) - 1, min(max_samples, len(self))) if self.width else []
+        for index in chosen:
+            values = self[int(index)].values.astype(np.float64)
+            missing = ~np.isfinite(values)
+            values[missing] = 0
+            seen += len(values) - missing.sum(axis=0)
+            total += values.sum(axis=0)
+            squares += np.einsum("fw,fw->w", values, values)
+        mean = total / np.maximum(seen, 1)
+        deviation = np.sqrt(np.maximum(squares / np.maximum(seen, 1) - mean**2, 0))
+        deviation[deviation <= 1e-6 * np.maximum(np.abs(mean), 1)] = 1
+        return mean.astype(np.float32), deviation.astype(np.float32)
+
+    def _open_inputs(self, pipeline: KeypointPipeline, augment: Augmentation | None) -> list[Input]:
+        inputs: list[Input]
+        if self.input == "keypoints":
+            inputs = [KeypointInput(corpus, pipeline, augment) for corpus in self.corpora]
+        elif self.input == "glosses":
+            inputs = [GlossInput(corpus, self.vocabulary) for corpus in self.corpora]
+        else:
+            inputs = [FeatureInput(corpus, self.input) for corpus in self.corpora]
+        if len({each.width for each in inputs}) > 1:
+            pairs = zip(self.corpora, inputs, strict=True)
+            widths = ", ".join(f"{each.width} in {corpus.path}" for corpus, each in pairs)
+            raise SigndataError(f"The input {self.input} must be equally wide, but is {widths}.")
+        return inputs
+
+    def _report(self) -> None:
+        counts = self.counts
+        selected = counts.used + counts.without_input + counts.without_text
+        where = ", ".join(f"{each.path} ({each.selection.describe()})" for each in self.corpora)
+        findings = [
+            f"{count:,} {what}"
+            for count, what in [
+                (counts.without_input, f"have no {self.input} and are left out"),
+                (counts.without_text, "have no text and are left out"),
+                (counts.shortened, f"are subsampled to {self.max_frames} frames"),
+                (counts.unknown_rate, "have no known frame rate and are not resampled"),
+            ]
+            if count
+        ]
+        summary = f"Of {selected:,} samples in {where}, {'; '.join(findings) or 'none is usable'}."
+        if not counts.used:
+            raise SigndataError(f"{summary} Choose another input or selection.")
+        if findings:
+            log.warning("%s", summary)
+
+
+def make_loader(
+    data: SignDataset,
+    sampler: FrameBatchSampler,
+    *,
+    workers: int = 0,
+    pin_memory: bool = False,
+    dtype: torch.dtype | None = torch.float32,
+) -> DataLoader[Item]:
+    """A `DataLoader` of `Batch`es."""
+    return DataLoader(
+        data,
+        batch_sampler=sampler,
+        collate_fn=partial(collate, dtype=dtype),
+        num_workers=workers,
+        persistent_workers=workers > 0,
+        pin_memory=pin_memory,
+        # Without one, starting an epoch draws from the global generator and spoils exact resuming.
+        generator=torch.Generator(),
+    )
+
+
+def _has_text(corpus: Corpus) -> NDArray[np.bool_]:
+    lengths: NDArray[np.int32] = pc.binary_length(corpus.index["text"]).fill_null(0).to_numpy()
+    return lengths > 0
