@@ -1,0 +1,129 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from signdata.selection import Selection
+from signdata_cli.options import AsJson, DataSet, Output, with_selection
+from signdata_cli.output import console, print_json, print_table, printable
+from signdata_cli.scores import print_evaluation, with_scorer
+
+app = typer.Typer()
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `train` wrote.")]
+Beams = Annotated[int | None, typer.Option(help="Width of the search; default: the run's.")]
+LengthPenalty = Annotated[float | None, typer.Option(help="Default: the best on validation.")]
+Language = Annotated[str | None, typer.Option(help="What a multilingual run writes, such as de.")]
+Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+
+
+@app.command()
+@with_selection
+def train(
+    datasets: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Converted data sets.")],
+    output: Output,
+    selection: Selection,
+    input: Annotated[
+        str | None,
+        typer.Option(help="A feature name, keypoints or glosses; default: the only one."),
+    ] = None,
+    system: Annotated[
+        str | None,
+        typer.Option(
+            help="sign2(sem+text) (default), sign2sem2text, sign2text, gloss2text, sign2sem "
+            "or sem2text."
+        ),
+    ] = None,
+    preset: Annotated[str | None, typer.Option(help="small (default) or paper.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="TOML or JSON settings that change the preset.")
+    ] = None,
+) -> None:
+    """Train a translation model. Repeat the command to resume."""
+    from signdata import translation
+
+    run = translation.train(
+        datasets,
+        output,
+        system=system,
+        input=input,
+        preset=preset,
+        config=config,
+        selection=selection,
+    )
+    if translation.processes.rank() == 0:
+        rows = [
+            [
+                stage,
+                kept.step,
+                ", ".join(f"{name} {score:.2f}" for name, score in kept.scores.items()),
+            ]
+            for stage, kept in run.best.items()
+        ]
+        print_table(["Stage", "Step kept", "On validation"], rows, title=f"Trained {run.path}")
+
+
+@app.command()
+@with_selection
+def translate(
+    run: RunFolder,
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="INPUT", help="A video, a folder of videos or frames, or a data set."
+        ),
+    ],
+    selection: Selection,
+    beams: Beams = None,
+    length_penalty: LengthPenalty = None,
+    language: Language = None,
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Print the translation of a video; of several, a name, a tab and the text on each line."""
+    from signdata.translation import Translator
+
+    translator = Translator(
+        run, beams=beams, length_penalty=length_penalty, language=language, device=device
+    )
+    translations = translator.translate(source, selection)
+    if as_json:
+        print_json([asdict(translation) for translation in translations])
+    elif source.is_file():
+        console.print(printable(translations[0].text))
+    else:
+        # Not through the console, which would turn the tab into spaces.
+        print("\n".join(printable(f"{each.id}\t{each.text}") for each in translations))
+
+
+@app.command()
+@with_scorer
+@with_selection
+def evaluate(
+    run: RunFolder,
+    dataset: DataSet,
+    selection: Selection,
+    scorer: Any,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: under RUN/evaluations.")
+    ] = None,
+    beams: Beams = None,
+    length_penalty: LengthPenalty = None,
+    language: Language = None,
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Translate the test split, or the one given with --split, and score it."""
+    from signdata import translation
+
+    translator = translation.Translator(
+        run, beams=beams, length_penalty=length_penalty, language=language, device=device
+    )
+    evaluation = translation.evaluate(
+        translator, dataset, selection=selection, scorer=scorer, out=output
+    )
+    if as_json:
+        print_json(evaluation.to_json())
+    else:
+        print_evaluation(evaluation)

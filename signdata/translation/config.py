@@ -1,0 +1,244 @@
+"""Every setting of a run. Presets and configuration files fill these models in."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from signdata.pose import Augmentation, KeypointPipeline
+
+_any_case = BeforeValidator(
+    lambda value: value.strip().lower() if isinstance(value, str) else value
+)
+
+System = Literal[
+    "sign2(sem+text)", "sign2sem2text", "sign2text", "gloss2text", "sign2sem", "sem2text"
+]
+StageName = Literal["sign2sem", "pretrain", "sem2text", "translation"]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+DEFAULT_SYSTEM: System = "sign2(sem+text)"
+JOINED = ("sign2(sem+text)", "sign2sem2text")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Input(Settings):
+    name: str | None = None
+    """A feature stream, `keypoints` or `glosses`. Unset: the only one the data sets offer."""
+    fps: PositiveFloat | None = None
+    """Every sample is resampled to this rate. Unset: the commonest rate in the training data."""
+    max_frames: PositiveInt = 512
+    """Longer samples are subsampled evenly, and counted."""
+    stretch: Fraction = 0.0
+    """In training, play each sample up to this share faster or slower."""
+    dropout: Fraction = 0.0
+    """In training, the share of input values that are zeroed, or of glosses made unknown."""
+    keypoints: KeypointPipeline = KeypointPipeline()
+    augmentation: Augmentation | None = None
+
+
+class Text(Settings):
+    lowercase: bool = True
+    tokens: Annotated[Literal["bpe", "words", "characters"], _any_case] = "bpe"
+    vocabulary_size: PositiveInt | None = None
+    """At most. Unset: the paper's 1,500 for PHOENIX, 32,000 with pretraining, else 5,000."""
+    max_tokens: PositiveInt = 256
+    """Samples with a longer sentence are left out of training, and counted."""
+    pretrain: dict[str, Path] = {}
+    """Language to plain-text file, one sentence a line, on which `sem2text` is pretrained."""
+
+
+class Architecture(Settings):
+    decoder: str = "sltr"
+    """`sltr`, or the name or folder of a Hugging Face model such as mBART or T5."""
+    width: PositiveInt = 512
+    heads: PositiveInt = 8
+    feed_forward: PositiveInt = 2048
+    encoder_layers: NonNegativeInt = 3
+    decoder_layers: PositiveInt = 3
+    dropout: Fraction = 0.1
+    attention_dropout: Fraction = 0.1
+    activation: Annotated[Literal["relu", "softsign"], _any_case] = "relu"
+    """After the batch norm on embedded frames."""
+    tie_embeddings: bool = False
+    freeze_embeddings: bool = True
+    """Keep the decoder's word embeddings as they are, once they are pretrained."""
+
+    @property
+    def pretrained(self) -> bool:
+        return self.decoder.lower() != "sltr"
+
+    @model_validator(mode="after")
+    def _divisible(self) -> Self:
+        if self.width % self.heads or self.width % 2:
+            raise ValueError(
+                f"width {self.width} must be even and a multiple of {self.heads} heads"
+            )
+        return self
+
+
+class Sem(Settings):
+    teacher: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    cache: Path | None = None
+    """The file of the teacher's vectors. Unset: `teacher.safetensors` in the run."""
+    encoder: str = "teacher"
+    """What reads the frames in `sign2sem`: `teacher`, another model's name, or `scratch`."""
+    encoder_layers: PositiveInt = 2
+    """Of a `scratch` encoder."""
+    pretraining_loss: Annotated[Literal["pairwise", "direct"], _any_case] = "pairwise"
+    whiten: bool = False
+    whitening_floor: PositiveFloat = 1e-3
+    noise: NonNegativeFloat = 0.0
+    """Added to the teacher's vectors while `sem2text` trains; their values have variance one."""
+    slots: PositiveInt = 1
+    memory: Annotated[Literal["vector", "sequence"] | None, _any_case] = None
+    """What a joined system hands on. Unset: the sequence to SLTr, the vector to other decoders."""
+
+    @property
+    def encoder_name(self) -> str:
+        return self.teacher if self.encoder == "teacher" else self.encoder
+
+
+class Stage(Settings):
+    """How one stage trains. It ends after `epochs` or `steps`, or when patience runs out."""
+
+    epochs: NonNegativeInt = 1000
+    steps: NonNegativeInt | None = None
+    batch_size: PositiveInt = 32
+    """Sentences in one pass, over all processes together unless `batch_per_process`."""
+    batch_per_process: bool = False
+    batch_frames: PositiveInt | None = None
+    """Batches of long samples shrink to keep their padded frames under this."""
+    accumulate: PositiveInt = 1
+    """Passes for each update of the weights."""
+    optimiser: Annotated[Literal["adamw", "adam"], _any_case] = "adamw"
+    learning_rate: PositiveFloat = 1e-3
+    betas: tuple[Fraction, Fraction] = (0.9, 0.999)
+    weight_decay: NonNegativeFloat = 0.01
+    clip: NonNegativeFloat = 1.0
+    """The gradient's largest norm; 0 for no limit."""
+    warmup: NonNegativeFloat = 0
+    """Steps, or below 1 a share of the stage."""
+    schedule: Annotated[Literal["linear", "cosine", "constant", "plateau"], _any_case] = "linear"
+    plateau_patience: PositiveInt = 8
+    plateau_factor: Fraction = 0.7
+    label_smoothing: Fraction = 0.0
+    average: Fraction = 0.0
+    """Decay of a moving average of the weights, which is what gets validated and kept."""
+    validate_every: PositiveInt | None = None
+    """Steps. Unset: once an epoch, but between 50 and 5,000 steps apart."""
+    validation_samples: PositiveInt = 2000
+    validation_beams: PositiveInt = 1
+    patience: PositiveInt = 7
+    """Validations without progress; on a plateau schedule, counted from its first cut."""
+
+
+class Training(Settings):
+    sign2sem: Stage = Stage()
+    pretrain: Stage = Stage()
+    sem2text: Stage = Stage()
+    translation: Stage = Stage()
+
+
+class Search(Settings):
+    beams: PositiveInt = 5
+    length_penalty: NonNegativeFloat | None = None
+    """Alpha in ((5 + length) / 6) ** alpha. Unset: the best on the validation split."""
+
+
+class Machine(Settings):
+    """These may change between a run's start and its resumption."""
+
+    device: Annotated[str, _any_case] = "auto"
+    precision: Annotated[Literal["auto", "bfloat16", "float32"], _any_case] = "auto"
+    """`auto` is mixed bfloat16 where the hardware has it."""
+    workers: NonNegativeInt | None = None
+    """Processes that prepare batches. Unset: none for a CPU, up to eight for a GPU."""
+    cuda_graphs: bool = True
+    checkpoint_seconds: NonNegativeFloat = 600
+    """A checkpoint is written at every validation, and at least this often."""
+
+
+class Config(Settings):
+    system: Annotated[System, _any_case] = DEFAULT_SYSTEM
+    preset: str = "small"
+    seed: NonNegativeInt = 0
+    supervise: Annotated[Literal["none", "gloss", "sem"], _any_case] = "none"
+    """The second loss of `sign2text`."""
+    supervision_weight: NonNegativeFloat = 1.0
+    start_from: Path | None = None
+    """An earlier run, whose vocabularies and weights this one takes over."""
+    input: Input = Input()
+    text: Text = Text()
+    model: Architecture = Architecture()
+    sem: Sem = Sem()
+    training: Training = Training()
+    search: Search = Search()
+    machine: Machine = Machine()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.supervise != "none" and self.system != "sign2text":
+            raise ValueError(f"supervise is a setting of sign2text, not of {self.system}")
+        if self.text.pretrain and not self.has_sem2text:
+            raise ValueError(f"text.pretrain trains sem2text, which {self.system} does not have")
+        if self.system == "gloss2text" and self.input.name not in (None, "glosses"):
+            raise ValueError(f"gloss2text reads glosses, not {self.input.name}: use sign2text")
+        if self.system == "sem2text" and self.input.name is not None:
+            raise ValueError("sem2text reads the teacher's vectors, so it takes no input")
+        if not self.stages:
+            raise ValueError("every stage has 0 epochs or steps, which leaves nothing to train")
+        return self
+
+    @property
+    def has_sign2sem(self) -> bool:
+        return self.system in ("sign2sem", *JOINED)
+
+    @property
+    def has_sem2text(self) -> bool:
+        return self.system in ("sem2text", *JOINED)
+
+    @property
+    def writes_text(self) -> bool:
+        return self.system != "sign2sem"
+
+    @property
+    def uses_teacher(self) -> bool:
+        return self.has_sign2sem or self.has_sem2text or self.supervise == "sem"
+
+    @property
+    def supervision(self) -> Literal["none", "gloss", "sem"]:
+        return "sem" if self.system == "sign2(sem+text)" else self.supervise
+
+    @property
+    def memory(self) -> Literal["vector", "sequence"]:
+        return self.sem.memory or ("vector" if self.model.pretrained else "sequence")
+
+    @property
+    def stages(self) -> dict[StageName, Stage]:
+        """The stages that this system goes through, in order."""
+        present: dict[StageName, bool] = {
+            "sign2sem": self.has_sign2sem,
+            "pretrain": bool(self.text.pretrain),
+            "sem2text": self.has_sem2text,
+            "translation": self.system not in ("sign2sem", "sem2text"),
+        }
+        stages = {name: getattr(self.training, name) for name in present if present[name]}
+        return {
+            name: stage for name, stage in stages.items() if 0 not in (stage.epochs, stage.steps)
+        }

@@ -1,0 +1,1 @@
+"""From data sets and text files to batches of tensors."""

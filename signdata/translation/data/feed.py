@@ -1,0 +1,132 @@
+"""The batches of each training step, as a pure function of the step's number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from signdata.errors import SigndataError
+from signdata.loading import FrameBatchSampler, GlossVocabulary
+from signdata.translation import processes
+from signdata.translation.config import Config, Stage
+from signdata.translation.data.batch import Batch
+from signdata.translation.data.examples import Examples, Values
+from signdata.translation.data.text_stream import TextStream
+from signdata.translation.vocabulary import Vocabulary, normalise
+
+
+class Order(Protocol):
+    steps_per_epoch: int
+
+    def at(self, epoch: int, step: int) -> tuple[Examples, Sequence[int]]: ...
+
+
+class CorpusOrder:
+    def __init__(self, examples: Examples, stage: Stage, seed: int) -> None:
+        self._examples = examples
+        lengths = examples.lengths[examples.usable]
+        frames = stage.batch_frames or stage.batch_size * int(lengths.max())
+        self._sampler = FrameBatchSampler(
+            lengths, frames * stage.accumulate, stage.batch_size * stage.accumulate, seed=seed
+        )
+        self.steps_per_epoch = len(self._sampler)
+        self._epochs: dict[int, list[list[int]]] = {}
+
+    def at(self, epoch: int, step: int) -> tuple[Examples, Sequence[int]]:
+        if epoch not in self._epochs:
+            self._sampler.set_epoch(epoch)
+            self._epochs = {epoch: list(self._sampler)}
+        return self._examples, self._examples.usable[self._epochs[epoch][step]].tolist()
+
+
+class StreamOrder:
+    def __init__(
+        self, stream: TextStream, vocabulary: Vocabulary, stage: Stage, config: Config
+    ) -> None:
+        self._stream, self._vocabulary, self._config = stream, vocabulary, config
+        self._size = stage.batch_size * stage.accumulate
+        self.steps_per_epoch = -(-stream.sentences // self._size)
+
+    def at(self, epoch: int, step: int) -> tuple[Examples, Sequence[int]]:
+        start = step * self._size
+        lines = self._stream.lines(self._config.seed, epoch, start, start + self._size)
+        texts = [normalise(text, self._config.text.lowercase) for _, text in lines]
+        examples = Examples.of(texts, texts, [language for language, _ in lines], self._vocabulary)
+        return examples, range(len(lines))
+
+
+@dataclass
+class Feed(Dataset["list[Batch] | SigndataError"]):
+    """Every process works out the step's whole batch, and loads its own share of it."""
+
+    order: Order
+    stage: Stage
+    config: Config
+    static_shapes: bool
+    rank: int = field(default_factory=processes.rank)
+    world: int = field(default_factory=processes.count)
+
+    def samples(self, step: int) -> tuple[Examples, Sequence[int]]:
+        return self.order.at(*divmod(step, self.order.steps_per_epoch))
+
+    def __getitem__(self, step: int) -> list[Batch] | SigndataError:
+        try:
+            return list(self._batches(step))
+        except SigndataError as error:
+            return error  # raised in a worker, it would come back wrapped in a traceback
+
+    def _batches(self, step: int) -> Iterator[Batch]:
+        examples, indices = self.samples(step)
+        scales = 1 / torch.tensor(examples.totals(indices))
+        passes = min(self.stage.accumulate, len(indices))
+        for number in range(passes):
+            part = indices[number::passes]
+            own = part[processes.share(len(part), self.rank, self.world)]
+            values = None
+            if examples.load is not None:
+                loaded = examples.load(own, step // self.order.steps_per_epoch)
+                values = self._augment(loaded, own, step)
+            limit = self.config.input.max_frames if self.static_shapes else None
+            batch = examples.batch(own, values, limit)
+            batch.size = len(part)
+            batch.scales = scales if len(part) >= self.world else scales / self.world
+            if examples.load is None and examples.teacher is None:
+                batch.texts = [examples.texts[index] for index in own]
+            yield batch
+
+    def _augment(self, loaded: list[Values], indices: Sequence[int], step: int) -> list[Values]:
+        settings, seed = self.config.input, self.config.seed
+        if loaded[0].ndim == 1 and settings.dropout:
+            chances = (np.random.default_rng([seed, step, index]) for index in indices)
+            return [
+                np.where(rng.random(len(each)) < settings.dropout, GlossVocabulary.UNKNOWN, each)
+                for rng, each in zip(chances, loaded, strict=True)
+            ]
+        if loaded[0].ndim == 2 and settings.stretch:
+            # One speed for the whole batch keeps its lengths alike.
+            factor = 1 + settings.stretch * np.random.default_rng([seed, step]).uniform(-1, 1)
+            counts = [np.clip(round(len(each) * factor), 1, settings.max_frames) for each in loaded]
+            return [
+                each[((np.arange(count) + 0.5) * len(each) / count).astype(np.int64)]
+                for count, each in zip(counts, loaded, strict=True)
+            ]
+        return loaded
+
+    def steps(self, steps: range, workers: int, pin: bool) -> Iterator[list[Batch]]:
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=steps,
+            num_workers=workers,
+            pin_memory=pin,
+            generator=torch.Generator(),
+        )
+        for batches in loader:
+            if isinstance(batches, SigndataError):
+                raise batches
+            yield batches

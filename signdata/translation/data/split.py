@@ -1,0 +1,92 @@
+"""One split of one or more data sets, as a run's settings see it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from signdata.loading import GlossVocabulary, SignDataset
+from signdata.loading.batches import BatchIndices
+from signdata.store import Corpus
+from signdata.translation.config import Config
+from signdata.translation.data.examples import Examples, Values
+from signdata.translation.teacher import Teacher
+from signdata.translation.vocabulary import UNKNOWN_LANGUAGE, Vocabulary, normalise
+
+_COLUMNS = ["id", "text", "language", "glosses"]
+
+
+class Split:
+    """The samples that have the configured input; without one, all those that have a text."""
+
+    def __init__(
+        self,
+        corpora: Sequence[Corpus],
+        config: Config,
+        *,
+        glosses: Sequence[str] | None = None,
+        text_only: bool = False,
+        training: bool = False,
+        require_text: bool = True,
+    ) -> None:
+        self._config, self._training = config, training
+        settings = config.input
+        self.inputs: SignDataset | None = None
+        if settings.name is None or text_only:
+            whole = pa.concat_tables(corpus.index.select(_COLUMNS) for corpus in corpora)
+            used = [bool(text and text.strip()) for text in whole["text"].to_pylist()]
+            self._index = whole.filter(pa.array(used, pa.bool_()))
+            self.counts = {"used": sum(used), "without_text": len(used) - sum(used)}
+        else:
+            self.inputs = SignDataset(
+                corpora,
+                settings.name,
+                fps=settings.fps,
+                max_frames=settings.max_frames,
+                pipeline=settings.keypoints,
+                augment=settings.augmentation
+                if training and settings.name == "keypoints"
+                else None,
+                vocabulary=None if glosses is None else GlossVocabulary(glosses),
+                require_text=require_text,
+                seed=config.seed,
+            )
+            self._index = self.inputs.index
+            self.counts = asdict(self.inputs.counts)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return list(self._index["id"].to_pylist())
+
+    @cached_property
+    def texts(self) -> list[str]:
+        lowercase = self._config.text.lowercase
+        return [normalise(text or "", lowercase) for text in self._index["text"].to_pylist()]
+
+    @cached_property
+    def languages(self) -> list[str]:
+        return [(name or UNKNOWN_LANGUAGE).lower() for name in self._index["language"].to_pylist()]
+
+    def glosses(self) -> list[list[str]]:
+        return [sequence or [] for sequence in self._index["glosses"].to_pylist()]
+
+    def examples(self, vocabulary: Vocabulary | None, teacher: Teacher | None) -> Examples:
+        """With their targets, for training and validation."""
+        examples = Examples.of(self.ids, self.texts, self.languages, vocabulary)
+        if self._training:
+            examples.usable = np.flatnonzero(examples.lengths - 2 <= self._config.text.max_tokens)
+        if teacher is not None:
+            examples.teacher = teacher.table, teacher.rows(self.texts)
+        if self.inputs is not None:
+            examples.load, examples.lengths = self.load, self.inputs.lengths
+            if self._config.supervision == "gloss":
+                examples.glosses = [self.inputs.vocabulary.encode(row) for row in self.glosses()]
+        return examples
+
+    def load(self, indices: Sequence[int], epoch: int) -> list[Values]:
+        assert self.inputs is not None
+        return [item.values for item in self.inputs.__getitems__(BatchIndices(indices, epoch))]

@@ -1,0 +1,40 @@
+"""Running a network over examples: what validation and translation have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+
+from signdata.loading import FrameBatchSampler
+from signdata.translation.data.batch import Batch
+from signdata.translation.data.examples import Examples
+from signdata.translation.network.layout import Packed
+from signdata.translation.network.model import Network
+from signdata.translation.search import Hypothesis, beam_search
+from signdata.translation.vocabulary import Vocabulary
+
+
+def alike_in_length(
+    examples: Examples, network: Network, device: torch.device, beams: int
+) -> list[Sequence[int]]:
+    """Batches as large as pay off; a pretrained decoder's huge vocabulary keeps them smaller."""
+    rows = (2048 if device.type == "cuda" else 384) // (8 if network.config.model.pretrained else 1)
+    sentences = max(1, min(rows // beams, rows // 4))
+    lengths = examples.lengths[examples.usable]
+    sampler = FrameBatchSampler(lengths, 128 * sentences, sentences, shuffle=False)
+    return [examples.usable[batch].tolist() for batch in sampler]
+
+
+def search(
+    network: Network, vocabulary: Vocabulary, batch: Batch, memory: Packed, beams: int, longest: int
+) -> list[list[Hypothesis]]:
+    assert network.decoder is not None
+    return beam_search(
+        network.decoder.start(memory),
+        batch.target[:, 0],
+        end=vocabulary.end,
+        banned=vocabulary.banned,
+        beams=beams,
+        longest=longest,
+    )

@@ -1,0 +1,25 @@
+"""Failures to load a pretrained model, put so that the user can act on them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from signdata.errors import SigndataError
+
+
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    from transformers import logging
+
+    bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()  # they would tear our own
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise SigndataError(
+            f"The pretrained model {name} could not be loaded: {cause} Check the name; on a "
+            "machine without internet, download the model elsewhere and give its folder instead."
+        ) from error
+    finally:
+        if bars:
+            logging.enable_progress_bar()

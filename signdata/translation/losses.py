@@ -1,0 +1,79 @@
+"""The text, SEM and gloss losses of a batch."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from signdata.translation import processes
+from signdata.translation.data.batch import Batch
+from signdata.translation.network.layout import Packed
+from signdata.translation.network.model import Encoded, Network
+
+LOSS_NAMES = ("text", "sem", "gloss")
+_IGNORED = -100
+
+
+def encode(network: Network, batch: Batch, *, sem_only: bool = False) -> Encoded:
+    if batch.source is not None and batch.lengths is not None:
+        return network.encode(batch.source, batch.lengths, sem_only=sem_only)
+    assert batch.vectors is not None
+    return network.encode_teacher(batch.vectors)
+
+
+def batch_losses(network: Network, batch: Batch, encoded: Encoded, smoothing: float) -> Tensor:
+    """In the order of `LOSS_NAMES`; zero where a loss does not apply."""
+    config = network.config
+    text = sem = gloss = batch.scales.new_zeros(())
+    if encoded.memory is not None:
+        text = _text_loss(network, batch, encoded.memory, smoothing)
+    if encoded.sem is not None and (encoded.memory is None or config.supervision == "sem"):
+        assert network.space is not None
+        wanted = network.space(batch.vectors)
+        predicted = functional.normalize(encoded.sem.float(), dim=-1)
+        if encoded.memory is None and config.sem.pretraining_loss == "pairwise":
+            # Validation runs apart in each process; training pairs samples across all of them.
+            sem = pairwise_loss(predicted, wanted, batch.size if network.training else None)
+        else:
+            sem = (predicted - wanted).square().sum()
+    if encoded.gloss_logits is not None:
+        gloss = _gloss_loss(encoded.gloss_logits, batch)
+    return torch.stack([text, sem, gloss]) * batch.scales
+
+
+def _text_loss(network: Network, batch: Batch, memory: Packed, smoothing: float) -> Tensor:
+    assert network.decoder is not None
+    tokens = Packed.of(batch.target[:, :-1], batch.label_counts)
+    labels = tokens.layout.pack(batch.target[:, 1:]).masked_fill(~tokens.layout.real, _IGNORED)
+    logits = network.decoder(tokens, memory).float()
+    return functional.cross_entropy(
+        logits, labels, ignore_index=_IGNORED, reduction="sum", label_smoothing=smoothing
+    )
+
+
+def pairwise_loss(predicted: Tensor, wanted: Tensor, shared_size: int | None = None) -> Tensor:
+    """Each unit vector's mean squared error in its cosines to all others, summed."""
+    own = torch.stack([predicted, wanted])
+    everyone = own
+    if shared_size is not None and processes.count() > 1:
+        everyone = own.new_zeros(2, shared_size, own.shape[-1])
+        everyone[:, processes.share(shared_size, processes.rank(), processes.count())] = own
+        everyone = functional.normalize(processes.summed(everyone), dim=-1)
+    with torch.autocast(own.device.type, enabled=False):
+        cosines = own @ everyone.mT
+    return (cosines[0] - cosines[1]).square().sum() / max(1, everyone.shape[1] - 1)
+
+
+def _gloss_loss(logits: Tensor, batch: Batch) -> Tensor:
+    assert batch.glosses is not None
+    assert batch.gloss_counts is not None
+    assert batch.lengths is not None
+    each = functional.ctc_loss(
+        logits.float().log_softmax(-1).transpose(0, 1),
+        batch.glosses,
+        batch.lengths,
+        batch.gloss_counts,
+        reduction="none",
+        zero_infinity=True,
+    )
+    # A sample without glosses is not annotated, which is not the same as nothing being signed.
+    return (each * (batch.gloss_counts > 0)).sum()

@@ -1,0 +1,1 @@
+"""The modules from which every system is composed."""

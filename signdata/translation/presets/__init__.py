@@ -1,0 +1,159 @@
+"""A configuration is made in layers: a preset's files, the user's file, then the options.
+
+A preset is a folder: `base.toml`, then the system's own file, then `pretrained.toml` if the
+decoder is pretrained. In any layer, what stands directly under `[training]` applies to every stage.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from signdata.errors import SigndataError, UsageError
+from signdata.limits import MIB
+from signdata.translation.config import DEFAULT_SYSTEM, JOINED, Config, System, Training
+
+Layer = dict[str, Any]
+
+PRESETS = ("small", "paper")
+
+
+def configure(
+    settings: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    *,
+    system: str | None = None,
+    input: str | None = None,
+    preset: str | None = None,
+) -> Config:
+    """The preset for a system, changed by `settings`: a TOML or JSON file, or a mapping."""
+    if settings is None or isinstance(settings, Mapping):
+        origin, folder, own = "The configuration", Path(), _tidy(settings or {})
+    else:
+        path = Path(settings)
+        origin, folder, own = str(path), path.parent, _tidy(_read(path))
+    by_input = "gloss2text" if input == "glosses" else DEFAULT_SYSTEM
+    system = _one_of(system or own.get("system") or by_input, get_args(System), "system")
+    preset = _one_of(preset or own.get("preset") or PRESETS[0], PRESETS, "preset")
+
+    files = ["base", "joined" if system in JOINED else system]
+    decoder = own["model"].get("decoder") if isinstance(own.get("model"), dict) else None
+    if decoder and str(decoder).lower() != "sltr":
+        files.append("pretrained")
+    layers = [_read(Path(__file__).parent / preset / f"{name}.toml") for name in files]
+    options: Layer = {"system": system, "preset": preset}
+    if input:
+        options["input"] = {"name": input}
+
+    merged: Layer = {}
+    for layer in [*layers, own, options]:
+        merged = _merge(merged, _to_every_stage(layer))
+    try:
+        return _anchored(Config.model_validate(merged), folder)
+    except ValidationError as error:
+        faults = dict.fromkeys(_describe(fault, own) for fault in error.errors())
+        raise UsageError(f"{origin} cannot be used: {'; '.join(faults)}.") from None
+
+
+def _read(path: Path) -> Layer:
+    try:
+        if path.stat().st_size > MIB:
+            raise ValueError("it is over 1 MiB")
+        text = path.read_bytes().decode("utf-8-sig")
+        is_json = text.lstrip().startswith("{") or path.suffix.lower() == ".json"
+        layer = json.loads(text, object_pairs_hook=_unique) if is_json else tomllib.loads(text)
+    except OSError as error:
+        raise SigndataError(f"{path} cannot be read: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not a UTF-8 TOML or JSON configuration: {error}.") from error
+    if not isinstance(layer, dict):
+        raise UsageError(f"{path} must hold an object of settings, not a {type(layer).__name__}.")
+    return layer
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> Layer:
+    layer: Layer = {}
+    for key, value in pairs:
+        if key in layer:
+            raise UsageError(f"The setting {key} is given twice. Keep one.")
+        layer[key] = value
+    return layer
+
+
+def _tidy(layer: Mapping[str, Any]) -> Layer:
+    return _unique(
+        [
+            (str(key).strip().lower(), _tidy(value) if isinstance(value, Mapping) else value)
+            for key, value in layer.items()
+        ]
+    )
+
+
+def _one_of(value: object, choices: tuple[str, ...], what: str) -> str:
+    if (name := str(value).strip().lower()) not in choices:
+        raise UsageError(f"There is no {what} {value!r}. Choose from: {', '.join(choices)}.")
+    return name
+
+
+def _to_every_stage(layer: Layer) -> Layer:
+    training = layer.get("training")
+    if not isinstance(training, dict):
+        return layer
+    common = {key: value for key, value in training.items() if key not in Training.model_fields}
+    own = {key: value for key, value in training.items() if key in Training.model_fields}
+    return {**layer, "training": _merge(dict.fromkeys(Training.model_fields, common), own)}
+
+
+def _merge(below: Layer, above: Layer) -> Layer:
+    merged = dict(below)
+    for key, value in above.items():
+        nested = isinstance(value, dict) and isinstance(below.get(key), dict)
+        merged[key] = _merge(below[key], value) if nested else value
+    return merged
+
+
+def _anchored(config: Config, folder: Path) -> Config:
+    """Paths in a file are relative to that file."""
+
+    def anchor(path: Path | None) -> Path | None:
+        return path and (folder / path.expanduser()).resolve()
+
+    texts = {language: anchor(path) for language, path in config.text.pretrain.items()}
+    return config.model_copy(
+        update={
+            "start_from": anchor(config.start_from),
+            "sem": config.sem.model_copy(update={"cache": anchor(config.sem.cache)}),
+            "text": config.text.model_copy(update={"pretrain": texts}),
+        }
+    )
+
+
+def _describe(fault: Mapping[str, Any], own: Layer) -> str:
+    place = [str(part) for part in fault["loc"]]
+    known = _settings_under(place[:-1])
+    if place[:1] == ["training"] and len(place) > 2 and place[2] in own.get("training", ()):
+        del place[1]  # it was written once, for every stage
+    name = ".".join(place)
+    if fault["type"] == "extra_forbidden":
+        near = get_close_matches(place[-1], known, n=1)
+        hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"
+        return f"{name} is not a setting ({hint})"
+    if fault["type"] == "value_error":
+        return f"{name}: {fault['ctx']['error']}".removeprefix(": ")
+    return f"{name} is {fault['input']!r:.60}, but {fault['msg'].replace('Input', 'it', 1)}"
+
+
+def _settings_under(place: list[str]) -> list[str]:
+    model: type[BaseModel] = Config
+    for name in place:
+        annotation = model.model_fields[name].annotation if name in model.model_fields else None
+        for kind in (annotation, *get_args(annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                model = kind
+    return list(model.model_fields)

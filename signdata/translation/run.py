@@ -1,0 +1,159 @@
+"""The run folder: everything that translation needs, and the record of how it was trained."""
+
+from __future__ import annotations
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import BaseModel, ValidationError
+
+from signdata import atomic
+from signdata.errors import SigndataError
+from signdata.schema import Skeleton, StreamInfo
+from signdata.translation.config import Config, StageName
+from signdata.translation.network.model import Network, Sizes
+from signdata.translation.teacher import CACHE_FILE, Teacher
+from signdata.translation.tensor_file import read_tensors, write_tensors
+from signdata.translation.vocabulary import OwnVocabulary, PretrainedVocabulary, Vocabulary
+
+FORMAT_VERSION = 1
+
+RECORD_FILE = "run.json"
+WEIGHTS_FILE = "model.safetensors"
+HISTORY_FILE = "history.jsonl"
+TEXTS_FILE = "training_texts.json"
+
+_COPY_AGAIN = "Copy the whole run folder again."
+
+
+class RunRecord(BaseModel):
+    format_version: int = FORMAT_VERSION
+    finished: bool = False
+    config: Config
+    """With the input's name and frame rate filled in."""
+    sizes: Sizes
+    features: StreamInfo | None = None
+    skeleton: Skeleton | None = None
+    languages: list[str]
+    glosses: list[str] = []
+    longest_output: int
+    length_penalty: float = 1.0
+    data: dict[str, Any]
+    """The data sets, the selection and their digests."""
+    counts: dict[str, dict[str, int]]
+    """For each split, the samples used, and those left out or shortened, by cause."""
+
+
+class Validation(BaseModel):
+    """One line of `history.jsonl`."""
+
+    stage: StageName
+    step: int
+    epoch: float
+    seconds: float
+    """Spent on this run so far, over all its stages and resumptions."""
+    learning_rate: float
+    training_losses: dict[str, float]
+    """Means since the last validation."""
+    losses: dict[str, float]
+    scores: dict[str, float]
+    """`bleu`, `chrf` and `exact` (per cent) of searched translations, or `spearman`."""
+    best: bool
+    """Whether it was the stage's best so far."""
+
+
+class Run:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.record = _read_record(self.path / RECORD_FILE)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def config(self) -> Config:
+        return self.record.config
+
+    @property
+    def history(self) -> list[Validation]:
+        file = self.path / HISTORY_FILE
+        lines = file.read_bytes().splitlines() if file.exists() else []
+        return [Validation.model_validate_json(line) for line in lines]
+
+    @property
+    def best(self) -> dict[StageName, Validation]:
+        """For each stage, the validation whose weights were kept."""
+        return {entry.stage: entry for entry in self.history if entry.best}
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        if self.config.model.pretrained:
+            return PretrainedVocabulary.load(self.path, self.record.languages)
+        return OwnVocabulary.load(self.path)
+
+    def training_texts(self) -> list[str] | None:
+        """None if they were deleted, as before sharing a run whose corpus must not be shared."""
+        file = self.path / TEXTS_FILE
+        try:
+            return list(json.loads(file.read_bytes())) if file.exists() else None
+        except ValueError as error:
+            raise SigndataError(f"{file} is damaged: {error}. {_COPY_AGAIN}") from error
+
+    def teacher(self, device: torch.device) -> Teacher:
+        cache = self.config.sem.cache
+        own = self.path / CACHE_FILE
+        return Teacher(self.config.sem.teacher, cache if cache and cache.exists() else own, device)
+
+    def weights(self) -> dict[str, torch.Tensor]:
+        if not self.record.finished and not (self.path / WEIGHTS_FILE).exists():
+            raise SigndataError(
+                f"{self.path} has no weights yet. Repeat its `signdata train` command to go on."
+            )
+        return read_tensors(self.path / WEIGHTS_FILE, _COPY_AGAIN)[0]
+
+    def network(self) -> Network:
+        weights = self.weights()
+        with torch.random.fork_rng(devices=[]):
+            network = Network(self.config, self.record.sizes, saved=self.path)
+        try:
+            network.restore(weights)
+        except RuntimeError as error:
+            raise SigndataError(
+                f"{self.path / WEIGHTS_FILE} does not fit the network in {RECORD_FILE}: "
+                f"{str(error).splitlines()[-1].strip():.200} {_COPY_AGAIN}"
+            ) from error
+        return network.eval().requires_grad_(False)
+
+    def write_weights(self, network: Network) -> None:
+        write_tensors(self.path / WEIGHTS_FILE, network.tensors())
+
+
+def write_record(folder: Path, record: RunRecord) -> None:
+    atomic.write_text(folder / RECORD_FILE, record.model_dump_json(indent=1) + "\n")
+
+
+def _read_record(file: Path) -> RunRecord:
+    if not file.is_file():
+        raise SigndataError(
+            f"{file.parent} is not a run: it has no {file.name}. Give the folder that "
+            "`signdata train` wrote."
+        )
+    try:
+        fields = json.loads(file.read_bytes().decode("utf-8-sig"))
+        version = fields.get("format_version") if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise SigndataError(
+                f"{file.parent} has run format {version}, but this signdata reads up to "
+                f"{FORMAT_VERSION}. Upgrade signdata."
+            )
+        return RunRecord.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise SigndataError(f"{file} is damaged: {place}: {first['msg']}. {_COPY_AGAIN}") from error
+    except (ValueError, RecursionError) as error:
+        raise SigndataError(f"{file} is damaged: {error}. {_COPY_AGAIN}") from error

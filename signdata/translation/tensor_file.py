@@ -1,0 +1,51 @@
+"""Named tensors in a safetensors file: written atomically, and read without running any code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+import xxhash
+from torch import Tensor
+
+from signdata import atomic
+from signdata.errors import SigndataError
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
+    stored = {
+        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
+    }
+    # One entry, since safetensors writes several in a random order.
+    metadata = {"signdata": f"{_digest(stored, note)} {note}"}
+    with atomic.replacing(path) as temporary:
+        try:
+            safetensors.torch.save_file(stored, temporary, metadata)
+        except safetensors.SafetensorError as error:
+            raise SigndataError(
+                f"{path} could not be written: {error}. Make room, and repeat the command to go "
+                "on from the last checkpoint."
+            ) from error
+
+
+def read_tensors(path: Path, cure: str) -> tuple[dict[str, Tensor], str]:
+    """The memory-mapped tensors and the note. `cure` says what to do about a damaged file."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            names = file.keys()
+            tensors = {name: file.get_tensor(name) for name in names}
+            digest, _, note = (file.metadata() or {}).get("signdata", "").partition(" ")
+    except (OSError, safetensors.SafetensorError) as error:
+        raise SigndataError(f"{path} cannot be read: {error}. {cure}") from error
+    if digest != _digest(tensors, note):
+        raise SigndataError(f"{path} is damaged: its checksum does not match. {cure}")
+    return tensors, note
+
+
+def _digest(tensors: Mapping[str, Tensor], note: str) -> str:
+    digest = xxhash.xxh3_64(note.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name}{tensor.dtype}{tuple(tensor.shape)}".encode())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

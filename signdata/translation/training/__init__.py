@@ -1,0 +1,1 @@
+"""One training loop, and what it needs, for every stage of every system."""

@@ -1,0 +1,44 @@
+"""CUDA graphs: a pass of a small network is a thousand short kernels, launched here as one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+
+import torch
+from torch import Tensor
+
+from signdata.translation.data.batch import Batch
+
+_MOST_GRAPHS = 128
+
+
+class Graphed:
+    """Runs `work` directly the first time a shape comes, records it the second, then replays it.
+
+    `work` must leave its results in tensors that exist already, and never wait for the GPU.
+    """
+
+    def __init__(self, work: Callable[[Batch], None], device: torch.device) -> None:
+        self._work, self._device = work, device
+        self._seen: set[Hashable] = set()
+        self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, dict[str, Tensor]]] = {}
+        self._pool = torch.cuda.graph_pool_handle()
+
+    def __call__(self, batch: Batch) -> None:
+        tensors = batch.tensors()
+        shape = tuple((tensor.shape, tensor.dtype) for tensor in tensors.values())
+        if shape in self._graphs:
+            graph, inputs = self._graphs[shape]
+            for name, tensor in tensors.items():
+                inputs[name].copy_(tensor, non_blocking=True)
+            graph.replay()
+        elif shape in self._seen and len(self._graphs) < _MOST_GRAPHS:
+            batch, graph = batch.to(self._device), torch.cuda.CUDAGraph()
+            # The loader's thread goes on pinning memory meanwhile, which must not end the capture.
+            with torch.cuda.graph(graph, pool=self._pool, capture_error_mode="thread_local"):
+                self._work(batch)
+            self._graphs[shape] = graph, batch.tensors()
+            graph.replay()
+        else:
+            self._seen.add(shape)
+            self._work(batch.to(self._device))

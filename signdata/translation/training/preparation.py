@@ -1,0 +1,204 @@
+"""What is settled once, before the first step: vocabulary, teacher's vectors, first weights."""
+
+from __future__ import annotations
+
+import json
+import logging
+from itertools import chain, pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from signdata import atomic
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.loading import GlossVocabulary
+from signdata.translation.config import Config
+from signdata.translation.data.examples import Examples
+from signdata.translation.network.frames import FrameEmbedding
+from signdata.translation.network.model import Network, Sizes
+from signdata.translation.run import TEXTS_FILE, Run, RunRecord, write_record
+from signdata.translation.teacher import Teacher
+from signdata.translation.training.checkpoint import copy_into
+from signdata.translation.training.material import Material
+from signdata.translation.vocabulary import (
+    OwnVocabulary,
+    PretrainedVocabulary,
+    Vocabulary,
+    normalise,
+)
+
+log = logging.getLogger(__name__)
+
+_VOCABULARY_SENTENCES = 2_000_000
+_WHITENING_SENTENCES = 50_000
+_MOST_UNKNOWN = 0.05
+
+
+def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
+    """Write all of the run but its weights. The record comes last."""
+    config, train = material.config, material.splits["train"]
+    _check_pretrained_encoder(config)
+    vocabulary = _vocabulary(material) if config.writes_text else None
+    counts = {name: dict(split.counts) for name, split in material.splits.items()}
+    examples = train.examples(vocabulary, None)
+    counts["train"] |= _count_unusable(examples, config)
+    if material.stream:
+        counts["pretrain"] = {
+            "used": material.stream.sentences,
+            "too_long": material.stream.too_long,
+        }
+    if vocabulary is not None:
+        if config.model.pretrained:
+            _check_spelling(examples, vocabulary, config)
+        vocabulary.save(folder)
+        texts = sorted(material.text_splits["train"].texts)
+        atomic.write_text(folder / TEXTS_FILE, json.dumps(texts, ensure_ascii=False, indent=0))
+    if teacher is not None:
+        teacher.learn(teacher_sentences(material), keep=True)
+    sizes = Sizes(
+        input=train.inputs.width if train.inputs else 0,
+        glosses=len(GlossVocabulary(material.glosses)) if material.glosses else 0,
+        sem=teacher.table.shape[1] if teacher else 0,
+        vocabulary=vocabulary.size if vocabulary else 0,
+    )
+    longest = max(len(examples.targets[index]) for index in examples.usable)
+    record = RunRecord(
+        config=config,
+        sizes=sizes,
+        features=material.features,
+        skeleton=material.skeleton,
+        languages=_languages(material),
+        glosses=material.glosses,
+        longest_output=longest + longest // 4 + 2,
+        data=material.identity(),
+        counts=counts,
+    )
+    write_record(folder, record)
+
+
+def teacher_sentences(material: Material) -> set[str]:
+    """Of every split: a copy of the cache then serves evaluation, and other runs, too."""
+    texts = chain.from_iterable(corpus.column("text").to_pylist() for corpus in material.corpora)
+    return {normalise(text, material.config.text.lowercase) for text in texts if text}
+
+
+def first_network(run: Run, material: Material, teacher: Teacher | None, fresh: bool) -> Network:
+    """Unless `fresh`, a checkpoint is about to overwrite every value."""
+    config, train = material.config, material.splits["train"]
+    torch.default_generator.manual_seed(config.seed)
+    network = Network(config, run.record.sizes)
+    if not fresh:
+        return network
+    if isinstance(network.embedding, FrameEmbedding) and train.inputs is not None:
+        mean, deviation = map(torch.from_numpy, train.inputs.statistics())
+        network.embedding.mean.copy_(mean)
+        network.embedding.deviation.copy_(deviation)
+    if network.space is not None and teacher is not None and config.sem.whiten:
+        rows = np.unique(teacher.rows(material.text_splits["train"].texts))
+        # Rows are in the order of their hashes, so the first are a random sample.
+        network.space.whiten(teacher.table[rows[:_WHITENING_SENTENCES]], config.sem.whitening_floor)
+    if material.earlier is not None:
+        _inherit(network, material.earlier, run)
+    return network
+
+
+def _inherit(network: Network, earlier: Run, run: Run) -> None:
+    own, theirs = network.tensors(), earlier.weights()
+    if earlier.config.input.name != run.config.input.name:
+        theirs = {name: each for name, each in theirs.items() if not name.startswith("embedding.")}
+    shared = {name: tensor for name, tensor in own.items() if name in theirs}
+    if unfit := [name for name, tensor in shared.items() if tensor.shape != theirs[name].shape]:
+        raise UsageError(
+            f"The weights of {earlier.path} have other shapes ({some_of(unfit, 3)}). "
+            "Give this run the same [model] and [sem] settings."
+        )
+    if not shared:
+        raise UsageError(f"{earlier.path} has no part in common with {run.config.system}.")
+    if network.space and earlier.config.uses_teacher:
+        _require_same(earlier, "sem.teacher", earlier.config.sem.teacher, run.config.sem.teacher)
+    copy_into(shared, theirs)
+    parts = dict.fromkeys(name.partition(".")[0] for name in shared)
+    log.info("Taken from %s: %s.", earlier.path, ", ".join(parts))
+
+
+def _require_same(earlier: Run, setting: str, theirs: object, ours: object) -> None:
+    if theirs != ours:
+        raise UsageError(f"{earlier.path} has {setting} = {theirs}; this run needs the same.")
+
+
+def _languages(material: Material) -> list[str]:
+    earlier = material.earlier
+    return (
+        earlier.record.languages if earlier and earlier.config.writes_text else material.languages
+    )
+
+
+def _vocabulary(material: Material) -> Vocabulary:
+    config, earlier = material.config, material.earlier
+    vocabulary: Vocabulary
+    if earlier is not None and earlier.config.writes_text:
+        _require_same(earlier, "model.decoder", earlier.config.model.decoder, config.model.decoder)
+        _require_same(
+            earlier, "text.lowercase", earlier.config.text.lowercase, config.text.lowercase
+        )
+        vocabulary, owner = earlier.vocabulary, str(earlier.path)
+    elif config.model.pretrained:
+        owner = config.model.decoder
+        vocabulary = PretrainedVocabulary(owner, material.languages)
+    else:
+        sentences = material.text_splits["train"].texts
+        size = 1500 if material.corpora[0].manifest.corpus.name == "phoenix2014t" else 5000
+        size = size if len(material.corpora) == 1 else 5000
+        if material.stream is not None:
+            lines = material.stream.sample(_VOCABULARY_SENTENCES)
+            sentences = sentences + [normalise(text, config.text.lowercase) for _, text in lines]
+            size = 32_000
+        size = config.text.vocabulary_size or size
+        return OwnVocabulary.learn(sentences, material.languages, config.text.tokens, size)
+    if missing := [each for each in material.languages if each not in vocabulary.starts]:
+        raise SigndataError(
+            f"{owner} has no token for the language {some_of(missing)}. Choose another, or give "
+            "the samples a language that it knows."
+        )
+    return vocabulary
+
+
+def _check_pretrained_encoder(config: Config) -> None:
+    if config.has_sign2sem and config.sem.encoder != "scratch":
+        from signdata.translation.network.pretrained import positions
+
+        if config.input.max_frames > (longest := positions(config.sem.encoder_name)):
+            raise UsageError(
+                f"{config.sem.encoder_name} reads at most {longest} frames, but input.max_frames "
+                f"is {config.input.max_frames}. Lower it, or set sem.encoder to 'scratch'."
+            )
+
+
+def _check_spelling(examples: Examples, vocabulary: Vocabulary, config: Config) -> None:
+    share = float(np.mean(np.concatenate(examples.targets) == vocabulary.unknown))
+    message = f"{config.model.decoder} cannot spell {share:.1%} of the training text's tokens."
+    if share > _MOST_UNKNOWN:
+        raise SigndataError(f"{message} Choose a decoder that knows this language, or 'sltr'.")
+    if share:
+        log.warning("%s", message)
+
+
+def _count_unusable(examples: Examples, config: Config) -> dict[str, int]:
+    limit = config.text.max_tokens
+    if not len(examples.usable):
+        raise SigndataError(f"Every training sentence is over text.max_tokens ({limit}). Raise it.")
+    too_long = len(examples.ids) - len(examples.usable)
+    found = {"too_long": (too_long, f"have over {limit} tokens and are left out")}
+    if examples.glosses is not None:
+        # CTC needs a frame for each gloss, and one more between equal neighbours.
+        needed = np.array(
+            [len(row) + sum(a == b for a, b in pairwise(row)) for row in examples.glosses]
+        )
+        crowded = int(np.sum(needed > examples.lengths))
+        found["without_glosses"] = int(np.sum(needed == 0)), "have no glosses and add no gloss loss"
+        found["too_short_for_ctc"] = crowded, "have too few frames and add no gloss loss"
+    for count, what in found.values():
+        if count:
+            log.warning("%s training samples %s.", f"{count:,}", what)
+    return {"used": len(examples.usable)} | {name: count for name, (count, _) in found.items()}

@@ -1,0 +1,128 @@
+"""Scores on the validation split, always of searched translations against the source's text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from signdata.errors import some_of
+from signdata.metrics import Scorer
+from signdata.translation import processes
+from signdata.translation.data.examples import Examples
+from signdata.translation.decoding import alike_in_length, search
+from signdata.translation.losses import LOSS_NAMES, batch_losses, encode
+from signdata.translation.network.model import Network
+from signdata.translation.run import Run
+from signdata.translation.search import Hypothesis, best
+
+LENGTH_PENALTIES = (1.0, 0.5, 1.5, 0.0, 2.0, 2.5, 3.0, 4.0, 5.0)  # ties go to the earlier
+
+
+@dataclass
+class Outputs:
+    losses: NDArray[np.float64]
+    hypotheses: dict[int, list[Hypothesis]]
+    vectors: dict[int, NDArray[np.float32]]  # predicted and wanted
+
+
+class Validator:
+    def __init__(
+        self, run: Run, network: Network, examples: Examples, most: int, device: torch.device
+    ) -> None:
+        self._run, self._network, self._device = run, network, device
+        chosen = np.random.default_rng(0).permutation(examples.usable)[:most]
+        self._examples = replace(examples, usable=np.sort(chosen))
+        self._indices: list[int] = self._examples.usable.tolist()
+        self._references = [examples.texts[index] for index in self._indices]
+        languages = run.record.languages
+        language = languages[0] if len(languages) == 1 else None
+        self._scorer = Scorer(("bleu", "chrf"), language, resamples=0)
+
+    def __call__(
+        self, *, sem_only: bool, beams: int, bfloat16: bool
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """The losses and the scores."""
+        outputs = self._outputs(sem_only, beams, bfloat16)
+        if sem_only:
+            return named(outputs.losses.tolist()), {"spearman": self._spearman(outputs)}
+        penalty = self._run.config.search.length_penalty
+        scores = self._scores(outputs, 1.0 if penalty is None else penalty)
+        return named(outputs.losses.tolist()), scores
+
+    def best_length_penalty(self, beams: int, bfloat16: bool) -> float:
+        outputs = self._outputs(False, beams, bfloat16)
+
+        def quality(penalty: float) -> tuple[float, float]:
+            scores = self._scores(outputs, penalty)
+            return scores["bleu"], scores["exact"]
+
+        return max(LENGTH_PENALTIES, key=quality)
+
+    def cause_of_nan(self) -> str:
+        if infinite := self._examples.infinite(self._indices):
+            return f"The input of {some_of(infinite)} is infinite: repair it, or leave it out."
+        return "Its inputs are finite, so the weights diverged: lower the learning_rate."
+
+    @torch.no_grad()
+    def _outputs(self, sem_only: bool, beams: int, bfloat16: bool) -> Outputs:
+        network, examples = self._network.eval(), self._examples
+        scales = 1 / torch.tensor(examples.totals(self._indices))
+        own = Outputs(np.zeros(len(LOSS_NAMES)), {}, {})
+        batches = alike_in_length(examples, network, self._device, beams)
+        with processes.computing(self._device, bfloat16):
+            for indices in batches[processes.rank() :: processes.count()]:
+                batch = replace(examples.batch(indices), scales=scales).to(self._device)
+                encoded = encode(network, batch, sem_only=sem_only)
+                own.losses += batch_losses(network, batch, encoded, 0.0).cpu().numpy()
+                if encoded.memory is not None:
+                    vocabulary, longest = self._run.vocabulary, self._run.record.longest_output
+                    found = search(network, vocabulary, batch, encoded.memory, beams, longest)
+                    own.hypotheses.update(zip(indices, found, strict=True))
+                elif encoded.sem is not None and network.space is not None:
+                    predicted = functional.normalize(encoded.sem, dim=-1)
+                    pairs = torch.stack([predicted, network.space(batch.vectors)], dim=1)
+                    own.vectors.update(zip(indices, pairs.cpu().numpy(), strict=True))
+        network.train()
+        parts = processes.gathered(own)
+        return Outputs(
+            np.sum([part.losses for part in parts], axis=0),
+            {index: found for part in parts for index, found in part.hypotheses.items()},
+            {index: pair for part in parts for index, pair in part.vectors.items()},
+        )
+
+    def _scores(self, outputs: Outputs, length_penalty: float) -> dict[str, float]:
+        decode = self._run.vocabulary.decode
+        found = (outputs.hypotheses[index] for index in self._indices)
+        texts = [decode(best(each, length_penalty).tokens) if each else "" for each in found]
+        scores = self._scorer.score(texts, self._references)
+        exact = np.mean(
+            [text == wanted for text, wanted in zip(texts, self._references, strict=True)]
+        )
+        # Without a 4-gram in the references, only babbling earns (smoothed) BLEU.
+        defined = any(len(text.split()) >= 4 for text in self._references)
+        return {
+            "bleu": scores["bleu"].score if defined else 0.0,
+            "chrf": scores["chrf"].score,
+            "exact": 100 * float(exact),
+        }
+
+    def _spearman(self, outputs: Outputs) -> float:
+        """Between the predicted and the teacher's cosines, over all pairs of up to 1,000."""
+        from scipy.stats import rankdata
+
+        chosen = self._indices[:: -(-len(self._indices) // 1000)]
+        vectors = np.stack([outputs.vectors[index] for index in chosen], axis=1)
+        rows, columns = np.triu_indices(len(chosen), 1)
+        ranks = rankdata((vectors @ vectors.mT)[:, rows, columns], axis=1)
+        if ranks.shape[1] < 2 or not ranks.std(axis=1).min() > 0:
+            return 0.0
+        return float(np.corrcoef(ranks)[0, 1])
+
+
+def named(losses: list[float]) -> dict[str, float]:
+    """Only those that apply."""
+    return {name: loss for name, loss in zip(LOSS_NAMES, losses, strict=True) if loss != 0}

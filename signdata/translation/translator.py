@@ -1,0 +1,228 @@
+"""Translating videos, data sets and arrays with a trained run."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from signdata import store
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.loading import GlossVocabulary, resample_frames
+from signdata.progress import track
+from signdata.schema import Clip, Keypoints
+from signdata.selection import Selection
+from signdata.store import Corpus
+from signdata.translation import processes
+from signdata.translation.data.compatibility import check_features, check_skeleton
+from signdata.translation.data.examples import Examples, Values
+from signdata.translation.data.split import Split
+from signdata.translation.data.videos import find_videos, is_dataset
+from signdata.translation.decoding import alike_in_length, search
+from signdata.translation.losses import encode
+from signdata.translation.run import Run
+from signdata.translation.search import Hypothesis, best
+from signdata.translation.vocabulary import normalise
+
+if TYPE_CHECKING:
+    from signdata.features import Featurizer
+
+log = logging.getLogger(__name__)
+
+_VIDEOS_AT_ONCE = 64
+
+Input = ArrayLike | Keypoints | Sequence[str] | str
+
+
+@dataclass(frozen=True)
+class Translation:
+    id: str
+    text: str
+    log_probability: float
+
+
+class Translator:
+    """`language` chooses a multilingual run's output; by default a sample is put into its own."""
+
+    def __init__(
+        self,
+        run: Run | str | os.PathLike[str],
+        *,
+        beams: int | None = None,
+        length_penalty: float | None = None,
+        language: str | None = None,
+        device: str = "auto",
+    ) -> None:
+        self.run = run = run if isinstance(run, Run) else Run(run)
+        if not run.config.writes_text:
+            raise UsageError(
+                f"{run.path} is a sign2sem run, which predicts vectors and no text. Train "
+                "sign2(sem+text) with start_from set to it."
+            )
+        self.beams = run.config.search.beams if beams is None else beams
+        self.length_penalty = (
+            run.record.length_penalty if length_penalty is None else length_penalty
+        )
+        if not 1 <= self.beams <= 100 or not 0 <= self.length_penalty <= 100:
+            raise UsageError("Beams must be from 1 to 100, and the length penalty from 0 to 100.")
+        self._language = language and self._known(language.lower())
+        self._device = processes.choose_device(device)
+        self._network = run.network().to(self._device)
+        if not run.record.finished:
+            log.warning("%s is unfinished; these are its best weights so far.", run.path)
+
+    def translate(
+        self, source: Corpus | str | os.PathLike[str], selection: Selection | None = None
+    ) -> list[Translation]:
+        """A data set, a video file, a folder of frames, or a folder of either."""
+        if isinstance(source, Corpus):
+            return self._translate_corpus(source.select(selection))
+        if is_dataset(path := Path(source)):
+            return self._translate_corpus(store.open(path, selection))
+        if selection is not None and selection.criteria():
+            raise UsageError(f"{path} is not a data set, so nothing can be selected from it.")
+        return self._translate_videos(find_videos(path))
+
+    def translate_inputs(self, inputs: Sequence[Input], fps: float | None = None) -> list[str]:
+        """`(frames, width)` arrays at `fps`, `Keypoints`, lists of glosses, or sem2text's texts."""
+        ids = [f"input {number}" for number in range(len(inputs))]
+        languages = [self._language_for(None)] * len(ids)
+        if self.run.config.input.name is None:
+            examples = self._sentences(ids, [str(text) for text in inputs], languages)
+        else:
+            values = [self._values(each, fps, id) for id, each in zip(ids, inputs, strict=True)]
+            examples = self._arrays(ids, values)
+        return [translation.text for translation in self._decode(examples)] if ids else []
+
+    def _translate_corpus(self, corpus: Corpus) -> list[Translation]:
+        record, settings = self.run.record, self.run.config.input
+        if record.features is not None and record.features.name in corpus.feature_names:
+            check_features(corpus, record.features, str(self.run.path))
+        elif record.skeleton is not None:
+            check_skeleton(corpus, record.skeleton, settings.keypoints, str(self.run.path))
+        split = Split([corpus], record.config, glosses=record.glosses, require_text=False)
+        if not split.ids:
+            raise SigndataError(f"No selected sample of {corpus.path} has a text to rebuild.")
+        languages = [self._language_for(language) for language in split.languages]
+        if split.inputs is None:
+            return self._decode(self._sentences(split.ids, split.texts, languages))
+        examples = Examples.of(split.ids, [""] * len(languages), languages, self.run.vocabulary)
+        examples.load, examples.lengths = split.load, split.inputs.lengths
+        return self._decode(examples)
+
+    def _translate_videos(self, videos: dict[str, Path]) -> list[Translation]:
+        from signdata.video import recording_at
+
+        featurizer, names = self._featurizer, list(videos)
+        self._language_for(None)
+        translations = []
+        with track("Reading videos", len(names), "videos") as advance:
+            for first in range(0, len(names), _VIDEOS_AT_ONCE):
+                ids, values = names[first : first + _VIDEOS_AT_ONCE], []
+                for id in ids:
+                    recording = recording_at(videos[id])
+                    fps = featurizer.info.fps or recording.info.fps
+                    values.append(self._values(featurizer(Clip(recording)), fps, id))
+                    advance(1)
+                translations += self._decode(self._arrays(ids, values))
+        return translations
+
+    @cached_property
+    def _featurizer(self) -> Featurizer:
+        if self.run.record.features is None:
+            reads = self.run.config.input.name or "sentences"
+            raise UsageError(
+                f"{self.run.path} reads {reads}, which signdata cannot get from a video. "
+                "Give it a converted data set."
+            )
+        from signdata.features import Featurizer
+
+        return Featurizer(self.run.record.features, device=str(self._device))
+
+    def _values(self, given: Input, fps: float | None, id: str) -> Values:
+        record, settings = self.run.record, self.run.config.input
+        if settings.name == "glosses":
+            glosses = given.split() if isinstance(given, str) else np.asarray(given, str).tolist()
+            values = np.array(GlossVocabulary(record.glosses).encode(glosses), np.int64)
+        else:
+            if isinstance(given, Keypoints):
+                given, fps = settings.keypoints(given, settings.fps), None
+            values = resample_frames(np.ascontiguousarray(given, np.float32), fps, settings.fps)
+            if values.shape[1:] != (record.sizes.input,):
+                wanted = f"(frames, {record.sizes.input})"
+                raise SigndataError(f"{id} has the shape {values.shape}; this run reads {wanted}.")
+        if not len(values):
+            raise SigndataError(f"{id} is empty, so there is nothing to translate.")
+        if len(values) > settings.max_frames:
+            log.warning(
+                "%s is subsampled from %d to %d frames.", id, len(values), settings.max_frames
+            )
+        return resample_frames(values, None, None, settings.max_frames)
+
+    def _arrays(self, ids: list[str], values: list[Values]) -> Examples:
+        languages = [self._language_for(None)] * len(ids)
+        examples = Examples.of(ids, [""] * len(ids), languages, self.run.vocabulary)
+        examples.load = lambda indices, epoch: [values[index] for index in indices]
+        examples.lengths = np.array([len(each) for each in values])
+        return examples
+
+    def _sentences(self, ids: list[str], texts: list[str], languages: list[str]) -> Examples:
+        texts = [normalise(text, self.run.config.text.lowercase) for text in texts]
+        teacher = self.run.teacher(self._device)
+        teacher.learn(texts, keep=False)
+        examples = Examples.of(ids, texts, languages, self.run.vocabulary)
+        examples.teacher = teacher.table, teacher.rows(texts)
+        return examples
+
+    @torch.no_grad()
+    def _decode(self, examples: Examples) -> list[Translation]:
+        network, vocabulary = self._network, self.run.vocabulary
+        longest = self.run.record.longest_output
+        chosen: dict[int, Hypothesis] = {}
+        # In float32, so that a translation does not depend on what it is batched with.
+        with (
+            processes.computing(self._device, False),
+            track("Translating", len(examples.ids)) as advance,
+        ):
+            for indices in alike_in_length(examples, network, self._device, self.beams):
+                batch = examples.batch(indices).to(self._device)
+                memory = encode(network, batch).memory
+                assert memory is not None
+                found = search(network, vocabulary, batch, memory, self.beams, longest)
+                for index, hypotheses in zip(indices, found, strict=True):
+                    if not hypotheses:
+                        raise SigndataError(
+                            f"The input of {examples.ids[index]} is infinite, or far beyond what "
+                            "training saw. Repair it, or leave it out."
+                        )
+                    chosen[index] = best(hypotheses, self.length_penalty)
+                advance(len(indices))
+        if cut := [examples.ids[index] for index, each in chosen.items() if not each.ended]:
+            log.warning("Cut off at %d tokens: the translation of %s.", longest, some_of(cut))
+        return [
+            Translation(examples.ids[index], vocabulary.decode(each.tokens), each.log_probability)
+            for index, each in sorted(chosen.items())
+        ]
+
+    def _language_for(self, own: str | None) -> str:
+        languages = self.run.record.languages
+        if self._language or len(languages) == 1:
+            return self._language or languages[0]
+        return self._known(own)
+
+    def _known(self, language: str | None) -> str:
+        languages = self.run.record.languages
+        if language is None or language not in languages:
+            other = f", not {language}" if language else ""
+            raise UsageError(
+                f"{self.run.path} writes {', '.join(languages)}{other}. Choose with --language."
+            )
+        return language

@@ -1,0 +1,153 @@
+"""Sentences to token numbers and back: our own SentencePiece model, or a pretrained decoder's."""
+
+from __future__ import annotations
+
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+import sentencepiece
+
+from signdata import atomic
+from signdata.errors import SigndataError
+from signdata.translation.hub import fetching
+from signdata.translation.network.model import DECODER_FOLDER
+
+UNKNOWN_LANGUAGE = "und"
+_FILE = "vocabulary.model"
+
+
+def normalise(text: str, lowercase: bool) -> str:
+    """NFC with single spaces: the form in which a run reads, writes and scores text."""
+    return " ".join(unicodedata.normalize("NFC", text.lower() if lowercase else text).split())
+
+
+class Vocabulary(Protocol):
+    size: int
+    end: int
+    unknown: int | None
+    banned: list[int]  # what search must never write
+    starts: dict[str, int]  # the first token for each language
+
+    def target(self, text: str, language: str) -> list[int]:
+        """The start token, and then the labels."""
+
+    def decode(self, tokens: Sequence[int]) -> str: ...
+
+    def save(self, run: Path) -> None: ...
+
+
+class OwnVocabulary:
+    """One vocabulary for all languages; decoding starts from a token such as `<2de>`."""
+
+    def __init__(self, model: bytes) -> None:
+        self._model = model
+        self._pieces = pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self.size: int = len(pieces)
+        self.end: int = pieces.eos_id()
+        self.unknown: int | None = pieces.unk_id()
+        controls = [n for n in range(self.size) if pieces.is_control(n) and n != self.end]
+        self.starts: dict[str, int] = {pieces.id_to_piece(n)[2:-1]: n for n in controls}
+        self.banned: list[int] = [pieces.unk_id(), *controls]
+
+    @classmethod
+    def learn(
+        cls, sentences: Iterable[str], languages: Iterable[str], tokens: str, size: int
+    ) -> OwnVocabulary:
+        model = io.BytesIO()
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(sentences),
+                model_writer=model,
+                model_type={"bpe": "bpe", "words": "word", "characters": "char"}[tokens],
+                vocab_size=size,
+                hard_vocab_limit=False,
+                character_coverage=1.0,
+                normalization_rule_name="identity",
+                control_symbols=[f"<2{language}>" for language in languages],
+                bos_id=-1,
+                eos_id=1,
+                max_sentence_length=1 << 16,
+                num_threads=1,
+                minloglevel=2,
+            )
+        except RuntimeError as error:
+            if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
+                raise SigndataError(
+                    f"A vocabulary of {size:,} cannot hold this text's characters. "
+                    f"Set text.vocabulary_size to well over {int(needed[1]):,}."
+                ) from None
+            raise SigndataError(f"No vocabulary could be learnt from the text: {error}") from None
+        return cls(model.getvalue())
+
+    @classmethod
+    def load(cls, run: Path) -> OwnVocabulary:
+        try:
+            return cls((run / _FILE).read_bytes())
+        except (OSError, RuntimeError) as error:
+            raise SigndataError(
+                f"{run / _FILE} is missing or damaged. Copy the whole run folder again."
+            ) from error
+
+    def target(self, text: str, language: str) -> list[int]:
+        return [self.starts[language], *self._pieces.encode(text), self.end]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return " ".join(self._pieces.decode(list(tokens)).split())
+
+    def save(self, run: Path) -> None:
+        with atomic.replacing(run / _FILE) as temporary:
+            temporary.write_bytes(self._model)
+
+
+class PretrainedVocabulary:
+    """mBART's labels are `tokens </s> LANG`, and decoding starts from `LANG`.
+
+    T5 has no language tokens. For one language it starts as it was pretrained to; several take
+    one of its spare sentinel tokens each.
+    """
+
+    def __init__(self, source: str | Path, languages: Sequence[str]) -> None:
+        from transformers import AutoTokenizer
+
+        with fetching(str(source)):
+            self._tokenizer = tokenizer = AutoTokenizer.from_pretrained(
+                source, trust_remote_code=False
+            )
+        self.size: int = len(tokenizer)
+        self.end: int = tokenizer.eos_token_id
+        self.unknown: int | None = tokenizer.unk_token_id
+        self.banned: list[int] = sorted(set(tokenizer.all_special_ids) - {self.end})
+        special = dict(zip(tokenizer.convert_ids_to_tokens(self.banned), self.banned, strict=True))
+        coded = {name[:2]: n for name, n in special.items() if re.fullmatch(r"\w\w_[A-Z]{2}", name)}
+        spare = [number for name, number in special.items() if name.startswith("<extra_id_")]
+        self._language_ends_labels = bool(coded)
+        if coded:
+            offered = {language: coded.get(language[:2]) for language in languages}
+        elif len(languages) == 1:
+            offered = {languages[0]: tokenizer.pad_token_id}
+        else:
+            offered = dict(zip(languages, spare, strict=False))
+        self.starts: dict[str, int] = {
+            language: start for language, start in offered.items() if start is not None
+        }
+
+    @classmethod
+    def load(cls, run: Path, languages: Sequence[str]) -> PretrainedVocabulary:
+        return cls(run / DECODER_FOLDER, languages)
+
+    def target(self, text: str, language: str) -> list[int]:
+        start = self.starts[language]
+        tokens = self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+        return [start, *tokens, self.end, *([start] if self._language_ends_labels else [])]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        known = [token for token in tokens if token < self.size]  # T5 has outputs to spare
+        text = self._tokenizer.decode(known, clean_up_tokenization_spaces=False)
+        return " ".join(text.split())
+
+    def save(self, run: Path) -> None:
+        self._tokenizer.save_pretrained(run / DECODER_FOLDER)
