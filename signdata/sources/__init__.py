@@ -1,5 +1,6 @@
 """Downloads as named files, whether they lie in folders or archives, and the text inside them."""
 
+from signdata.sources.discovery import open_sources
 from signdata.sources.documents import (
     check_document_size,
     check_nesting,
@@ -7,16 +8,22 @@ from signdata.sources.documents import (
     parse_json,
     parse_xml,
 )
+from signdata.sources.members import DamagedSourceError, Member, Source, UnreadableMemberError
 from signdata.sources.tables import BadRow, MissingColumnsError, Table, TableRow, read_table
 
 __all__ = [
     "BadRow",
+    "DamagedSourceError",
+    "Member",
     "MissingColumnsError",
+    "Source",
     "Table",
     "TableRow",
+    "UnreadableMemberError",
     "check_document_size",
     "check_nesting",
     "decode_text",
+    "open_sources",
     "parse_json",
     "parse_xml",
     "read_table",

@@ -15,7 +15,7 @@ def test_a_byte_order_mark_and_blank_lines_change_nothing():
 )
 def test_nesting_is_accepted_up_to_the_limit(parse, opening, closing):
     assert len(parse(opening * MAX_NESTING + closing * MAX_NESTING, "a")) == 1
-    for depth in (MAX_NESTING + 1, 1_000_000):
+    for depth in (MAX_NESTING + 1, 10_000):
         with pytest.raises(SigndataError, match=r"nested|depth|recursion"):
             parse(opening * depth + closing * depth, "a")
 

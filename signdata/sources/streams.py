@@ -1,0 +1,195 @@
+"""Solid archives: decompressed once, front to back, on threads that keep ahead of the reader."""
+
+from __future__ import annotations
+
+import io
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from queue import Empty, Queue
+from typing import Protocol
+
+from signdata.limits import MAX_MEMBER_BYTES, MIB
+from signdata.progress import Advance
+from signdata.sources.archive import Archive
+from signdata.sources.members import (
+    DamagedSourceError,
+    HeldMember,
+    Member,
+    RefusedMember,
+    size_refusal,
+)
+
+CHUNK_BYTES = 4 * MIB
+# A smaller member is taken at once, which costs less than deciding whether it is wanted.
+EAGER_BYTES = MIB
+
+Chunk = tuple[bytes, int]
+"""Decompressed bytes, and how many packed bytes were newly read to get them."""
+
+
+class Decompressor(Protocol):
+    """As those of `lzma`, `bz2` and `isal` are."""
+
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, /, max_length: int = ...) -> bytes: ...
+
+
+def decompressed(decompressor: Decompressor, blocks: Iterable[bytes]) -> Iterator[Chunk]:
+    """Until the compressed stream or the input ends, in chunks of bounded size."""
+    for block in blocks:
+        yield decompressor.decompress(block, CHUNK_BYTES), len(block)
+        while not (decompressor.eof or decompressor.needs_input):
+            yield decompressor.decompress(b"", CHUNK_BYTES), 0
+        if decompressor.eof:
+            return
+
+
+class _Producer:
+    def __init__(self, chunks: Iterator[Chunk], most_waiting: int) -> None:
+        self._queue: Queue[Chunk | BaseException | None] = Queue(most_waiting)
+        self._stopped = False
+        threading.Thread(target=self._produce, args=(chunks,), daemon=True).start()
+
+    def _produce(self, chunks: Iterator[Chunk]) -> None:
+        try:
+            for chunk in chunks:
+                self._queue.put(chunk)
+                if self._stopped:
+                    return
+            self._queue.put(None)
+        except BaseException as error:
+            self._queue.put(error)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        while (item := self._queue.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            yield item
+
+    def stop(self) -> None:
+        self._stopped = True
+        with suppress(Empty):
+            while True:
+                self._queue.get_nowait()
+
+
+def run_ahead(
+    parts: Iterable[Iterator[Chunk]], threads: int, chunks_each: int
+) -> Generator[Chunk, None, None]:
+    """The chunks of all parts in order, with up to ``threads`` parts in the making at once."""
+    waiting = (_Producer(part, chunks_each) for part in parts)
+    producers: deque[_Producer] = deque()
+    try:
+        producers.extend(islice(waiting, threads))
+        while producers:
+            yield from producers[0]
+            producers.popleft()
+            producers.extend(islice(waiting, 1))
+    finally:
+        for producer in producers:
+            producer.stop()
+
+
+class Stream:
+    """An archive's decompressed bytes. Asking for more than there is means it is truncated."""
+
+    def __init__(self, archive: Archive, chunks: Iterator[Chunk], advance: Advance) -> None:
+        self.archive = archive
+        self._chunks = chunks
+        self._advance = advance
+        self._chunk = b""
+        self._position = 0
+
+    def read(self, size: int) -> bytes:
+        start = self._position
+        if (end := start + size) <= len(self._chunk):
+            self._position = end
+            return self._chunk[start:end]
+        if size <= 2 * CHUNK_BYTES:
+            return b"".join(self._views(size))
+        gathered = io.BytesIO()  # grows in place, where joining would hold a large file twice
+        gathered.writelines(self._views(size))
+        return gathered.getvalue()
+
+    def skip(self, size: int) -> None:
+        self._position += size
+        while self._position > len(self._chunk):
+            self._require_chunk()
+
+    def at_end(self) -> bool:
+        while self._position == len(self._chunk):
+            if not self._next_chunk():
+                return True
+        return False
+
+    def _views(self, size: int) -> Iterator[memoryview]:
+        while True:
+            view = memoryview(self._chunk)[self._position : self._position + size]
+            self._position += len(view)
+            yield view
+            if not (size := size - len(view)):
+                return
+            self._require_chunk()
+
+    def _require_chunk(self) -> None:
+        if not self._next_chunk():
+            raise self.archive.truncated("it ends in the middle of a file")
+
+    def _next_chunk(self) -> bool:
+        if (item := next(self._chunks, None)) is None:
+            return False
+        self._position -= len(self._chunk)
+        self._chunk, packed = item
+        self._advance(packed)
+        return True
+
+
+class PassingMember(Member):
+    """The large member at a stream's position, whose bytes are gathered only if asked for."""
+
+    __slots__ = ("_check", "_kept", "_stream")
+
+    def __init__(
+        self, name: str, size: int, stream: Stream, check: Callable[[bytes], None] | None = None
+    ) -> None:
+        if size > MAX_MEMBER_BYTES:
+            # Even passing over it means decompressing it, for as long as its maker pleases.
+            raise DamagedSourceError(
+                f"{name} unpacks to {size / MIB:,.0f} MiB, and the limit for a file in an archive "
+                f"is {MAX_MEMBER_BYTES // MIB:,} MiB. If it is genuine, unpack "
+                f"{stream.archive.name} and give the folder."
+            )
+        self.name = name
+        self.size = size
+        self._stream: Stream | None = stream
+        self._check = check
+        self._kept: Member | None = None
+
+    def keep(self) -> Member:
+        if self._kept is not None:
+            return self._kept
+        if refusal := size_refusal(self.name, self.size):
+            return RefusedMember(self.name, self.size, refusal)
+        if self._stream is None:
+            raise RuntimeError(f"The archive has moved past {self.name}. Call keep() in time.")
+        data = self._stream.read(self.size)
+        if self._check is not None:
+            self._check(data)
+        self._kept = HeldMember(self.name, data)
+        return self._kept
+
+    def _read(self) -> bytes:
+        return self.keep().read()
+
+    def leave(self) -> None:
+        if self._kept is None and self._stream is not None:
+            self._stream.skip(self.size)
+        self._stream = None

@@ -1,0 +1,186 @@
+"""Zip archives, whole or as a set of .z01, .z02, ... and .zip.
+
+The directory is read here because `zipfile` refuses such sets, and How2Sign's largest download is
+one: joining it first would take another 290 GB.
+"""
+
+from __future__ import annotations
+
+import bz2
+import io
+import struct
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+
+from isal import igzip_lib, isal_zlib
+
+from signdata.limits import MIB
+from signdata.progress import Advance
+from signdata.sources.archive import Archive
+from signdata.sources.blobs import Blob
+from signdata.sources.members import (
+    DamagedSourceError,
+    Member,
+    RefusedMember,
+    UnreadableMemberError,
+)
+from signdata.sources.names import MemberNames
+from signdata.sources.streams import decompressed
+
+MAGICS = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08", b"PK00")
+
+# The layouts are those of PKWARE's APPNOTE.TXT, sections 4.3.7 to 4.3.16.
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+_ENTRY = struct.Struct("<4s4xHH4xIIIHHHH6xI")
+_END = struct.Struct("<4xHH2xHIIH")
+_END_LOCATOR = struct.Struct("<4sIQI")
+_END_64 = struct.Struct("<4s16xI8xQQQ")
+_LONGEST_TAIL = _END_LOCATOR.size + _END.size + 0xFFFF
+_STORED, _DEFLATE, _DEFLATE64, _BZIP2 = 0, 8, 9, 12
+_ENCRYPTED = 1
+
+
+def ends_like_zip(blob: Blob) -> bool:
+    return b"PK\x05\x06" in _tail(blob)
+
+
+def _tail(blob: Blob) -> bytes:
+    return blob.read(max(0, blob.size - _LONGEST_TAIL), _LONGEST_TAIL)
+
+
+class Zip(Archive):
+    def __init__(self, name: str, last: Blob, earlier: Mapping[int, Blob] | None = None) -> None:
+        """``earlier`` holds the other files of a set by their numbers: 1 for .z01."""
+        super().__init__(name, last)
+        tail = _tail(last)
+        end = tail.rfind(b"PK\x05\x06")
+        if end < 0 or len(tail) - end < _END.size:
+            raise self.truncated("the list of files that ends a zip archive is not there")
+        last_disk, disk, self._count, size, offset, _ = _END.unpack_from(tail, end)
+        locator = tail[max(0, end - _END_LOCATOR.size) : end]
+        is_64_bit = len(locator) == _END_LOCATOR.size and locator.startswith(b"PK\x06\x07")
+        if is_64_bit:
+            _, end_disk, end_offset, disks = _END_LOCATOR.unpack(locator)
+            last_disk = max(disks, 1) - 1
+        pieces = [*self._earlier_pieces(earlier or {}, last_disk), last]
+        super().__init__(name, Blob.joined(pieces))
+        self._starts = list(accumulate((piece.size for piece in pieces[:-1]), initial=0))
+        if is_64_bit:
+            record = self.blob.read(self._place(end_disk, end_offset), _END_64.size)
+            if len(record) < _END_64.size or not record.startswith(b"PK\x06\x06"):
+                raise self.damaged("its list of files is not where it should be")
+            _, disk, self._count, size, offset = _END_64.unpack(record)
+        self._directory = self.blob.slice(self._place(disk, offset), size)
+
+    def _earlier_pieces(self, earlier: Mapping[int, Blob], count: int) -> list[Blob]:
+        for number in range(1, count + 1):
+            if number not in earlier:
+                raise DamagedSourceError(
+                    f"{self.name} is the last of {count + 1} pieces, and "
+                    f"{self.name.rpartition('.')[0]}.z{number:02} is missing. "
+                    "Download it into the same folder, then repeat the command."
+                )
+        pieces = [earlier[number] for number in range(1, count + 1)]
+        # A piece may stop a little short, so as not to split a header.
+        for number, piece in enumerate(pieces, 1):
+            if piece.size + 0xFFFF < max(other.size for other in pieces):
+                raise self.truncated(f"its piece .z{number:02} is shorter than the others")
+        return pieces
+
+    def _place(self, disk: int, offset: int) -> int:
+        if disk >= len(self._starts):
+            raise self.damaged("its list of files points to a piece that it does not have")
+        return self._starts[disk] + offset
+
+    def _members(self, advance: Advance) -> Iterator[Member]:
+        names, directory, count = MemberNames(self.name), self._directory.open(), 0
+        while fixed := directory.read(_ENTRY.size):
+            if len(fixed) < _ENTRY.size or not fixed.startswith(b"PK\x01\x02"):
+                raise self.damaged("its list of files is unreadable")
+            _, flags, method, crc, packed, size, *lengths, disk, offset = _ENTRY.unpack(fixed)
+            raw_name, extra, _ = (directory.read(length) for length in lengths)
+            size, packed, offset = _widened(extra, [size, packed, offset])
+            count += 1
+            if raw_name.endswith((b"/", b"\\")) or (name := names(raw_name)) is None:
+                continue
+            if flags & _ENCRYPTED or method not in (_STORED, _DEFLATE, _DEFLATE64, _BZIP2):
+                why = "encrypted" if flags & _ENCRYPTED else f"packed by zip method {method}"
+                yield RefusedMember(name, size, f"{name} is {why}. Unpack the archive with 7z.")
+            else:
+                place = self._place(disk, offset)
+                yield ZipMember(name, size, self.blob, place, packed, method, crc, raw_name)
+            advance(packed)
+        if (count - self._count) % 0x10000:  # some packers let the count wrap around
+            raise self.damaged(f"it lists {count:,} of its {self._count:,} files")
+
+
+def _widened(extra: bytes, numbers: list[int]) -> list[int]:
+    """Numbers too large for their fields stand in the extra field with tag 1, in this order."""
+    while len(extra) >= 4 and 0xFFFFFFFF in numbers:
+        tag, length = struct.unpack_from("<HH", extra)
+        if tag == 1:
+            wide = io.BytesIO(extra[4 : 4 + length])
+            return [
+                int.from_bytes(wide.read(8), "little") if number == 0xFFFFFFFF else number
+                for number in numbers
+            ]
+        extra = extra[4 + length :]
+    return numbers
+
+
+class ZipMember(Member):
+    __slots__ = ("_blob", "_crc", "_method", "_packed", "_place", "_raw_name")
+
+    def __init__(
+        self,
+        name: str,
+        size: int,
+        blob: Blob,
+        place: int,
+        packed: int,
+        method: int,
+        crc: int,
+        raw_name: bytes,
+    ) -> None:
+        self.name, self.size, self._raw_name = name, size, raw_name
+        self._blob, self._place, self._packed = blob, place, packed
+        self._method, self._crc = method, crc
+
+    def _read(self) -> bytes:
+        header = self._blob.read(self._place, _LOCAL_HEADER.size + len(self._raw_name))
+        # No checksum covers a name, so its two copies must agree.
+        if not header.startswith(b"PK\x03\x04") or header[_LOCAL_HEADER.size :] != self._raw_name:
+            raise self._damaged()
+        _, *lengths = _LOCAL_HEADER.unpack_from(header)
+        packed = self._blob.slice(self._place + _LOCAL_HEADER.size + sum(lengths), self._packed)
+        data = packed.read(0, self.size) if self._method == _STORED else self._unpack(packed)
+        if len(data) != self.size or isal_zlib.crc32(data) != self._crc:
+            raise self._damaged()
+        return data
+
+    def _unpack(self, packed: Blob) -> bytes:
+        gathered = io.BytesIO()
+        try:
+            for chunk in _chunks(self._method, packed):
+                gathered.write(chunk)
+                if gathered.tell() > self.size:
+                    break
+        except (igzip_lib.IsalError, ValueError, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise self._damaged() from None
+        return gathered.getvalue()
+
+    def _damaged(self) -> UnreadableMemberError:
+        return UnreadableMemberError(
+            f"{self.name} is damaged inside its archive. Download the archive again."
+        )
+
+
+def _chunks(method: int, packed: Blob) -> Iterator[bytes]:
+    if method == _DEFLATE64:  # what Windows Explorer uses for large archives
+        from inflate64 import Inflater
+
+        return map(Inflater().inflate, packed.blocks(1 << 13))
+    decompressor = bz2.BZ2Decompressor() if method == _BZIP2 else igzip_lib.IgzipDecompressor()
+    return (chunk for chunk, _ in decompressed(decompressor, packed.blocks(MIB)))
