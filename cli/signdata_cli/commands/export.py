@@ -1,0 +1,76 @@
+from typing import Annotated, Any
+
+import typer
+
+import signdata
+from signdata.selection import Selection
+from signdata_cli.options import DataSet, Output, with_engine, with_selection
+from signdata_cli.output import console
+
+export = typer.Typer(help="Write a data set in the format of another tool.", no_args_is_help=True)
+app = typer.Typer()
+app.add_typer(export, name="export")
+
+
+@export.command()
+@with_selection
+@with_engine
+def elan(
+    folder: DataSet,
+    out: Output,
+    selection: Selection,
+    engine: Any,
+    unpack_video: Annotated[
+        bool, typer.Option(help="Write frames and copied video as files that ELAN can play.")
+    ] = True,
+) -> None:
+    """An ELAN file for each sample, with all its tiers and a link to its video."""
+    from signdata.export.elan import export_elan
+
+    count = export_elan(signdata.open(folder, selection), out, unpack_video, engine)
+    console.print(f"Wrote {count:,} ELAN files and samples.csv to {out}")
+
+
+@export.command()
+@with_selection
+@with_engine
+def pose(folder: DataSet, out: Output, selection: Selection, engine: Any) -> None:
+    """A .pose file for each sample's keypoints, for the pose-format library."""
+    from signdata.export.pose import export_pose
+
+    count = export_pose(signdata.open(folder, selection), out, engine)
+    console.print(f"Wrote {count:,} .pose files and samples.csv to {out}")
+
+
+@export.command()
+@with_selection
+@with_engine
+def parquet(
+    folder: DataSet,
+    out: Output,
+    selection: Selection,
+    engine: Any,
+    arrays: Annotated[bool, typer.Option(help="Include keypoints, tracks and features.")] = True,
+) -> None:
+    """Parquet files and a card, laid out for the Hugging Face Hub. Nothing is uploaded."""
+    from signdata.export.parquet import export_parquet
+
+    count = export_parquet(signdata.open(folder, selection), out, arrays, engine)
+    console.print(f"Wrote {count:,} samples to {out}")
+
+
+@export.command()
+@with_selection
+def tsv(
+    folder: DataSet,
+    out: Output,
+    selection: Selection,
+    annotations: Annotated[
+        bool, typer.Option("--annotations", help="A row for each annotation, not each sample.")
+    ] = False,
+) -> None:
+    """One table, for a spreadsheet, R or pandas."""
+    from signdata.export.tsv import export_tsv
+
+    count = export_tsv(signdata.open(folder, selection), out, annotations)
+    console.print(f"Wrote {count:,} rows to {out}")

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from signdata.selection import Selection
+from signdata_cli.options import AsJson, DataSet, with_selection
+from signdata_cli.output import console, messages, print_json, print_table, printable
+
+app = typer.Typer()
+
+_MOST_ROWS = 12
+
+
+@app.command()
+@with_selection
+def info(
+    folder: DataSet,
+    selection: Selection,
+    as_json: AsJson = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a page with plots to this file.")
+    ] = None,
+) -> None:
+    """Describe a data set: hours, splits, signers, vocabulary, tiers, sizes and terms."""
+    import signdata
+    from signdata.analysis.summary import summarise
+    from signdata.analysis.summary_page import write_summary_page
+    from signdata.analysis.summary_tables import headline, remarks, tables
+
+    summary = summarise(signdata.open(folder, selection))
+    if html:
+        write_summary_page(summary, html)
+        messages.print(f"Wrote {html}")
+    if as_json:
+        print_json(summary.model_dump(mode="json"))
+    if html or as_json:
+        return
+
+    about = summary.corpus
+    print_table(("", ""), headline(summary).items(), about.title or about.name)
+    for table in tables(summary):
+        if not table.detail:
+            rows = table.rows[:_MOST_ROWS]
+            cut = f" ({len(rows)} of {len(table.rows):,})" if rows != table.rows else ""
+            print_table(table.columns, rows, table.title + cut)
+    for line in (*remarks(summary), f"Licence: {about.licence or 'not stated'}", about.homepage):
+        if line:
+            console.print(printable(line))
+    if about.citation:
+        console.print(f"Cite:\n{printable(about.citation)}")

@@ -1,0 +1,80 @@
+"""A summary as one HTML file. Its plots are plain elements, so it needs no script or library."""
+
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+
+from signdata import atomic
+from signdata.analysis.summary import Histogram, Summary
+from signdata.analysis.summary_tables import Cell, Table, headline, remarks, tables
+
+_STYLES = ("theme.css", "summary.css")
+
+
+def write_summary_page(summary: Summary, out: Path) -> None:
+    about = summary.corpus
+    title = escape(about.title or about.name)
+    static = files("signdata") / "viewer" / "static"
+    styles = "".join((static / name).read_text(encoding="utf-8") for name in _STYLES)
+    figures = "".join(
+        f'<li class="card"><b>{figure}</b> {name}</li>'
+        for name, figure in headline(summary).items()
+    )
+    terms = {"Licence": about.licence, "Home page": about.homepage, "Citation": about.citation}
+    stated = "".join(
+        f"<dt>{name}</dt><dd><pre>{escape(text)}</pre></dd>" for name, text in terms.items() if text
+    )
+    page = f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>{styles}</style>
+<main>
+<header><h1>{title}</h1><p class="quiet">{escape(" ".join(remarks(summary)))}</p></header>
+<ul class="figures">{figures}</ul>
+{_histogram(summary.durations) if summary.durations else ""}
+<div class="tables">{"".join(map(_table, tables(summary)))}</div>
+{stated and f'<section class="card"><h2>Terms</h2><dl>{stated}</dl></section>'}
+</main>
+</html>
+"""
+    atomic.write_text(out, page)
+
+
+def _histogram(histogram: Histogram) -> str:
+    step, counts = histogram.step, histogram.counts
+    columns = []
+    for number, count in enumerate(counts):
+        until = "or more" if number == len(counts) - 1 else f"to {(number + 1) * step:g}"
+        title = f"{number * step:g} {until} s: {count:,} samples"
+        columns.append(
+            f'<li title="{title}" aria-label="{title}"><span>{f"{count:,}" if count else ""}</span>'
+            f'<i style="--share: {count / max(counts):.4f}"></i><b>{number * step:g}</b></li>'
+        )
+    return (
+        '<section class="card"><h2>Samples by duration, in seconds</h2>'
+        f'<ol class="histogram">{"".join(columns)}</ol></section>'
+    )
+
+
+def _table(table: Table) -> str:
+    """The first number of each row is also drawn as a bar."""
+    counts = [row[1] if isinstance(row[1], int | float) else 0 for row in table.rows]
+    most = max(counts) or 1
+    head = [f'<th scope="col">{column}</th>' for column in table.columns]
+    rows = "".join(
+        f'<tr><th scope="row">{escape(str(name))}</th>'
+        f'<td class="bar"><i style="--share: {count / most:.4f}"></i></td>'
+        f"{''.join(f'<td>{_number(cell)}</td>' for cell in cells)}</tr>"
+        for (name, *cells), count in zip(table.rows, counts, strict=True)
+    )
+    return (
+        f'<section class="card"><h2>{table.title}</h2><table><thead><tr>{head[0]}<td></td>'
+        f"{''.join(head[1:])}</tr></thead><tbody>{rows}</tbody></table></section>"
+    )
+
+
+def _number(cell: Cell) -> str:
+    return "" if cell is None else format(cell, ",.2f" if isinstance(cell, float) else ",")

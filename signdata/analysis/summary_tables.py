@@ -1,0 +1,110 @@
+"""A summary as tables, which the terminal prints and the page draws."""
+
+from typing import NamedTuple
+
+from signdata.analysis.summary import Group, Summary
+
+_KINDS = {
+    "type": "Type",
+    "dynamic_number": "Dynamic number",
+    "fingerspelling": "Fingerspelling",
+    "number": "Number",
+    "productive": "Of the types, productive",
+    "two_handed": "Of all signs, two-handed",
+}
+
+Cell = str | int | float | None
+
+
+class Table(NamedTuple):
+    title: str
+    columns: tuple[str, ...]
+    rows: list[tuple[Cell, ...]]
+    """Each begins with a name and a count."""
+    detail: bool = False
+    """Shown on the page alone."""
+
+
+def headline(summary: Summary) -> dict[str, str]:
+    figures = {
+        "Samples": f"{summary.samples:,}",
+        "Length": summary.hours is not None and _length(summary.hours),
+        "Signers": summary.signers and f"{len(summary.signers):,}",
+        "Distinct texts": summary.texts and f"{summary.texts:,}",
+        "Gloss types": summary.glosses.types and f"{summary.glosses.types:,}",
+        "On disk": _size(sum(summary.sizes.values())),
+    }
+    return {name: figure for name, figure in figures.items() if isinstance(figure, str)}
+
+
+def remarks(summary: Summary) -> list[str]:
+    lines = [] if summary.selection == "all" else [f"Selection: {summary.selection}."]
+    if summary.hours is not None and summary.unknown_durations:
+        unknown = summary.unknown_durations
+        lines.append(f"Lengths leave out {unknown:,} samples whose duration is unknown.")
+    if summary.samples < (published := summary.corpus.published_total):
+        lines.append(f"The published corpus has {published:,} samples.")
+    return lines
+
+
+def tables(summary: Summary) -> list[Table]:
+    vocabularies = {"Words": summary.words, "Glosses": summary.glosses}
+    every = [
+        _group_table("Splits", "Split", summary.splits),
+        Table("Contents", ("With", "Samples"), list(summary.holding.items())),
+        Table(
+            "Flags",
+            ("Flag", "Yes", "No", "Unknown"),
+            [(name, *counts.values()) for name, counts in summary.flags.items()],
+        ),
+        Table(
+            "Vocabulary",
+            ("Of", "Tokens", "Types", "Seen once"),
+            [
+                (name, v.tokens, v.types, v.seen_once)
+                for name, v in vocabularies.items()
+                if v.tokens
+            ],
+        ),
+        Table(
+            "Gloss kinds",
+            ("Kind", "Signs"),
+            [(_KINDS[kind], count) for kind, count in summary.gloss_kinds.items()],
+        ),
+        Table(
+            "Tiers",
+            ("Tier", "Annotations", "Samples", "Hours"),
+            [
+                (name, use.annotations, use.samples, use.hours)
+                for name, use in summary.tiers.items()
+            ],
+        ),
+        _group_table("Signers", "Signer", summary.signers),
+        _group_table("Categories", "Category", summary.categories),
+        Table("Commonest glosses", ("Gloss", "Tokens"), [*summary.glosses.commonest.items()], True),
+        Table("Commonest words", ("Word", "Tokens"), [*summary.words.commonest.items()], True),
+        Table("Repairs", ("Kind", "Repairs"), list(summary.repairs.items())),
+        Table(
+            "On disk",
+            ("Part", "MB"),
+            [(name, size / 1e6) for name, size in summary.sizes.items()],
+        ),
+    ]
+    return [table for table in every if table.rows]
+
+
+def _group_table(title: str, noun: str, groups: dict[str, Group]) -> Table:
+    width = 3 if any(group.hours is not None for group in groups.values()) else 2
+    rows = [(name, group.samples, group.hours)[:width] for name, group in groups.items()]
+    return Table(title, (noun, "Samples", "Hours")[:width], rows)
+
+
+def _length(hours: float) -> str:
+    if hours >= 1:
+        return f"{hours:,.1f} h"
+    return f"{hours * 60:.1f} min" if hours * 60 >= 1 else f"{hours * 3600:.1f} s"
+
+
+def _size(size: int) -> str:
+    power = min((len(str(size)) - 1) // 3, 4)
+    return f"{size / 1000**power:.1f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"

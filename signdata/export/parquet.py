@@ -1,0 +1,138 @@
+"""A folder of Parquet files with a card, laid out as the Hugging Face Hub reads them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+import yaml
+from numpy.typing import NDArray
+
+from signdata.export.batches import Batch, cut, require_samples, write_batches
+from signdata.export.folder import new_folder, require_space
+from signdata.jobs import Engine
+from signdata.schema import StreamKind
+from signdata.store import Corpus, layout
+from signdata.store.frame_column import frame_field
+from signdata.store.sample_rows import LIGHT_COLUMNS, PLAIN_COLUMNS
+
+# The Hub's viewer reads a whole row group to show one row of it.
+_GROUP_BYTES = 16 << 20
+_GROUP_ROWS = 1000
+_FILE_BYTES = 256 << 20
+_LIGHT_ROW_BYTES = 2000
+
+_Array = tuple[StreamKind | None, str]
+"""A further stream, or the samples' own keypoints."""
+
+
+def export_parquet(
+    corpus: Corpus, out: Path, arrays: bool = True, engine: Engine | None = None
+) -> int:
+    """Write a new folder, and return how many samples it holds. Nothing is uploaded.
+
+    `arrays` adds a column for the keypoints and one for each feature stream and track.
+    """
+    require_samples(corpus)
+    wanted = list(_arrays(corpus)) if arrays else []
+    files: dict[str, list[str]] = {}
+    with new_folder(out) as folder:
+        require_space(folder, int(_row_sizes(corpus, wanted).sum()))
+        (folder / "data").mkdir()
+        splits = np.array(corpus.column("split").to_pylist())
+        for split in corpus.splits:
+            part = Corpus(corpus.folder, corpus.rows[splits == split])
+            sizes = _row_sizes(part, wanted)
+            runs = list(cut(sizes, _FILE_BYTES, len(part)))
+            files[split] = [
+                f"data/{split}-{n:05}-of-{len(runs):05}.parquet" for n in range(len(runs))
+            ]
+            batches = (
+                Batch(run, int(sizes[run].sum()), (folder / name, wanted))
+                for run, name in zip(runs, files[split], strict=True)
+            )
+            write_batches(part, _write_file, batches, engine)
+        (folder / layout.CARD).write_text(_card(corpus, files, wanted), encoding="utf-8")
+        if (None, "keypoints") in wanted:
+            skeleton = corpus.manifest.skeleton.model_dump_json()
+            (folder / "skeleton.json").write_text(skeleton, encoding="utf-8")
+    return len(corpus)
+
+
+def _arrays(corpus: Corpus) -> Iterator[_Array]:
+    if corpus.column("keypoint_kind").null_count < len(corpus):
+        yield None, "keypoints"
+    for kind in layout.STREAM_KINDS:
+        yield from ((kind, name) for name in corpus.folder.stream_names(kind))
+
+
+def _shape(corpus: Corpus, array: _Array) -> tuple[int, str]:
+    if array[0] is None:
+        return corpus.manifest.skeleton.width, "float32"
+    info = corpus.folder.stream(array[0], array[1]).info
+    return info.width, info.dtype
+
+
+def _row_sizes(corpus: Corpus, arrays: list[_Array]) -> NDArray[np.int64]:
+    sizes = np.full(len(corpus), _LIGHT_ROW_BYTES, np.int64)
+    for kind, name in arrays:
+        if kind is None:
+            frames = corpus.column("keypoint_frames").to_numpy().astype(np.int64)
+        else:
+            frames = corpus.folder.stream(kind, name).frame_counts[corpus.rows]
+        width, dtype = _shape(corpus, (kind, name))
+        sizes += frames * width * np.dtype(dtype).itemsize
+    return sizes
+
+
+def _write_file(corpus: Corpus, path: Path, arrays: list[_Array]) -> None:
+    fields = [frame_field(array[1], *_shape(corpus, array)) for array in arrays]
+    schema = pa.schema([*LIGHT_COLUMNS.items(), *fields])
+    numbers = [f"{name}.list.element.list.element" for _, name in arrays]
+    with pq.ParquetWriter(
+        path,
+        schema,
+        compression="zstd",
+        write_page_index=True,
+        # Dictionaries and statistics of coordinates cost most of the time, and serve no query.
+        use_dictionary=False,
+        write_statistics=[name for name in PLAIN_COLUMNS if name != "glosses"],
+        use_byte_stream_split=numbers,
+    ) as writer:
+        for run in cut(_row_sizes(corpus, arrays), _GROUP_BYTES, _GROUP_ROWS):
+            group = Corpus(corpus.folder, corpus.rows[run])
+            columns = [group.column(name) for name in LIGHT_COLUMNS]
+            for (kind, name), field in zip(arrays, fields, strict=True):
+                shards = corpus.folder.stream(kind, name).shards if kind else corpus.folder.samples
+                columns.append(pa.chunked_array(shards.chunks(name, group.rows), field.type))
+            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+
+
+def _card(corpus: Corpus, files: dict[str, list[str]], arrays: list[_Array]) -> str:
+    about = corpus.manifest.corpus
+    title = about.title or about.name
+    digest = xxhash.xxh3_64(corpus.rows.tobytes())
+    streams = (corpus.folder.stream(kind, name).manifest for kind, name in arrays if kind)
+    content = (corpus.manifest.index, corpus.folder.digest, corpus.column("split").to_pylist())
+    digest.update(repr((*content, arrays, *streams)).encode())
+    config = {
+        "config_name": "default",
+        # `load_dataset` keys its cache on this header, and would serve stale rows without it.
+        "description": f"Content digest {digest.hexdigest()}",
+        "data_files": [{"split": split, "path": paths} for split, paths in files.items()],
+    }
+    header = {"pretty_name": title, "task_categories": ["translation"], "configs": [config]}
+    paragraphs = [
+        f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
+        f"# {title}",
+        f"{len(corpus):,} samples (selection: {corpus.selection.describe()}), exported by signdata. "
+        f"{about.homepage}".strip(),
+        (None, "keypoints") in arrays
+        and "A frame of `keypoints` holds the points of `skeleton.json`, flattened. "
+        "`keypoint_kind` says what they are. Missing numbers are NaN.",
+        f"## Licence\n\n{about.licence or 'Not stated.'}",
+        about.citation and f"## Citation\n\n```\n{about.citation}\n```",
+    ]
+    return "\n\n".join(text for text in paragraphs if isinstance(text, str) and text) + "\n"

@@ -1,0 +1,53 @@
+"""A `.pose` file for each sample's keypoints."""
+
+import logging
+from pathlib import Path
+
+import pyarrow as pa
+
+from signdata.errors import SigndataError
+from signdata.export.batches import Batch, cut, write_batches
+from signdata.export.folder import new_folder, require_space
+from signdata.export.names import file_stems
+from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
+from signdata.extras import require
+from signdata.jobs import Engine
+from signdata.pose.pose_file import pose_bytes
+from signdata.store import Corpus
+
+logger = logging.getLogger(__name__)
+
+_BATCH_BYTES = 64 << 20
+
+
+def export_pose(corpus: Corpus, out: Path, engine: Engine | None = None) -> int:
+    """Write the files and `samples.csv` to a new folder, and return how many `.pose` files."""
+    require("exchange", "pose_format")
+    kinds = corpus.column("keypoint_kind")
+    if kinds.null_count == len(corpus):
+        raise SigndataError(f"No selected sample of {corpus.path} has keypoints.")
+    stems = zip(file_stems(corpus.ids), kinds.to_pylist(), strict=True)
+    names = [f"{stem}.pose" if kind else None for stem, kind in stems]
+    frames = corpus.column("keypoint_frames").to_numpy().astype("int64")
+    sizes = frames * corpus.manifest.skeleton.width * 4
+
+    with new_folder(out) as folder:
+        require_space(folder, int(sizes.sum()))
+        batches = (
+            Batch(run, int(sizes[run].sum()), (folder, names[run]))
+            for run in cut(sizes, _BATCH_BYTES, 1000)
+        )
+        write_batches(corpus, _write_files, batches, engine)
+        table = sample_table(corpus).append_column("pose", pa.array(names, pa.string()))
+        write_spreadsheet(folder / SAMPLE_TABLE, table.column_names, [table], ",")
+    if kinds.null_count:
+        logger.warning(f"{kinds.null_count:,} samples have no keypoints, and so no file.")
+    if unknown := corpus.column("keypoint_fps").null_count - kinds.null_count:
+        logger.warning(f"{unknown:,} files state a frame rate of 0, since theirs is unknown.")
+    return len(corpus) - int(kinds.null_count)
+
+
+def _write_files(corpus: Corpus, folder: Path, names: list[str | None]) -> None:
+    for position, name in enumerate(names):
+        if name and (keypoints := corpus.keypoints(position)):
+            (folder / name).write_bytes(pose_bytes(keypoints))

@@ -1,0 +1,77 @@
+"""Tables that open rightly in a spreadsheet: as UTF-8, and with every cell as text, not code."""
+
+import codecs
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from signdata.atomic import replacing
+from signdata.store import Corpus
+
+SAMPLE_TABLE = "samples.csv"
+SAMPLE_COLUMNS = (
+    *("id", "split", "text", "language", "signer", "glosses", "synthetic", "category", "studio"),
+    *("complete_dates", "duration"),
+)
+
+# `convert custom` takes one apostrophe off again, so a cell that had its own gets one more.
+_FORMULA = r"^'*[=+\-@\t\r]"
+# An import dialog may also split at commas and semicolons, and so lay bare a formula.
+_NEEDS_QUOTES = r'["\r\n\t]|[,;] *[=+\-@]'
+_ROWS_AT_ONCE = 20_000
+
+
+def sample_table(corpus: Corpus) -> pa.Table:
+    """The columns that `convert custom` reads."""
+    columns = {name: corpus.column(name).combine_chunks() for name in SAMPLE_COLUMNS}
+    return pa.table(columns | {"glosses": _gloss_cells(columns["glosses"])})
+
+
+def write_spreadsheet(
+    path: Path, names: list[str], tables: Iterable[pa.Table], separator: str
+) -> None:
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        # Without the mark, Excel takes the file for the system's own encoding.
+        file.write(codecs.BOM_UTF8 + f"{separator.join(names)}\n".encode())
+        for table in tables:
+            for batch in table.select(names).to_batches(_ROWS_AT_ONCE):
+                cells = [_cells(column, separator) for column in batch.columns]
+                lines = pc.binary_join_element_wise(*cells, separator)
+                file.write(_bytes(pc.binary_join_element_wise(lines, "", "\n")))
+
+
+def _bytes(strings: pa.Array) -> pa.Buffer:
+    _, offsets, data = strings.buffers()
+    ends = np.frombuffer(offsets, np.int32)[[strings.offset, strings.offset + len(strings)]]
+    return data[ends[0] : ends[1]] if len(strings) else b""
+
+
+def _cells(column: pa.Array, separator: str) -> pa.Array:
+    cells = column.cast(pa.string()).fill_null("")
+    if not pa.types.is_string(column.type):
+        return cells
+    if (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
+        cells = pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)
+    if (split := pc.match_substring_regex(cells, f"{separator}|{_NEEDS_QUOTES}")).true_count:
+        doubled = pc.replace_substring(cells.filter(split), '"', '""')
+        cells = pc.replace_with_mask(
+            cells, split, pc.binary_join_element_wise('"', doubled, '"', "")
+        )
+    return cells
+
+
+def _gloss_cells(glosses: pa.Array) -> pa.Array:
+    """Separated by spaces or, where that would not read back, a JSON list."""
+    cells, each = pc.binary_join(glosses, " "), glosses.flatten()
+    odd = [g for g in each.unique().to_pylist() if g.split() != [g] or g.startswith('["')]
+    if not odd:
+        return cells
+    rows = pc.list_parent_indices(glosses).filter(pc.is_in(each, pa.array(odd))).unique()
+    lists = [json.dumps(row, ensure_ascii=False) for row in glosses.take(rows).to_pylist()]
+    listed = np.zeros(len(glosses), np.bool_)
+    listed[rows.to_numpy()] = True
+    return pc.replace_with_mask(cells, listed, pa.array(lists))

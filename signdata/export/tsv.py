@@ -1,0 +1,51 @@
+"""One table of the samples, or of their annotations."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from signdata.errors import SigndataError, UsageError
+from signdata.export.spreadsheet import sample_table, write_spreadsheet
+from signdata.store import Corpus
+
+_ANNOTATION_FIELDS = ["start", "end", "label", "kind", "two_handed"]
+
+
+def export_tsv(corpus: Corpus, out: Path, annotations: bool = False) -> int:
+    """Write the file `out`, and return how many rows it has."""
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder. Name a file, such as {out / 'samples.tsv'}.")
+    if out.exists():
+        raise SigndataError(
+            f"{out} exists. Exports never overwrite, since the file may have been edited: "
+            "choose another name, or remove it."
+        )
+    if not annotations:
+        table = sample_table(corpus)
+        write_spreadsheet(out, table.column_names, [table], "\t")
+        return len(table)
+
+    tiers = corpus.column("tiers")
+    rows = sum(len(chunk.flatten().field("annotations").flatten()) for chunk in tiers.chunks)
+    if not rows:
+        raise SigndataError(f"No selected sample of {corpus.path} has a timed annotation.")
+    names = ["id", "split", "tier", *_ANNOTATION_FIELDS]
+    write_spreadsheet(out, names, _annotation_tables(corpus, tiers), "\t")
+    return rows
+
+
+def _annotation_tables(corpus: Corpus, tiers: pa.ChunkedArray) -> Iterator[pa.Table]:
+    owners = pa.table({name: corpus.column(name) for name in ("id", "split")})
+    done = 0
+    for chunk in tiers.chunks:
+        each_tier = chunk.flatten()
+        lists = each_tier.field("annotations")
+        tier_of = pc.list_parent_indices(lists)
+        table = owners.slice(done, len(chunk)).take(pc.list_parent_indices(chunk).take(tier_of))
+        table = table.append_column("tier", each_tier.field("name").take(tier_of))
+        for name in _ANNOTATION_FIELDS:
+            table = table.append_column(name, lists.flatten().field(name))
+        yield table
+        done += len(chunk)

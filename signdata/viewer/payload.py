@@ -1,0 +1,153 @@
+"""A sample as the page receives it."""
+
+import json
+from typing import Any
+
+from signdata.schema import Annotation, Clip, CorpusInfo, Keypoints, Sample
+from signdata.store import StoredSample
+from signdata.viewer.scenes import VideoSource, stage
+
+_UNITS = {"2d": "2D, in pixels", "3d": "3D, in millimetres", "3d_confidence": "3D, estimated"}
+_LONGEST_VALUE = 300
+
+Pair = tuple[str, str]
+
+
+def corpus_heading(corpus: CorpusInfo) -> dict[str, Any]:
+    return {"title": corpus.title or corpus.name, "facts": [corpus.licence] * bool(corpus.licence)}
+
+
+def sample_payload(sample: Sample, source: VideoSource, translation: str | None) -> dict[str, Any]:
+    staged = stage(sample, source)
+    signs = (annotation for tier in sample.tiers.values() for annotation in tier)
+    productive = {sign.label: how for sign in signs if (how := _productive(sign))}
+    people = {role: {"id": person.id} | person.details for role, person in sample.people.items()}
+    fields = {"people": people, "metadata": sample.metadata}
+    return {
+        "id": sample.id,
+        "text": sample.text,
+        "language": sample.language,
+        "translation": translation,
+        "glosses": sample.glosses,
+        "badges": _badges(sample),
+        "facts": _facts(sample, staged["wild"]),
+        "productive": list(productive.items()),
+        "repairs": [
+            (repair.kind.replace("_", " "), _repaired(repair.where, repair.original))
+            for repair in sample.repairs
+        ],
+        "tiers": [
+            {"name": name, "annotations": [_span(a) for a in sorted(tier, key=lambda a: a.start)]}
+            for name, tier in sample.tiers.items()
+        ],
+        "source": json.dumps(fields, indent=2, ensure_ascii=False, default=str)
+        if any(fields.values())
+        else None,
+        "scenes": staged["scenes"],
+        "poses": staged["poses"],
+    }
+
+
+def _badges(sample: Sample) -> list[dict[str, Any]]:
+    repairs = len(sample.repairs)
+    plain = [
+        sample.split,
+        sample.signer and f"signer {sample.signer}",
+        sample.category,
+        {True: "studio", False: "crowd", None: None}[sample.studio],
+    ]
+    warnings = [
+        sample.synthetic and "synthetic text",
+        sample.complete_dates is False and "incomplete date",
+        repairs and f"{repairs} repair{'s' * (repairs > 1)}",
+    ]
+    return [
+        {"label": label, "warning": labels is warnings}
+        for labels in (plain, warnings)
+        for label in labels
+        if label
+    ]
+
+
+def _facts(sample: Sample, wild: int) -> list[Pair]:
+    stored = sample if isinstance(sample, StoredSample) else None
+    facts = [("Duration", "unknown" if sample.duration is None else f"{sample.duration:.2f} s")]
+    if sample.glosses:
+        facts.append(("Glosses", " ".join(sample.glosses)))
+    clips = stored.clips if stored else {}
+    facts += [(f"{view.capitalize()} video", _clip_fact(clip)) for view, clip in clips.items()]
+    if not clips:
+        facts.append(("Video", "none"))
+    facts.append(("Keypoints", _keypoint_fact(sample.keypoints) if sample.keypoints else "none"))
+    if wild:
+        facts.append(("Not drawn", f"{wild:,} points that lie impossibly far from the body"))
+    for name, features in stored.features.items() if stored else ():
+        facts.append((name, f"{len(features):,} frames of {features.shape[1]:,} features"))
+    return facts
+
+
+def _joined(*parts: object) -> str:
+    return " · ".join(str(part) for part in parts if part)
+
+
+def _clip_fact(clip: Clip) -> str:
+    info, start = clip.recording.info, clip.start or 0
+    spanned = clip.start is not None or clip.end is not None
+    return _joined(
+        f"{info.width}×{info.height}",
+        info.fps and f"{info.fps:.5g} fps",
+        spanned and f"{start:.2f} to {start + (clip.duration or 0):.2f} s of {clip.recording.name}",
+        clip.timing and f"{clip.timing} times",
+    )
+
+
+def _keypoint_fact(keypoints: Keypoints) -> str:
+    return _joined(
+        _UNITS[keypoints.kind],
+        f"{keypoints.frames:,} frames of {keypoints.skeleton.size} points",
+        keypoints.fps and f"{keypoints.fps:.5g} fps",
+        keypoints.timing and f"{keypoints.timing} times",
+    )
+
+
+def _repaired(where: str, original: str) -> str:
+    # Quoted as JSON, so that the white space and control characters that were removed show.
+    was = _shortened(json.dumps(original, ensure_ascii=False))
+    return f"{where}, was {was}" if original else where
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+
+
+def _productive(annotation: Annotation) -> str | None:
+    if (gloss := annotation.gloss) is None or not gloss.productive:
+        return None
+    return _joined(
+        f"made from {gloss.parent}",
+        gloss.note,
+        gloss.changed_handshape and "changed hand shape",
+        gloss.cut_short and "cut short",
+    )
+
+
+def _span(annotation: Annotation) -> dict[str, Any]:
+    details = ((name, _in_words(value)) for name, value in annotation.details.items())
+    return {
+        "start": annotation.start,
+        "end": annotation.end,
+        "label": annotation.label,
+        "kind": annotation.kind,
+        "twoHanded": annotation.two_handed,
+        "productive": _productive(annotation),
+        "details": [(name, _shortened(words)) for name, words in details if words],
+    }
+
+
+def _in_words(value: object) -> str:
+    """Nested source fields on one line, without those that are empty."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {words}" for key in value if (words := _in_words(value[key])))
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(_in_words, value)))
+    return "" if value is None else str(value)

@@ -1,0 +1,71 @@
+"""What the server can be asked for: all of it by sample id, none by path."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import pyarrow.compute as pc
+
+from signdata.errors import SigndataError, UsageError
+from signdata.schema import Clip, Extent
+from signdata.store import Corpus
+from signdata.viewer.catalogue import Catalogue
+from signdata.viewer.payload import corpus_heading, sample_payload
+from signdata.viewer.playback import encoded_once, original
+from signdata.viewer.translations import read_translations
+
+
+class NotFoundError(SigndataError):
+    pass
+
+
+class Site:
+    def __init__(self, corpus: Corpus, run: Path | None) -> None:
+        self._corpus = corpus
+        self._translations = read_translations(run, corpus) if run else {}
+        self.catalogue = Catalogue(corpus)
+
+        heading = corpus_heading(corpus.manifest.corpus)
+        hours = (pc.sum(corpus.column("duration")).as_py() or 0) / 3600
+        facts = [
+            f"{len(corpus):,} samples",
+            0.1 <= hours < math.inf and f"{hours:,.1f} hours",
+            corpus.selection.criteria() and corpus.selection.describe(),
+            *heading["facts"],
+        ]
+        self.description = heading | {
+            "facts": list(filter(None, facts)),
+            "filters": self.catalogue.filters,
+        }
+
+    def search(self, query: Mapping[str, str]) -> dict[str, Any]:
+        try:
+            page = int(query.get("page", 1))
+        except ValueError:
+            raise UsageError(f"{query['page']!r} is not a page number.") from None
+        return self.catalogue.page(query.get("q", ""), query.get("in", ""), query, page)
+
+    def sample(self, sample_id: str) -> dict[str, Any]:
+        def link(view: str, clip: Clip) -> dict[str, Any]:
+            address = f"video?{urlencode({'id': sample_id, 'view': view})}"
+            encoded = f"{address}&encode=1"
+            if clip.recording.kind == "frames":
+                return {"url": encoded, "start": 0}
+            return {"url": address, "start": clip.start or 0, "fallback": encoded}
+
+        sample = self._corpus[self._position(sample_id)]
+        return sample_payload(sample, link, self._translations.get(sample_id))
+
+    def video(self, sample_id: str, view: str, encode: bool) -> Extent | bytes:
+        clip = self._corpus.clips(self._position(sample_id)).get(view)
+        if clip is None:
+            raise NotFoundError(f"{sample_id} has no {view!r} video.")
+        return encoded_once(clip) if encode or clip.recording.kind == "frames" else original(clip)
+
+    def _position(self, sample_id: str) -> int:
+        try:
+            return self._corpus.position(sample_id)
+        except SigndataError as error:
+            raise NotFoundError(str(error)) from None

@@ -1,0 +1,153 @@
+// The one clock of the page. It follows the video when there is one, and the wall clock otherwise.
+// Times are seconds from the start of the sample, wherever that lies in its recording.
+
+import { clamp, decodeBase64 } from "./dom.js";
+
+const ROUNDING = 1e-3;
+
+export class Player extends EventTarget {
+  time = 0;
+  duration = 0;
+  fps = 25;
+  rate = 1;
+  playing = false;
+  loop = false;
+  #video;
+  #source = null;
+  #stretch = null;
+  #lastTick = 0;
+  #request = 0;
+
+  constructor(video) {
+    super();
+    this.#video = video;
+    video.addEventListener("loadedmetadata", () => this.#ready());
+    video.addEventListener("error", () => this.#fallBack());
+    // A hidden tab gets no animation frames, and would run on into the next sentence.
+    for (const event of ["timeupdate", "ended"]) video.addEventListener(event, () => this.#advance());
+  }
+
+  get frames() {
+    return Math.max(1, Math.round(this.duration * this.fps));
+  }
+
+  get frame() {
+    return this.#frameAt(this.time);
+  }
+
+  load({ video, duration, fps }, time = 0) {
+    this.pause();
+    Object.assign(this, { duration, fps });
+    this.#open(video);
+    this.seek(time);
+  }
+
+  seek(time) {
+    this.#stretch = null;
+    this.#show(this.#frameAt(time));
+  }
+
+  step(frames) {
+    this.pause();
+    this.seek((this.frame + frames) / this.fps);
+  }
+
+  /** Play on from here, or just the stretch {start, end}. */
+  play(stretch = null) {
+    if (stretch) this.#show(this.#firstFrameOf(stretch));
+    else if (this.frame === this.frames - 1) this.#show(0);
+    this.#stretch = stretch;
+    this.playing = true;
+    this.#lastTick = performance.now();
+    this.#roll();
+    cancelAnimationFrame(this.#request);
+    this.#animate();
+  }
+
+  pause() {
+    if (!this.playing) return;
+    this.playing = false;
+    this.#video.pause();
+    this.#show(this.frame);
+  }
+
+  toggle() {
+    if (this.playing) this.pause();
+    else this.play();
+  }
+
+  setRate(rate) {
+    this.rate = this.#video.defaultPlaybackRate = this.#video.playbackRate = rate;
+  }
+
+  #frameAt(time) {
+    return clamp(Math.floor(time * this.fps + ROUNDING), 0, this.frames - 1);
+  }
+
+  #firstFrameOf(stretch) {
+    return Math.min(Math.ceil(stretch.start * this.fps - ROUNDING), this.frames - 1);
+  }
+
+  #show(frame) {
+    this.time = Math.max(frame, 0) / this.fps;
+    // Aim at the middle of the frame: on its edge, a browser may show the one before.
+    if (this.#source && this.#video.readyState) {
+      this.#video.currentTime = this.#source.start + this.time + 0.5 / this.fps;
+    }
+    this.dispatchEvent(new Event("change"));
+  }
+
+  #roll() {
+    // A play() that a pause or a new source interrupts rejects; a real failure raises "error".
+    if (this.#source) this.#video.play().catch(() => {});
+  }
+
+  #animate() {
+    this.#advance();
+    if (this.playing) this.#request = requestAnimationFrame(() => this.#animate());
+  }
+
+  #advance() {
+    if (!this.playing) return;
+    const now = performance.now();
+    if (!this.#source) this.time += ((now - this.#lastTick) / 1000) * this.rate;
+    else if (this.#video.readyState) this.time = this.#video.currentTime - this.#source.start;
+    this.#lastTick = now;
+
+    const end = Math.min(this.#stretch?.end ?? Infinity, this.duration);
+    if (this.time < end && !(this.#source && this.#video.ended)) {
+      this.dispatchEvent(new Event("change"));
+    } else if (this.loop) {
+      this.#show(this.#stretch ? this.#firstFrameOf(this.#stretch) : 0);
+      this.#roll();
+    } else {
+      this.time = end - 0.01 / this.fps;
+      this.pause();
+    }
+  }
+
+  #open(source) {
+    const video = this.#video;
+    if (video.src.startsWith("blob:")) URL.revokeObjectURL(video.src);
+    this.#source = source;
+    if (!source) video.removeAttribute("src");
+    else if (source.url) video.src = source.url;
+    else video.src = URL.createObjectURL(new Blob([decodeBase64(source.data)], { type: "video/mp4" }));
+    video.load();
+  }
+
+  #ready() {
+    // With a known container and an unknown codec, a browser may play the sound alone.
+    if (!this.#video.videoWidth) return this.#fallBack();
+    this.#show(this.frame);
+    if (this.playing) this.#roll();
+  }
+
+  /** The browser cannot play the file as it is: ask for the sample's span as H.264, once. */
+  #fallBack() {
+    const source = this.#source;
+    if (!source) return;
+    this.#open(source.fallback ? { url: source.fallback, start: 0 } : null);
+    if (!source.fallback) this.dispatchEvent(new CustomEvent("failure", { detail: source.url }));
+  }
+}

@@ -1,0 +1,119 @@
+// One sample: its sentence, player, tiers and details.
+
+import { byId, clamp, describe, element, say } from "./dom.js";
+import { Player } from "./player.js";
+import { Pose } from "./skeleton.js";
+import { Stage } from "./stage.js";
+import { Timeline } from "./timeline.js";
+
+export class Sheet {
+  player = new Player(byId("video"));
+  timeline = new Timeline(this.player);
+  #stage = new Stage(this.player);
+  #poses = {};
+  #scene = null;
+  #chosen = null;
+
+  constructor() {
+    const { player } = this;
+    const onClick = (id, action) => byId(id).addEventListener("click", action);
+    const flip = (id) => (byId(id).ariaPressed = String(byId(id).ariaPressed !== "true")) === "true";
+    onClick("play", () => player.toggle());
+    onClick("step-back", () => player.step(-1));
+    onClick("step-forward", () => player.step(1));
+    onClick("loop", () => (player.loop = flip("loop")));
+    onClick("skeleton", () => {
+      flip("skeleton");
+      this.#stage.draw();
+    });
+    byId("speed").addEventListener("change", () => this.changeSpeed(0));
+    byId("position").addEventListener("input", (event) => player.seek(event.target.value / player.fps));
+    player.addEventListener("change", () => this.#showClock());
+    player.addEventListener("failure", (event) => this.#explainFailure(event.detail));
+  }
+
+  changeSpeed(steps) {
+    const speed = byId("speed");
+    speed.selectedIndex = clamp(speed.selectedIndex + steps, 0, speed.length - 1);
+    this.player.setRate(Number(speed.value));
+  }
+
+  show(sample) {
+    byId("sheet").hidden = false;
+    document.title = `${sample.id} · signdata`;
+    showSentence(sample);
+    showDetails(sample);
+
+    this.#poses = Object.fromEntries(Object.entries(sample.poses).map(([name, pose]) => [name, new Pose(pose)]));
+    const buttons = sample.scenes.map((scene) => {
+      const button = element("button", {}, scene.name);
+      button.addEventListener("click", () => this.#play(scene));
+      return button;
+    });
+    byId("scenes").replaceChildren(...buttons);
+    byId("scenes").hidden = buttons.length < 2;
+    // A reader who chose the side view, or the keypoints, keeps it from sample to sample.
+    const scene = sample.scenes.find(({ name }) => name === this.#chosen) ?? sample.scenes[0];
+    this.#scene = null;
+    this.#play(scene);
+    this.timeline.show(sample.tiers, sample.language, scene.duration);
+  }
+
+  #play(scene) {
+    if (this.#scene) this.#chosen = scene.name;
+    const time = this.#scene?.timing === scene.timing ? this.player.time : 0;
+    this.#scene = scene;
+    for (const button of byId("scenes").children) button.ariaPressed = button.textContent === scene.name;
+    say(byId("scene-notice"), scene.notice);
+    byId("player").hidden = !scene.duration;
+    this.player.load(scene, time);
+    this.#stage.show(scene.video, this.#poses[scene.overlay], this.#poses[scene.figure]);
+  }
+
+  #showClock() {
+    const { time, duration, frame, frames, playing } = this.player;
+    const seconds = this.#scene.timed ? `${Math.max(time, 0).toFixed(2)} / ${duration.toFixed(2)} s` : "";
+    byId("time").textContent = seconds;
+    byId("frame").textContent = this.#scene.framed ? `frame ${frame + 1} of ${frames}` : "";
+    Object.assign(byId("position"), { max: frames - 1, value: frame });
+    const label = playing ? "Pause" : "Play";
+    if (byId("play").ariaLabel === label) return;
+    byId("play").ariaLabel = label;
+    byId("play").querySelector("use").setAttribute("href", playing ? "#i-pause" : "#i-play");
+  }
+
+  async #explainFailure(url) {
+    const scene = this.#scene;
+    // A video element is not told why it failed, so ask the server.
+    const response = url && (await fetch(url, { headers: { Range: "bytes=0-0" } }).catch(() => null));
+    const reason = response && !response.ok ? await response.text() : "This browser cannot play the video.";
+    if (scene !== this.#scene) return;
+    say(byId("scene-notice"), reason);
+    this.#stage.show(null, null, this.#poses[scene.figure]);
+  }
+}
+
+function showSentence({ id, text, language, translation, badges, glosses, tiers }) {
+  byId("sample-id").textContent = id;
+  byId("badges").replaceChildren(
+    ...badges.map(({ label, warning }) => element("li", { class: warning ? "warning" : null }, label)),
+  );
+  byId("text").textContent = text ?? "No text";
+  byId("text").classList.toggle("quiet", text === null);
+  byId("translation-line").hidden = translation === null;
+  byId("translation").textContent = translation || "(empty)";
+  for (const name of ["text", "translation", "glosses"]) byId(name).lang = language ?? "";
+  const onTiers = new Set(tiers.flatMap((tier) => tier.annotations.map(({ label }) => label)));
+  const untimed = glosses.every((gloss) => onTiers.has(gloss)) ? [] : glosses;
+  byId("glosses").replaceChildren(...untimed.map((gloss) => element("li", {}, gloss)));
+}
+
+function showDetails({ facts, productive, repairs, source }) {
+  describe(byId("facts"), facts);
+  for (const [name, pairs] of Object.entries({ productive, repairs })) {
+    describe(byId(name), pairs);
+    byId(`${name}-card`).hidden = !pairs.length;
+  }
+  byId("source").textContent = source;
+  byId("source-card").hidden = !source;
+}
