@@ -57,6 +57,8 @@ class Manifest(Record):
     options: dict[str, Any] = Field(default_factory=dict)
     selections: list[str] = Field(default_factory=list)
     """The filters that led here from the converted data set."""
+    origin: str | None = None
+    """A digest of the data set and rows that a subset was made from."""
     converted_samples: int
     """How many samples the conversion kept; translations were counted among those."""
     recorded: list[str]

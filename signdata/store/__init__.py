@@ -9,7 +9,12 @@ from signdata.store.manifests import read_manifest, read_stream_manifest, read_v
 from signdata.store.recordings import VideoStream, write_video_shard
 from signdata.store.sample_rows import keep_rows, write_sample_shard
 from signdata.store.stored_sample import StoredSample
-from signdata.store.streams import check_stream_name, finish_stream, write_stream, write_stream_shard
+from signdata.store.streams import (
+    check_stream_name,
+    finish_stream,
+    write_stream,
+    write_stream_shard,
+)
 
 __all__ = [
     "Corpus",

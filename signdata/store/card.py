@@ -21,7 +21,9 @@ def _by_split(shards: Sequence[Shard]) -> dict[str, list[Shard]]:
     return {split or "recordings": held for split, held in splits.items() if held}
 
 
-def write_disk_state(folder: Path, shards: Sequence[Shard], corpus: CorpusInfo | None = None) -> None:
+def write_disk_state(
+    folder: Path, shards: Sequence[Shard], corpus: CorpusInfo | None = None
+) -> None:
     """`state.json` must stay out of the top folder, or `load_dataset` refuses it."""
     splits = _by_split(shards)
     about = corpus and {
@@ -31,7 +33,7 @@ def write_disk_state(folder: Path, shards: Sequence[Shard], corpus: CorpusInfo |
         "license": corpus.licence,
     }
     for split, held in splits.items():
-        state = {
+        state: dict[str, Any] = {
             "_data_files": [{"filename": PurePosixPath(shard.path).name} for shard in held],
             "_fingerprint": content_digest(held),
             "_format_columns": None,
@@ -85,7 +87,7 @@ def write_card(root: Path, manifest: Manifest) -> None:
     paragraphs = [
         f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
         f"# {title}",
-        f"Converted by signdata, format version {manifest.format_version}. {corpus.homepage}".strip(),
+        f"Stored by signdata in format {manifest.format_version}. {corpus.homepage}".strip(),
         "\n".join(["| Split | Samples |", "|---|---|", *counts]),
         "Read it with `datasets.load_from_disk(folder)`, which copies nothing, or "
         "`datasets.load_dataset(folder, config)`. "

@@ -9,10 +9,12 @@ from typing import Any, Self, Unpack
 import numpy as np
 import pyarrow as pa
 
+from signdata.errors import SigndataError
 from signdata.schema import SPLITS, Clip, Keypoints, Manifest, Split, StreamInfo
 from signdata.selection import Criteria, Selection
 from signdata.store.folder import Folder
 from signdata.store.frame_column import Frames
+from signdata.store.id_files import write_ids
 from signdata.store.sample_rows import LIGHT_COLUMNS, read_keypoints
 from signdata.store.shard_set import Rows
 from signdata.store.stored_sample import NoSuchKeyError, StoredSample
@@ -70,10 +72,15 @@ class Corpus:
         return list(self.column("id").to_pylist())
 
     @cached_property
+    def split_sizes(self) -> dict[Split, int]:
+        counts = self.column("split").value_counts().to_pylist()
+        sizes = {entry["values"]: entry["counts"] for entry in counts}
+        return {split: sizes[split] for split in SPLITS if split in sizes}
+
+    @property
     def splits(self) -> list[Split]:
         """Those that hold a selected sample."""
-        present = self.column("split").unique().to_pylist()
-        return [split for split in SPLITS if split in present]
+        return list(self.split_sizes)
 
     @cached_property
     def index(self) -> pa.Table:
@@ -104,6 +111,17 @@ class Corpus:
         rows, unknown = select_rows(self.folder, wanted, self.rows, splits)
         both = replace(self.selection, **wanted.criteria())
         return type(self)(self.folder, rows, both, self.unknown | unknown, splits)
+
+    def require_samples(self) -> None:
+        if not len(self):
+            raise SigndataError(
+                f"No sample of {self.path} meets the selection ({self.selection.describe()}). "
+                "`signdata info` shows what it holds."
+            )
+
+    def save_ids(self, path: str | Path) -> None:
+        self.require_samples()
+        write_ids(Path(path), self.ids)
 
     def keypoints(self, position: int) -> Keypoints | None:
         return read_keypoints(self.folder.samples, self.rows.item(position), self.manifest.skeleton)

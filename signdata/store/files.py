@@ -28,7 +28,7 @@ def digest_of(parts: Iterable[str]) -> str:
 
 def checksum_of(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def capped(
@@ -130,7 +130,9 @@ class ParquetColumns:
                 column = self._file.read([name], use_threads=False)[name]
             except (pa.ArrowException, OSError, KeyError) as error:
                 raise damaged(self.path, error) from None
-            self._read[name] = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            self._read[name] = (
+                column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            )
         return self._read[name]
 
     def table(self) -> pa.Table:

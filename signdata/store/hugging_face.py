@@ -56,16 +56,19 @@ def as_dataset(corpus: Corpus, streams: Collection[str] | None = None) -> "datas
 
     # Streams are cut at the splits too, so whole splits can stay unopened.
     every = folder.manifest.shards
-    shard_of_row = np.repeat(np.arange(len(every)), [shard.rows for shard in every])
-    splits = {every[at].split for at in np.unique(shard_of_row[corpus.rows])} or {every[0].split}
-    mapped_rows = np.flatnonzero(np.array([shard.split in splits for shard in every])[shard_of_row])
+    splits = {shard.split for shard in folder.samples.holding(corpus.rows) or every[:1]}
+    mapped = np.repeat([shard.split in splits for shard in every], [shard.rows for shard in every])
+    mapped_rows = np.flatnonzero(mapped)
     samples, *further = (
-        [shard for shard in manifest.shards if shard.split in splits]
-        for manifest in (folder.manifest, *joined)
+        [shard for shard in shards if shard.split in splits]
+        for shards in (every, *(stream.shards for stream in joined))
     )
 
     # Columns join without a copy only before any row is selected.
-    tables = [_mapped(folder.root, samples, "duration"), _index_columns(corpus, samples, mapped_rows)]
+    tables = [
+        _mapped(folder.root, samples, "duration"),
+        _index_columns(corpus, samples, mapped_rows),
+    ]
     tables += [_mapped(folder.root, shards, "id") for shards in further]
     indices = None
     if len(corpus) < len(mapped_rows):

@@ -132,7 +132,9 @@ class VideoStream(Mapping[str, list[Clip]]):
 
         runs = pc.run_end_encode(self.clips["id"])
         spans = pairwise([0, *runs.run_ends.to_pylist()])
-        return {name: range(*span) for name, span in zip(runs.values.to_pylist(), spans, strict=True)}
+        return {
+            name: range(*span) for name, span in zip(runs.values.to_pylist(), spans, strict=True)
+        }
 
     @cached_property
     def _recording_rows(self) -> dict[tuple[str, str], int]:
@@ -154,7 +156,9 @@ class VideoStream(Mapping[str, list[Clip]]):
 
     def __getitem__(self, sample_id: str) -> list[Clip]:
         fields = ("recording", "view", "start", "end", "timing")
-        rows = ([self.clips[name][at].as_py() for name in fields] for at in self._clip_rows[sample_id])
+        rows = (
+            [self.clips[name][at].as_py() for name in fields] for at in self._clip_rows[sample_id]
+        )
         return [Clip(self._recording(name, view), *span) for name, view, *span in rows]
 
     def __iter__(self) -> Iterator[str]:

@@ -108,7 +108,9 @@ def write_sample_shard(
     skeleton: Skeleton = OPENPOSE_137,
 ) -> Shard:
     """Write `<split>/data-<key>.arrow`, holding one batch in memory at a time."""
-    groups = capped(samples, lambda sample: sample.keypoints.values.nbytes if sample.keypoints else 0)
+    groups = capped(
+        samples, lambda sample: sample.keypoints.values.nbytes if sample.keypoints else 0
+    )
     batches = (_batch(group, skeleton) for group in groups)
     return write_shard(root, layout.shard_path(split, key), sample_schema(skeleton), batches, split)
 

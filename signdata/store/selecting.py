@@ -102,7 +102,8 @@ class _Sieve:
     def keep_first_of_each_text(self) -> None:
         self.keep("text", pc.greater(self.column("text"), 0))
         rows = np.flatnonzero(self.survivors())
-        by_id = rows[np.from_dlpack(pc.sort_indices(self.folder.index["id"].take(rows)))]
+        order = pc.sort_indices(self.folder.index["id"].take(rows))
+        by_id = rows[np.from_dlpack(order).astype(np.int64)]
         groups = np.from_dlpack(self.folder.index["text_group"].take(by_id))
         _, firsts = np.unique(groups, return_index=True)
         self.failed[np.delete(by_id, firsts)] = True

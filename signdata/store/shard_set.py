@@ -103,6 +103,10 @@ class ShardSet:
             yield batch, rows[done:upto] - start
             done = upto
 
+    def holding(self, rows: Rows) -> list[Shard]:
+        numbers = np.unique(np.searchsorted(self._starts, rows, side="right") - 1)
+        return [self.shards[number] for number in numbers]
+
     def frames(self, row: int, name: str, width: int) -> Frames:
         batch, start, _ = self._locate(row)
         return batch.frames(name, width, row - start)

@@ -1,0 +1,207 @@
+"""Copying a selection, with its streams and video, to a data set that stands alone."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from signdata.atomic import replacing
+from signdata.errors import SigndataError
+from signdata.jobs import Engine, Task, Workspace
+from signdata.progress import track
+from signdata.schema import Clip, Extent, Manifest, Recording, Shard, Split, StreamKind
+from signdata.store import layout
+from signdata.store.corpus import Corpus
+from signdata.store.files import capped, digest_of, write_shard
+from signdata.store.finishing import finish_video, publish, write_index
+from signdata.store.folder import Folder
+from signdata.store.index import TWIN_COLUMNS
+from signdata.store.manifests import read_manifest
+from signdata.store.recordings import write_video_shard
+from signdata.store.sample_rows import sample_schema
+from signdata.store.shard_set import Rows, ShardSet
+from signdata.store.space import check_free_space
+from signdata.store.streams import finish_stream, stream_schema
+from signdata.store.verifying import require_intact
+
+_BYTES_BESIDE_ARRAYS = 4096
+
+
+class _Table(NamedTuple):
+    """The samples, or one further stream."""
+
+    kind: StreamKind | None = None
+    name: str = ""
+
+    def folder(self, split: Split) -> str:
+        return f"{self.kind}/{self.name}/{split}" if self.kind else split
+
+    def shards(self, folder: Folder) -> ShardSet:
+        return folder.stream(self.kind, self.name).shards if self.kind else folder.samples
+
+    def row_bytes(self, folder: Folder) -> Rows:
+        if not self.kind:
+            frames = np.from_dlpack(folder.index["keypoint_frames"]).astype(np.int64)
+            return frames * folder.manifest.skeleton.width * 4 + _BYTES_BESIDE_ARRAYS
+        stream = folder.stream(self.kind, self.name)
+        return stream.frame_counts * stream.info.width * np.dtype(stream.info.dtype).itemsize
+
+
+def _copy_rows(
+    source: Path, table: _Table, rows: Rows, out: Path, path: str, split: Split
+) -> Shard:
+    folder = Folder(source)  # Afresh, so that its maps are let go with the task.
+    schema = (
+        stream_schema(folder.stream(table.kind, table.name).info)
+        if table.kind
+        else sample_schema(folder.manifest.skeleton)
+    )
+    return write_shard(out, path, schema, table.shards(folder).batches(rows, schema), split)
+
+
+def _row_tasks(
+    corpus: Corpus, table: _Table, splits: Mapping[Split, Rows], out: Path
+) -> Iterator[Task[Shard]]:
+    sizes = table.row_bytes(corpus.folder)
+    for split, rows in splits.items():
+        groups = capped(rows.tolist(), sizes.item, layout.SHARD_BYTES, len(rows))
+        for number, group in enumerate(groups):
+            path = layout.shard_path(table.folder(split), number)
+            arguments = (corpus.path, table, np.array(group), out, path, split)
+            yield Task(path, _copy_rows, arguments, size=int(sizes[group].sum()))
+
+
+def _size(recording: Recording) -> int:
+    return sum(extent.size or 0 for extent in recording.extents)
+
+
+def _content(extent: Extent) -> bytes:
+    with extent.path.open("rb") as shard:
+        shard.seek(extent.offset)
+        return shard.read(extent.size)
+
+
+def _copy_recordings(recordings: list[Recording], out: Path, key: int) -> tuple[Shard, list[int]]:
+    files = (
+        (f"{each.name}/{number:06}" if each.kind == "frames" else each.name, _content(extent))
+        for each in recordings
+        for number, extent in enumerate(each.extents, start=1)
+    )
+    shard, extents = write_video_shard(out, key, files)
+    return shard, [extent.offset for extent in extents]
+
+
+def _copy_video(
+    clips: Mapping[str, list[Clip]], copied: list[Recording], work: Workspace, engine: Engine | None
+) -> None:
+    groups = list(capped(copied, _size, layout.SHARD_BYTES, len(copied)))
+    sizes = [sum(map(_size, group)) for group in groups]
+    tasks = (
+        Task(f"video-{key}", _copy_recordings, (group, work.folder, key), size=sizes[key])
+        for key, group in enumerate(groups)
+    )
+    shards, moved = [], {}
+    with track("Copying video", sum(sizes), "bytes") as advance:
+        for group, (shard, offsets) in zip(groups, work.run(tasks, engine), strict=True):
+            path, places = work.folder / shard.path, iter(offsets)
+            for recording in group:
+                pairs = zip(islice(places, len(recording.extents)), recording.extents, strict=True)
+                extents = tuple(Extent(path, offset, old.size) for offset, old in pairs)
+                moved[recording.name, recording.view] = replace(recording, extents=extents)
+            shards.append(shard)
+            advance(shard.size)
+
+    def relocated(clip: Clip) -> Clip:
+        old = clip.recording
+        return replace(clip, recording=moved.get((old.name, old.view), old))
+
+    finish_video(work.folder, {name: map(relocated, own) for name, own in clips.items()}, shards)
+
+
+def _origin(corpus: Corpus, tables: list[_Table], splits: Mapping[Split, Rows]) -> str:
+    folder = corpus.folder
+    files = [shard for table in tables for shard in table.shards(folder).shards]
+    if folder.video:
+        files += [folder.video.manifest.recordings, folder.video.manifest.clips]
+    rows = (f"{split} {rows.tobytes().hex()}" for split, rows in splits.items())
+    return digest_of([*(f"{file.path} {file.checksum}" for file in files), *rows])
+
+
+def _copy(
+    corpus: Corpus,
+    tables: list[_Table],
+    splits: Mapping[Split, Rows],
+    work: Workspace,
+    engine: Engine | None,
+) -> list[Shard]:
+    """Copy all but the index and manifest, and return the sample shards."""
+    folder, video = corpus.folder, corpus.folder.video
+    clips = {name: video[name] for name in corpus.ids if name in video} if video else {}
+    recordings = {
+        (c.recording.name, c.recording.view): c.recording for own in clips.values() for c in own
+    }
+    copied = [recording for recording in recordings.values() if _size(recording)]
+    plans = {table: list(_row_tasks(corpus, table, splits, work.folder)) for table in tables}
+    planned = sum(task.size or 0 for tasks in plans.values() for task in tasks)
+    if not work.resumed:
+        check_free_space(work.folder, planned + sum(map(_size, copied)))
+
+    # Copies get fresh checksums, which must not vouch for damaged bytes.
+    read = [shard for table in tables for shard in table.shards(folder).holding(corpus.rows)]
+    if video:
+        paths = {extent.path for recording in copied for extent in recording.extents}
+        read += [shard for shard in video.manifest.shards if folder.root / shard.path in paths]
+    require_intact(folder.root, read)
+
+    written: dict[_Table, list[Shard]] = {table: [] for table in tables}
+    owners = [(table, task) for table, tasks in plans.items() for task in tasks]
+    with track("Copying samples", planned, "bytes") as advance:
+        results = work.run((task for _, task in owners), engine)
+        for (table, task), shard in zip(owners, results, strict=True):
+            written[table].append(shard)
+            advance(task.size or 0)
+    for (kind, name), shards in written.items():
+        if kind:
+            finish_stream(work.folder, kind, folder.stream(kind, name).info, shards)
+    if clips:
+        _copy_video(clips, copied, work, engine)
+    if (report := folder.root / layout.REPORT).is_file():
+        with replacing(work.folder / layout.REPORT) as temporary:
+            shutil.copyfile(report, temporary)
+    return written[_Table()]
+
+
+def write_subset(corpus: Corpus, out: str | Path, engine: Engine | None = None) -> Manifest:
+    """Linked video stays linked. A rerun continues where an earlier one stopped."""
+    corpus.require_samples()
+    root, folder = Path(out).resolve(), corpus.folder
+    if root.is_relative_to(folder.root):
+        raise SigndataError(f"{out} is within the data set itself. Give a folder outside it.")
+    streams = (
+        _Table(kind, name) for kind in layout.STREAM_KINDS for name in folder.stream_names(kind)
+    )
+    tables = [_Table(), *streams]
+    splits = {split: corpus.select(split=split).rows for split in corpus.splits}
+    origin = _origin(corpus, tables, splits)
+    finished = (root / layout.MANIFEST).is_file() and read_manifest(root).origin == origin
+
+    identity = {"the selection": corpus.selection.describe(), "the content's digest": origin}
+    with Workspace(root, identity, update=finished) as work:
+        if not finished:
+            shards = _copy(corpus, tables, splits, work, engine)
+            order = np.concatenate(list(splits.values()))
+            twins = pa.table({name: folder.index[name].take(order) for name in TWIN_COLUMNS})
+            changes = {
+                "shards": shards,
+                "index": write_index(root, shards, twins)[1],
+                "selections": [*corpus.manifest.selections, corpus.selection.describe()],
+                "origin": origin,
+            }
+            publish(root, corpus.manifest.model_copy(update=changes))
+        work.finish()
+    return read_manifest(root)
