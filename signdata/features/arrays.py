@@ -1,0 +1,125 @@
+"""Check and spool the arrays that users bring."""
+
+import io
+import math
+import unicodedata
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
+
+from signdata.errors import SigndataError
+from signdata.features.signjoey import read_signjoey
+from signdata.features.spool import Problem, Spooled, SpoolFile, spool_file
+from signdata.limits import MAX_SAMPLE_FRAMES
+from signdata.sources import Member
+
+
+class Arrival(NamedTuple):
+    row: Spooled
+    peak: float
+    """The largest magnitude."""
+    checksum: str
+
+
+@dataclass
+class Delivery:
+    """What one task read: arrays by id and the file they came from."""
+
+    arrivals: list[tuple[str, str, Arrival]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def id_in(name: str) -> str:
+    return unicodedata.normalize("NFC", PurePosixPath(name).stem)
+
+
+def read_npy_files(members: Iterable[Member], spool: Path, key: str) -> Delivery:
+    delivery = Delivery()
+    with spool_file(spool, key) as file:
+        for member in members:
+            sample = id_in(member.name)
+            try:
+                arrival = _spool(_parse_npy(member.read()), file)
+            except SigndataError as error:
+                delivery.problems.append(Problem(sample, "unreadable", f"{member.name}: {error}"))
+            else:
+                delivery.arrivals.append((sample, member.name, arrival))
+    return delivery
+
+
+def read_signjoey_file(
+    source: Path | Member, name: str, ids: Container[str], spool: Path, key: str
+) -> Delivery:
+    delivery = Delivery()
+    with _open(source) as packed, spool_file(spool, key) as file:
+
+        def keep(array: NDArray[Any]) -> Arrival | str:
+            try:
+                return _spool(array, file)
+            except SigndataError as error:
+                return f"{name}: {error}"
+
+        for entry, arrival in read_signjoey(packed, name, keep):
+            sample = unicodedata.normalize("NFC", entry)
+            if sample not in ids:
+                delivery.problems.append(surplus(sample, name))
+            elif isinstance(arrival, str):
+                delivery.problems.append(Problem(sample, "unreadable", arrival))
+            else:
+                delivery.arrivals.append((sample, name, arrival))
+    return delivery
+
+
+def surplus(sample: str, name: str) -> Problem:
+    return Problem(sample, "surplus", f"{name} has an id that the data set lacks.")
+
+
+def _open(source: Path | Member) -> IO[bytes]:
+    if isinstance(source, Path):
+        return source.open("rb")
+    return source.path.open("rb") if source.path else io.BytesIO(source.read())
+
+
+def _parse_npy(data: bytes) -> NDArray[Any]:
+    """`np.load` would allocate whatever a damaged header asks for."""
+    file = io.BytesIO(data)
+    try:
+        major, _ = npy.read_magic(file)
+        read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
+        shape, fortran_order, dtype = read_header(file)
+    except Exception:  # The header is Python source, and its parser fails in many ways.
+        raise SigndataError("it is empty, damaged or not a NumPy array.") from None
+    if dtype.kind not in "fiub":
+        raise SigndataError(
+            f"it holds {dtype}, not plain numbers. Pickled objects are never loaded."
+        )
+    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != len(data) - file.tell():
+        raise SigndataError(f"it is truncated or damaged: its size does not fit shape {shape}.")
+    if not math.prod(shape):
+        raise SigndataError(f"it has shape {shape}, and so no values.")
+    return np.ndarray(shape, dtype, data, file.tell(), order="F" if fortran_order else "C")
+
+
+def _spool(array: NDArray[Any], file: SpoolFile) -> Arrival:
+    if array.ndim > 2 and len(array) == 1:
+        raise SigndataError(f"its shape {array.shape} may have a batch axis. Save (frames, width).")
+    if array.ndim < 2 or not array.size:
+        raise SigndataError(f"it has shape {array.shape}, not (frames, width).")
+    if len(array) > MAX_SAMPLE_FRAMES:
+        raise SigndataError(f"it has {len(array):,} frames; the limit is {MAX_SAMPLE_FRAMES:,}.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = np.ascontiguousarray(array.reshape(len(array), -1), np.float32)
+    peak = float(
+        max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0))
+    )
+    if math.isinf(peak):
+        raise SigndataError(
+            "it holds values that are infinite or beyond float32. Use NaN for missing."
+        )
+    return Arrival(file.add(values), peak, xxh3_64_hexdigest(values.data))

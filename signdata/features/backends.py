@@ -1,0 +1,98 @@
+"""What runs the network: ONNX Runtime on a CPU, PyTorch on a GPU."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from signdata.errors import SigndataError, UsageError
+from signdata.extras import require
+from signdata.features import gpus, networks
+from signdata.features.settings import Network
+from signdata.video import Pixels
+
+Pending = Callable[[], NDArray[np.float32]]
+
+
+class Backend(Protocol):
+    batch_size: int
+    on_gpu: bool
+
+    def submit(self, frames: Sequence[Pixels]) -> Pending:
+        """Start on up to `batch_size` frames. At most two batches may be pending at once."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How the work is done. None of it changes the features beyond their tolerance."""
+
+    device: str = "auto"
+    batch_size: int | None = None
+    compile: bool = False
+
+    def __post_init__(self) -> None:
+        if self.device not in ("auto", "cpu", "cuda"):
+            raise UsageError(
+                f"The device must be auto, cpu or cuda, not {self.device!r}. "
+                "Choose among GPUs with CUDA_VISIBLE_DEVICES."
+            )
+        if self.batch_size is not None and self.batch_size < 1:
+            raise UsageError(f"The batch size must be at least 1, not {self.batch_size}.")
+
+    def gpus(self) -> int:
+        """How many GPUs of this machine will be used."""
+        count = 0 if self.device == "cpu" else gpus.count()
+        if self.device == "cuda" and not count:
+            raise SigndataError(
+                "No CUDA GPU is usable here. Check nvidia-smi, or use --device cpu."
+            )
+        return count
+
+
+class OnnxBackend:
+    """One single-threaded call for each core, which beats threads inside one call."""
+
+    on_gpu = False
+
+    def __init__(self, model: Path, threads: int) -> None:
+        require("features", "onnxruntime")
+        # Official builds report to Microsoft unless this is set before they load.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its errors share no base class.
+            raise SigndataError(
+                f"ONNX Runtime cannot load the cached {model} ({error}). Delete it and run again."
+            ) from None
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="signdata-model")
+        self.batch_size = 16 * threads
+
+    def submit(self, frames: Sequence[Pixels]) -> Pending:
+        calls = [self._threads.submit(self._embed, frame) for frame in frames]
+        return lambda: np.concatenate([call.result() for call in calls])
+
+    def _embed(self, frame: Pixels) -> NDArray[np.float32]:
+        features: NDArray[np.float32] = self._session.run(None, {"pixels": frame[None]})[0]
+        return features
+
+
+def open_backend(network: Network, runtime: Runtime, threads: int = 1) -> Backend:
+    count = runtime.gpus()
+    if not count and (model := networks.exported(network)):
+        return OnnxBackend(model, threads)
+    weights = networks.fetch(network)
+    from signdata.features.torch_backend import TorchBackend
+
+    device = f"cuda:{gpus.claim(count)}" if count else "cpu"
+    return TorchBackend(network, weights, device, runtime.batch_size, runtime.compile)

@@ -1,0 +1,200 @@
+"""Give the selected samples of a data set their features."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from signdata import atomic, progress
+from signdata.errors import SigndataError, some_of
+from signdata.features import networks
+from signdata.features.backends import Runtime
+from signdata.features.featurizer import recipe_for
+from signdata.features.planning import Pass, Wanted, frames_of, plan_passes, plan_tasks
+from signdata.features.settings import FeatureSettings, Recipe
+from signdata.features.spool import SUFFIX, Piece, Problem
+from signdata.features.storing import (
+    Summary,
+    merge,
+    refuse_mixing,
+    stored_stream,
+    stream_folder,
+    write_report,
+)
+from signdata.features.worker import Setup, extract_piece
+from signdata.jobs import Engine, Task, Workspace
+from signdata.selection import Selection
+from signdata.store import Corpus, open_corpus
+from signdata.store.files import digest_of
+from signdata.store.manifests import damaged
+from signdata.store.streams import Stream
+from signdata.video import VideoError, check_length
+
+logger = logging.getLogger(__name__)
+
+_CLIPS_FILE = "clips.json"
+# About half a minute of one worker, which is what a kill can lose.
+_CPU_TASK_FRAMES = 4_000
+_GPU_TASK_FRAMES = 150_000
+_CLUSTER_WORKERS = 64  # A guess is enough: it only sets how small the last tasks get.
+
+
+def extract_features(
+    dataset: str | Path,
+    settings: FeatureSettings | None = None,
+    name: str | None = None,
+    selection: Selection | None = None,
+    engine: Engine | None = None,
+    runtime: Runtime | None = None,
+) -> Summary:
+    """Samples that have these features already are left alone, so runs add up."""
+    settings, engine, runtime = (
+        settings or FeatureSettings(),
+        engine or Engine(),
+        runtime or Runtime(),
+    )
+    corpus = open_corpus(dataset, selection)
+    name = name or settings.default_name
+    folder = stream_folder(corpus, name)
+    wanted, problems = _survey(corpus, settings)
+    gpus = 0 if engine.scheduler else runtime.gpus()
+    recipe = recipe_for(settings)
+    info = recipe.stream(name)
+    assert corpus.folder.video is not None
+    identity = {
+        "features": recipe.model_dump(exclude={"network": {"origin"}}),
+        "samples": corpus.folder.digest,
+        "video": corpus.folder.video.manifest.clips.checksum,
+    }
+    with Workspace(folder, identity, update=True) as work:
+        stored = stored_stream(corpus, name)
+        refuse_mixing(corpus, stored, info)
+        made_from = _read_fingerprints(folder) if stored else {}
+        present = {clip.id for clip in wanted if _has_rows(corpus, stored, clip)}
+        stale = {
+            clip.id
+            for clip in wanted
+            if clip.id in present and made_from.get(clip.id, clip.fingerprint) != clip.fingerprint
+        }
+        if stale:
+            logger.warning("The video of %s has changed; extracting again.", some_of(stale, 3))
+        new = {sample: row for piece in _earlier_pieces(work) for sample, row in piece.rows}
+        kept = present - stale - new.keys()
+        lacking = [clip for clip in wanted if clip.id not in kept and clip.id not in new]
+        for piece in _run(corpus, work, lacking, settings, recipe, engine, runtime, gpus):
+            new.update(piece.rows)
+            problems += piece.problems
+        if not new and not kept:
+            work.discard()
+            raise SigndataError(
+                f"None of the {len(corpus):,} selected samples has a readable video. "
+                f"{problems[-1].id}: {problems[-1].detail}"
+            )
+        merge(corpus, work, stored.info if stored else info, stored, new, stale)
+        if new:
+            made_from |= {clip.id: clip.fingerprint for clip in wanted if clip.id in new}
+            atomic.write_text(folder / _CLIPS_FILE, json.dumps(made_from, sort_keys=True))
+        problems.sort()
+        report = write_report(folder, problems)
+        work.finish()
+    frames = sum(row.frames for row in new.values())
+    return Summary(info, len(new), frames, len(kept), problems, report)
+
+
+def _survey(corpus: Corpus, settings: FeatureSettings) -> tuple[list[Wanted], list[Problem]]:
+    if not len(corpus):
+        raise SigndataError(f"No sample of {corpus.path} matches {corpus.selection.describe()}.")
+    wanted, problems, views = [], [], set[str]()
+    for position, sample in enumerate(corpus.ids):
+        clips = corpus.clips(position)
+        views.update(clips)
+        if (clip := clips.get(settings.view)) is None:
+            problems.append(Problem(sample, "no video", f"It has no {settings.view} video."))
+            continue
+        try:
+            check_length(clip, settings.fps)
+        except VideoError as error:
+            problems.append(Problem(sample, "too long", str(error)))
+        else:
+            wanted.append(Wanted.of(sample, position, clip, settings.fps))
+    if settings.view not in views:
+        cure = (
+            f"Choose among {some_of(sorted(views))} with --view."
+            if views
+            else "Add some by running `signdata convert` again with the videos among its sources."
+        )
+        raise SigndataError(
+            f"No selected sample of {corpus.path} has {settings.view} video. {cure}"
+        )
+    return wanted, problems
+
+
+def _has_rows(corpus: Corpus, stored: Stream | None, clip: Wanted) -> bool:
+    return stored is not None and bool(stored.frame_counts[corpus.rows[clip.position]])
+
+
+def _read_fingerprints(folder: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads((folder / _CLIPS_FILE).read_bytes()))
+    except FileNotFoundError:
+        return {}  # A filtered copy has none.
+    except (ValueError, TypeError) as error:
+        raise damaged(folder / _CLIPS_FILE, error) from None
+
+
+def _earlier_pieces(work: Workspace) -> Iterator[Piece]:
+    """What a stopped run finished, whatever its selection, workers or device."""
+    keys = sorted(path.stem for path in work.spool.glob(f"*{SUFFIX}"))
+    return work.run((Task(key, extract_piece) for key in keys if work.done(key)), Engine(workers=1))
+
+
+def _run(
+    corpus: Corpus,
+    work: Workspace,
+    lacking: Sequence[Wanted],
+    settings: FeatureSettings,
+    recipe: Recipe,
+    engine: Engine,
+    runtime: Runtime,
+    gpus: int,
+) -> Iterator[Piece]:
+    if not lacking:
+        return
+    cores = _CLUSTER_WORKERS if engine.scheduler else engine.processes
+    usual = _GPU_TASK_FRAMES if gpus or runtime.device == "cuda" else _CPU_TASK_FRAMES
+    plan = list(plan_tasks(plan_passes(lacking, cores), min(gpus or cores, cores), usual))
+    share = None
+    if not engine.scheduler:
+        engine = Engine(workers=min(gpus or cores, cores, len(plan)))
+        share = cores // engine.processes
+        if not gpus:
+            networks.exported(recipe.network)  # Here, or every worker would import torch.
+    weights = (
+        str(Path(settings.weights).absolute())
+        if recipe.network.origin == "file" and settings.weights
+        else None
+    )
+    setup = Setup(recipe, runtime, weights, share)
+    frames = {clip.id: clip.frames for clip in lacking}
+    in_process = engine == Engine(workers=1)
+
+    with progress.track("Extracting", frames_of(lacking), "frames") as advance:
+
+        def count(sample: str) -> None:
+            advance(frames.pop(sample, 0))
+
+        def task(passes: list[Pass]) -> Task[Piece]:
+            groups = [
+                {clip.id: corpus.clips(clip.position)[recipe.view] for clip in clips}
+                for clips in passes
+            ]
+            key = digest_of(sample for group in groups for sample in group)
+            while work.done(key):  # All its videos failed last time, and may be back.
+                key = digest_of([key])
+            arguments = setup, groups, work.spool, key, count if in_process else None
+            return Task(key, extract_piece, arguments)
+
+        for piece in work.run(map(task, plan), engine):
+            for sample, *_ in (*piece.rows, *piece.problems):
+                count(sample)
+            yield piece

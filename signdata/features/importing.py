@@ -1,0 +1,244 @@
+"""Add features that were made elsewhere: `.npy` files named by id, and Signjoey's pickles."""
+
+import gzip
+import logging
+import pickle
+import re
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from signdata import progress
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.features.arrays import (
+    Arrival,
+    Delivery,
+    id_in,
+    read_npy_files,
+    read_signjoey_file,
+    surplus,
+)
+from signdata.features.spool import Problem
+from signdata.features.storing import (
+    Summary,
+    merge,
+    refuse_mixing,
+    stored_stream,
+    stream_folder,
+    write_report,
+)
+from signdata.jobs import Task, Workspace
+from signdata.schema import StreamInfo
+from signdata.sources import Member, Source, open_sources
+from signdata.store import Corpus, open_corpus
+from signdata.store.streams import Stream
+from signdata.video import check_rate
+
+logger = logging.getLogger(__name__)
+
+Precision = Literal["float16", "float32"]
+
+_SIGNJOEY_NAME = re.compile(r"pami0[^/]*$|\.(train|dev|test)$", re.IGNORECASE)
+_TASK_BYTES = 32 << 20
+# Past 256, float16 counts in steps of a quarter or more; below a thousandth it loses digits.
+_FLOAT16_SUITS = (1e-3, 256.0)
+
+
+def import_features(
+    dataset: str | Path,
+    sources: Iterable[str | Path],
+    name: str,
+    fps: float | None = None,
+    dtype: Precision | None = None,
+) -> Summary:
+    """Imports under one name add up. `dtype` is float16 unless the values need more."""
+    check_rate(fps)
+    if dtype not in (None, "float16", "float32"):
+        raise UsageError(f"The dtype must be float16 or float32, not {dtype!r}.")
+    corpus = open_corpus(dataset)
+    folder = stream_folder(corpus, name)
+    paths = [Path(source).absolute() for source in sources]
+    pickles = sorted({path for path in paths if _is_gzipped_pickle(path)})
+    others = [path for path in paths if path not in pickles]
+    opened = open_sources(others, ignore=folder) if others else []
+    identity = {
+        "samples": corpus.folder.digest,
+        "sources": [[source.name, source.fingerprint] for source in opened],
+        "pickles": [[path.name, path.stat().st_size, path.stat().st_mtime_ns] for path in pickles],
+    }
+    ids = {unicodedata.normalize("NFC", sample): sample for sample in corpus.ids}
+    with Workspace(folder, identity, update=True) as work:
+        stored = stored_stream(corpus, name)
+        problems: list[Problem] = []
+        try:
+            deliveries = list(work.run(_plan(work, pickles, opened, ids, problems)))
+            problems += (problem for delivery in deliveries for problem in delivery.problems)
+            arrivals = {ids[key]: value for key, value in _usable(deliveries, problems).items()}
+            if not arrivals:
+                raise _nothing_usable(corpus, paths, problems)
+            info = _describe(name, arrivals, stored, fps, dtype)
+            refuse_mixing(corpus, stored, info)
+            present = _present(corpus, stored, arrivals, work)
+        except SigndataError:
+            work.discard()  # The cure is other sources, which unfinished work would refuse.
+            raise
+        new = {
+            sample: arrival.row
+            for sample, arrival in arrivals.items()
+            if sample not in present or work.resumed
+        }
+        merge(corpus, work, info, stored, new)
+        reported = {problem.id for problem in problems}
+        problems += (
+            Problem(sample, "missing", "The sources have no array for it.")
+            for sample in corpus.ids
+            if sample not in arrivals and sample not in present and sample not in reported
+        )
+        report = write_report(folder, problems)
+        work.finish()
+    frames = sum(row.frames for row in new.values())
+    return Summary(info, len(new), frames, len(present - new.keys()), problems, report)
+
+
+def _is_gzipped_pickle(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        with gzip.open(path) as file:
+            return file.read(1) == pickle.PROTO or bool(_SIGNJOEY_NAME.search(path.name))
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return False
+
+
+def _plan(
+    work: Workspace,
+    pickles: Sequence[Path],
+    sources: Sequence[Source],
+    ids: Container[str],
+    problems: list[Problem],
+) -> Iterator[Task[Delivery]]:
+    def signjoey(key: str, source: Path | Member) -> Task[Delivery]:
+        arguments = source, source.name, ids, work.spool, key
+        return Task(key, read_signjoey_file, arguments, size=0, local=True)
+
+    def npy(key: str, members: list[Member]) -> Task[Delivery]:
+        return Task(key, read_npy_files, (members, work.spool, key), size=0, local=True)
+
+    total = sum(path.stat().st_size for path in pickles) + sum(source.size for source in sources)
+    with progress.track("Reading", total, "bytes") as advance:
+        for number, path in enumerate(pickles):
+            yield signjoey(f"pickle-{number}", path)
+            advance(path.stat().st_size)
+        members = (member for source in sources for member in source.members(advance))
+        group: list[Member] = []
+        groups = held = 0
+        for number, member in enumerate(members):
+            if not member.name.lower().endswith(".npy"):
+                if _SIGNJOEY_NAME.search(member.name):
+                    yield signjoey(f"member-{number}", member)
+            elif id_in(member.name) not in ids:
+                problems.append(surplus(id_in(member.name), member.name))
+            else:
+                group.append(member if work.done(f"npy-{groups}") else member.keep())
+                held += member.size
+            if held >= _TASK_BYTES:
+                yield npy(f"npy-{groups}", group)
+                group, groups, held = [], groups + 1, 0
+        if group:
+            yield npy(f"npy-{groups}", group)
+
+
+def _usable(deliveries: Iterable[Delivery], problems: list[Problem]) -> dict[str, Arrival]:
+    """Those of the commonest width whose id stands for one array only."""
+    found: dict[str, tuple[str, Arrival]] = {}
+    contested: set[str] = set()
+    for sample, file, arrival in (item for delivery in deliveries for item in delivery.arrivals):
+        first_file, first = found.setdefault(sample, (file, arrival))
+        if (first.checksum, first.row.width) != (arrival.checksum, arrival.row.width):
+            contested.add(sample)
+            detail = f"{first_file} and {file} hold different arrays for it. Give only one."
+            problems.append(Problem(sample, "duplicate", detail))
+    widths = Counter(arrival.row.width for _, arrival in found.values()).most_common(1)
+    usable = {}
+    for sample, (file, arrival) in found.items():
+        width, count = widths[0]
+        if 2 * count <= len(found):
+            raise SigndataError(
+                f"The arrays have no common width: {count:,} of {len(found):,} are {width} wide. "
+                "Each must be (frames, width); transpose any that are (width, frames)."
+            )
+        if arrival.row.width != width:
+            detail = f"{file} is {arrival.row.width} wide, and most arrays are {width} wide."
+            problems.append(Problem(sample, "unreadable", detail))
+        elif sample not in contested:
+            usable[sample] = arrival
+    return usable
+
+
+def _describe(
+    name: str,
+    arrivals: dict[str, Arrival],
+    stored: Stream | None,
+    fps: float | None,
+    dtype: Precision | None,
+) -> StreamInfo:
+    sample, largest = max(arrivals.items(), key=lambda item: item[1].peak)
+    if dtype == "float16" and largest.peak > np.finfo(np.float16).max.item():
+        raise SigndataError(
+            f"{sample} holds {largest.peak:g}, which float16 cannot. Use --dtype float32."
+        )
+    if stored and stored.info.dtype == "float32":
+        dtype = "float32"
+    least, most = _FLOAT16_SUITS
+    if dtype is None and not least <= largest.peak <= most:
+        logger.info("The largest value is %g, so these are stored as float32.", largest.peak)
+        dtype = "float32"
+    return StreamInfo(
+        name=name,
+        width=largest.row.width,
+        dtype=dtype or "float16",
+        fps=fps,
+        provenance={"method": "imported"},
+    )
+
+
+def _present(
+    corpus: Corpus, stored: Stream | None, arrivals: dict[str, Arrival], work: Workspace
+) -> set[str]:
+    """The samples that have these features already, none of them with other values."""
+    if stored is None:
+        return set()
+    present = set()
+    for row in np.flatnonzero(stored.frame_counts).tolist():
+        # A run killed while finishing leaves an index that is ahead of the shards.
+        if not len(old := stored[row]):
+            continue
+        present.add(sample := corpus.ids[row])
+        if sample not in arrivals:
+            continue
+        given = arrivals[sample].row.read(work.spool)
+        with np.errstate(over="ignore"):
+            halved = given.astype(np.float16)
+        if not any(np.array_equal(old, values, equal_nan=True) for values in (halved, given)):
+            raise SigndataError(
+                f"{sample} has other values under the name {stored.info.name!r} already. Choose "
+                f"another --name, or delete {work.folder} to replace them."
+            )
+    return present
+
+
+def _nothing_usable(corpus: Corpus, paths: list[Path], problems: list[Problem]) -> SigndataError:
+    if not problems:
+        return SigndataError(f"There is no .npy file and no Signjoey file in {some_of(paths)}.")
+    if faulty := [problem for problem in problems if problem.kind != "surplus"]:
+        return SigndataError(f"No array could be used. {faulty[0].detail}")
+    return SigndataError(
+        f"No array is named after a sample of {corpus.path}. The sources have "
+        f"{some_of([problem.id for problem in problems], 2)}; the data set has "
+        f"{some_of(corpus.ids, 2)}."
+    )

@@ -1,0 +1,112 @@
+"""The cache of models, which lets a run start with no download, no export and no torch."""
+
+import hashlib
+import json
+import logging
+import os
+from pathlib import Path
+from types import ModuleType
+
+import filelock
+from pydantic import ValidationError
+
+from signdata import atomic
+from signdata.errors import SigndataError
+from signdata.extras import require
+from signdata.features.settings import RANDOM_WEIGHTS, Network
+
+logger = logging.getLogger(__name__)
+
+_LAYOUT = 1  # Raise it when the cached files change their meaning.
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("SIGNDATA_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "signdata"
+
+
+def resolve(model: str, weights: str | Path | None, size: int | None) -> Network:
+    """The network that these options mean, with its weights in the cache."""
+    request = _cached(model, _identify(weights), size).with_suffix(".json")
+    try:
+        network = Network.model_validate_json(request.read_bytes())
+        if weights_file(network).exists():
+            return network
+    except (FileNotFoundError, ValidationError):
+        pass
+    logger.info("Preparing %s. This happens once; it is kept in %s.", model, cache_folder())
+    network, module = _timm_models().create(model, weights, size)
+    with atomic.replacing(weights_file(network)) as temporary:
+        _timm_models().save(module, temporary)
+    atomic.write_text(request, network.model_dump_json())
+    return network
+
+
+def fetch(network: Network, weights: str | Path | None = None) -> Path:
+    """The weights of a network that may have been resolved long ago, or on another machine."""
+    if weights_file(network).exists() and weights is None:
+        return weights_file(network)
+    if weights is None and network.origin == "file":
+        raise SigndataError(
+            f"These features were made by {network.model} with weights from a file, which are not "
+            f"in {cache_folder()}. Give that file as the weights."
+        )
+    if weights is None and network.origin == "random":
+        weights = RANDOM_WEIGHTS
+    found = resolve(network.model, weights, network.size)
+    if found.weights != network.weights:
+        raise SigndataError(
+            f"These features were made by {network.model} with weights {network.weights[:12]}, "
+            f"but those found here are {found.weights[:12]}. Give the original file as the weights."
+        )
+    return weights_file(network)
+
+
+def exported(network: Network) -> Path | None:
+    """The network as an ONNX file, or None if it is one of the few that cannot be exported."""
+    path = _cached(network.model, network.weights, network.size).with_suffix(".onnx")
+    refused = path.with_suffix(".unexportable")
+    if not path.exists() and not refused.exists():
+        weights = fetch(network)
+        require("features", "onnx", "onnxscript")
+        with filelock.FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                _export(network, weights, path, refused)
+    return path if path.exists() else None
+
+
+def weights_file(network: Network) -> Path:
+    return _cached(network.model, network.weights).with_suffix(".safetensors")
+
+
+def _export(network: Network, weights: Path, path: Path, refused: Path) -> None:
+    models = _timm_models()
+    try:
+        with atomic.replacing(path) as temporary:
+            models.export(models.load(network, weights), network.size, temporary)
+    except models.ExportError as error:
+        logger.warning("%s cannot be exported to ONNX; PyTorch will run it.", network.model)
+        atomic.write_text(refused, str(error))
+
+
+def _identify(weights: str | Path | None) -> str | None:
+    if weights is None or weights == RANDOM_WEIGHTS:
+        return None if weights is None else RANDOM_WEIGHTS
+    if not Path(weights).is_file():
+        raise SigndataError(f"The weights {weights} are not a file.")
+    with Path(weights).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _cached(*identity: object) -> Path:
+    digest = hashlib.sha256(json.dumps([_LAYOUT, *identity]).encode()).hexdigest()
+    return cache_folder() / "models" / digest[:24]
+
+
+def _timm_models() -> ModuleType:
+    require("features", "torch", "timm")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from signdata.features import timm_models
+
+    return timm_models

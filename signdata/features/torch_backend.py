@@ -1,0 +1,137 @@
+"""The GPU back end. It also runs on a CPU, for tests and for models that ONNX cannot hold."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from signdata.errors import SigndataError
+from signdata.features import timm_models
+from signdata.features.backends import Pending
+from signdata.features.settings import Network
+from signdata.video import Pixels
+
+logger = logging.getLogger(__name__)
+
+_GPU_BATCH_PIXELS = 256 * 224 * 224
+_CPU_BATCH = 4
+_TRIAL_FRAMES = 32
+# Half the error that features may have, since the trial sees only the first frames.
+_LEAST_COSINE = 0.9995
+
+
+class TorchBackend:
+    def __init__(
+        self,
+        network: Network,
+        weights: Path,
+        device: str,
+        batch_size: int | None = None,
+        compile: bool = False,
+        half: bool | None = None,
+    ) -> None:
+        self._device = torch.device(device)
+        self.on_gpu = self._device.type == "cuda"
+        self._network = network
+        self._weights = weights
+        self._half = self.on_gpu if half is None else half
+        self._compile = compile
+        self._model = self._load()
+        usual = max(1, _GPU_BATCH_PIXELS // network.size**2) if self.on_gpu else _CPU_BATCH
+        self.batch_size = batch_size or usual
+        # While the device works from one slot, the next batch is gathered in the other.
+        self._slots = [self._slot(), self._slot()]
+        self._run: Callable[[], torch.Tensor] | None = None
+        self._input = torch.empty(0)
+
+    def submit(self, frames: Sequence[Pixels]) -> Pending:
+        self._slots.reverse()
+        pixels, features = self._slots[0]
+        count = len(frames)
+        np.stack(frames, out=pixels.numpy()[:count])
+        with torch.no_grad(), torch.cuda.device(self._device.index if self.on_gpu else -1):
+            run = self._run or self._prepare(pixels[:count])
+            step = len(self._input)
+            for first in range(0, count, step):
+                size = min(step, count - first)
+                self._input[:size].copy_(pixels[first : first + size], non_blocking=True)
+                features[first : first + size].copy_(run()[:size], non_blocking=True)
+            # A blocking event sleeps, where a plain one would spin on a core that decoders need.
+            done = torch.cuda.Event(blocking=True) if self.on_gpu else None
+            if done:
+                done.record()
+
+        def collect() -> NDArray[np.float32]:
+            if done:
+                done.synchronize()
+            return features.numpy()[:count].copy()
+
+        return collect
+
+    def _load(self) -> timm_models.Embedder:
+        model = timm_models.load(self._network, self._weights)
+        return model.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+
+    def _slot(self) -> tuple[torch.Tensor, torch.Tensor]:
+        shape = self.batch_size, self._network.size, self._network.size, 3
+        return (
+            torch.empty(shape, dtype=torch.uint8, pin_memory=self.on_gpu),
+            torch.empty(self.batch_size, self._network.width, pin_memory=self.on_gpu),
+        )
+
+    def _prepare(self, first_batch: torch.Tensor) -> Callable[[], torch.Tensor]:
+        """Choose the precision on real frames, and take as many at once as the card holds."""
+        step = self.batch_size
+        while step:
+            try:
+                if self._half and self._model.precision != torch.float16:
+                    self._try_half(first_batch[: min(step, _TRIAL_FRAMES)].to(self._device))
+                shape = step, *first_batch.shape[1:]
+                self._input = torch.zeros(shape, dtype=torch.uint8, device=self._device)
+                self._run = self._capture()
+            except torch.OutOfMemoryError:
+                step //= 2
+            else:
+                return self._run
+            self._model = self._load()
+            torch.cuda.empty_cache()
+        raise SigndataError(
+            f"{self._network.model} does not fit in the free memory of {self._device}, even for "
+            "one frame. Free the GPU, or use --device cpu."
+        )
+
+    def _try_half(self, frames: torch.Tensor) -> None:
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            full = self._model(frames)
+        self._model.set_precision(torch.float16)
+        cosine = torch.cosine_similarity(full, self._model(frames)).min().item()
+        if not cosine >= _LEAST_COSINE:
+            logger.warning(
+                "%s is too inexact in half precision (cosine %.4f), so it runs in float32.",
+                self._network.model,
+                cosine,
+            )
+            self._half = False
+            self._model = self._load()
+
+    def _capture(self) -> Callable[[], torch.Tensor]:
+        model = torch.compile(self._model, dynamic=False) if self._compile else self._model
+        if not self.on_gpu:
+            return lambda: model(self._input)
+        graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.backends.cudnn.flags(enabled=True, benchmark=self._compile, allow_tf32=False):
+            with torch.cuda.stream(stream):
+                model(self._input)  # Compiling and choosing kernels cannot be captured.
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                output: torch.Tensor = model(self._input)
+
+        def replay() -> torch.Tensor:
+            graph.replay()
+            return output
+
+        return replay
