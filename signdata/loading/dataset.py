@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +40,7 @@ class Counts:
 class SignDataset(Dataset[Item]):
     """`input` is `keypoints`, `glosses` or the name of a feature stream.
 
+    Keypoints go through `pipeline`, by default `KeypointPipeline()`; `"raw"` gives them as stored.
     Samples are resampled to `fps`, by default the commonest rate among them, and those still
     longer than `max_frames` are subsampled evenly. Augmentation depends on the seed, the epoch and
     the sample alone, so neither workers nor resuming change it.
@@ -51,7 +53,7 @@ class SignDataset(Dataset[Item]):
         *,
         fps: float | None = None,
         max_frames: int | None = None,
-        pipeline: KeypointPipeline | None = None,
+        pipeline: KeypointPipeline | Literal["raw"] | None = None,
         augment: Augmentation | None = None,
         vocabulary: GlossVocabulary | None = None,
         require_text: bool = True,
@@ -60,12 +62,14 @@ class SignDataset(Dataset[Item]):
         self.corpora = [corpora] if isinstance(corpora, Corpus) else list(corpora)
         if not self.corpora or (max_frames is not None and max_frames < 1):
             raise UsageError("Give at least one corpus, and a max_frames of at least 1 or None.")
-        if augment is not None and input != "keypoints":
-            raise UsageError(f"Only keypoints can be augmented, and the input is {input}.")
+        if augment is not None and (input != "keypoints" or pipeline == "raw"):
+            raise UsageError("Only keypoints that go through a pipeline can be augmented.")
         self.input, self.max_frames, self.seed = input, max_frames, seed
         if vocabulary is not None:
             self.vocabulary = vocabulary
-        self._inputs = self._open_inputs(pipeline or KeypointPipeline(), augment)
+        self._inputs = self._open_inputs(
+            None if pipeline == "raw" else pipeline or KeypointPipeline(), augment
+        )
         self.width = self._inputs[0].width
 
         frames = np.concatenate([each.frames for each in self._inputs])
@@ -140,7 +144,9 @@ class SignDataset(Dataset[Item]):
         deviation[deviation <= 1e-6 * np.maximum(np.abs(mean), 1)] = 1
         return mean.astype(np.float32), deviation.astype(np.float32)
 
-    def _open_inputs(self, pipeline: KeypointPipeline, augment: Augmentation | None) -> list[Input]:
+    def _open_inputs(
+        self, pipeline: KeypointPipeline | None, augment: Augmentation | None
+    ) -> list[Input]:
         inputs: list[Input]
         if self.input == "keypoints":
             inputs = [KeypointInput(corpus, pipeline, augment) for corpus in self.corpora]

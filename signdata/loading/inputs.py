@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from signdata.loading.rates import resample_frames
 from signdata.loading.vocabulary import GlossVocabulary
 from signdata.pose import Augmentation, KeypointPipeline
 from signdata.store import Corpus
+from signdata.store.files import ParquetColumns
 
 
 class Input(Protocol):
@@ -36,21 +38,36 @@ class FeatureInput:
         self.width = features.info.width
         self.frames = np.asarray(features.frame_counts, dtype=np.int64)
         self.rates = np.full(len(corpus), features.info.fps or np.nan)
+        if features.info.fps is None and (view := features.info.provenance.get("view")):
+            self.rates = _video_rates(corpus, view)  # extracted from every frame of that view
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
         return resample_frames(self.features[row], self.rates[row], fps)
 
 
 class KeypointInput:
+    """With no pipeline, the stored numbers."""
+
     def __init__(
-        self, corpus: Corpus, pipeline: KeypointPipeline, augment: Augmentation | None
+        self, corpus: Corpus, pipeline: KeypointPipeline | None, augment: Augmentation | None
     ) -> None:
         self.corpus, self.pipeline, self.augment = corpus, pipeline, augment
-        self.width = pipeline.width(corpus.manifest.skeleton)
+        skeleton = corpus.manifest.skeleton
+        self.width = pipeline.width(skeleton) if pipeline else skeleton.width
+        if pipeline is None and len(corpus.index["keypoint_kind"].drop_null().unique()) > 1:
+            raise UsageError(
+                f"{corpus.path} has both 2D and 3D keypoints, whose raw numbers do not mix. "
+                "Select one kind, or use a KeypointPipeline."
+            )
         self.frames = corpus.index["keypoint_frames"].fill_null(0).to_numpy().astype(np.int64)
         self.rates = corpus.index["keypoint_fps"].to_numpy().astype(np.float64)
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
+        if self.pipeline is None:
+            stored = self.corpus.folder.samples.frames(
+                self.corpus.rows.item(row), "keypoints", self.width
+            )
+            return resample_frames(stored, self.rates[row], fps)
         keypoints = self.corpus.keypoints(row)
         assert keypoints is not None  # rows without frames are never read
         rng: Generator | None = np.random.default_rng(seed) if self.augment else None
@@ -67,3 +84,15 @@ class GlossInput:
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
         return np.array(self.vocabulary.encode(self.glosses[row].as_py()), dtype=np.int64)
+
+
+def _video_rates(corpus: Corpus, view: str) -> NDArray[np.float64]:
+    if (video := corpus.folder.video) is None:
+        return np.full(len(corpus), np.nan)
+
+    def look_up(table: ParquetColumns, key: str, value: str, wanted: pa.Array) -> pa.Array:
+        in_view = pc.equal(table["view"], view)
+        return table[value].filter(in_view).take(pc.index_in(wanted, table[key].filter(in_view)))
+
+    names = look_up(video.clips, "id", "recording", corpus.index["id"])
+    return np.array(look_up(video.recordings, "name", "fps", names), dtype=np.float64)

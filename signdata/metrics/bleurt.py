@@ -54,6 +54,8 @@ class Bleurt:
                 f"and {' or '.join(_WEIGHTS)}: {error}"
             ) from error
         self.start, self.separator = self.pieces.piece_to_id(["[CLS]", "[SEP]"])
+        if self.pieces.unk_id() in (self.start, self.separator):
+            raise SigndataError(f"The spm.model of {checkpoint} lacks BLEURT's [CLS] and [SEP].")
         self.room = min(512, self.model.config.max_position_embeddings) - 3
 
     def statistics(self, rows: Rows) -> Floats:

@@ -145,7 +145,7 @@ class Scorer:
 def sentence_scores(
     hypotheses: Sequence[str], references: References, language: str | None = None
 ) -> list[dict[str, float]]:
-    """Each row's `bleu` and `chrf`, as sacreBLEU's `sentence_bleu` and `sentence_chrf` give them."""
+    """Each row's `bleu` and `chrf`, equal to sacreBLEU's `sentence_bleu` and `sentence_chrf`."""
     scorer = Scorer(("bleu", "chrf"), language)
     statistics = scorer.tally(hypotheses, references).statistics
     rows = zip(statistics["bleu"].tolist(), statistics["chrf"].tolist(), strict=True)

@@ -38,9 +38,9 @@ def body_frame(keypoints: Keypoints) -> tuple[FloatArray, float]:
         middles, widths = _finite((left + right) / 2), _finite(left - right)
     centre = _median(middles if len(middles) else some)
     spread = _median_length((some - centre)[:, :axes])
+    width = _median_length(widths[:, :axes]) if len(widths) else 0.0
     # Seen from the side, the shoulders nearly coincide and say nothing about size.
-    width = max(_median_length(widths[:, :axes]), spread / 3) if len(widths) else spread
-    return centre, width or 1.0
+    return centre, (width if width > spread / 3 else spread) or 1.0
 
 
 def normalise(keypoints: Keypoints) -> Keypoints:

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import signdata
 from signdata.errors import SigndataError, UsageError
 from signdata.pose import Augmentation
-from signdata.schema import StreamInfo
+from signdata.schema import Clip, Extent, Recording, StreamInfo, VideoInfo
 from signdata.store import write_stream
 from tests.factories import make_dataset, make_keypoints, make_sample
 
@@ -109,6 +109,30 @@ def test_corpora_are_brought_to_one_rate(corpus, tmp_path):
     assert [len(data[index].values) for index in range(len(data))] == data.lengths.tolist()
     assert (data.counts.shortened, data.counts.unknown_rate) == (4, 8)
     assert data.index["corpus"].to_pylist() == [0] * 8 + [1] * 8 + [2] * 8
+
+
+def test_features_of_every_frame_have_their_videos_rate(tmp_path):
+    (file := tmp_path / "video.mp4").touch()
+
+    def clip(name, view, fps):
+        return Clip(Recording(name, view, "file", (Extent(file),), VideoInfo(fps=fps)))
+
+    rates = {"s001": 30.0, "s002": 60.0, "s003": 30.0, "s004": None}
+    clips = {id: [clip(id, "front", 10.0), clip(id, "left", fps)] for id, fps in rates.items()}
+    folder = make_dataset(tmp_path / "data", [make_sample(n) for n in range(5)], clips=clips)
+    info = StreamInfo(name="toy", width=6, provenance={"view": "left"})
+    write_stream(folder, "features", info, features_of)
+    data = SignDataset(signdata.open(folder), "toy")
+    assert (data.fps, data.lengths.tolist(), data.counts.unknown_rate) == (30, [2, 2, 6, 8], 1)
+
+
+def test_raw_keypoints_are_the_stored_ones_and_of_one_kind(tmp_path):
+    samples = [make_sample(0), make_sample(1, keypoints=make_keypoints(kind="3d"))]
+    corpus = signdata.open(make_dataset(tmp_path, samples))
+    data = SignDataset(corpus.select(keypoints="3d"), "keypoints", pipeline="raw")
+    assert_array_equal(data[0].values, samples[1].keypoints.values.reshape(4, 411))
+    with pytest.raises(UsageError, match="do not mix"):
+        SignDataset(corpus, "keypoints", pipeline="raw")
 
 
 def test_keypoints_follow_each_samples_rate(tmp_path):

@@ -1,0 +1,119 @@
+"""The options and the display that `score` and `evaluate` share."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from signdata_cli.options import Command, _expand, _option
+from signdata_cli.output import console, print_table, printable
+
+if TYPE_CHECKING:
+    from signdata.analysis.evaluation import Evaluation
+    from signdata.metrics import Scorer, Scores
+
+_OPTIONS: list[tuple[str, str, Any, object, str]] = [
+    (
+        "metrics",
+        "--metric",
+        list[str] | None,
+        None,
+        "bleu, chrf, rouge_l, wer or bleurt; repeat for several. Default: the first three.",
+    ),
+    (
+        "tokenize",
+        "--tokenize",
+        str | None,
+        None,
+        "13a, char, ko-mecab, intl, zh or none. Default: char for Korean, 13a for most others.",
+    ),
+    ("lowercase", "--lowercase", bool, False, "Ignore case."),
+    (
+        "final_stop",
+        "--final-stop",
+        str,
+        "keep",
+        "add or remove PHOENIX's final ' .' on both sides. Default: keep the text as it is.",
+    ),
+    ("resamples", "--resamples", int, 1000, "For intervals and tests; 0 for none. Default: 1000."),
+    ("seed", "--seed", int, 16, "Of the resamples. Default: 16."),
+    ("bleurt", "--bleurt", str | None, None, "Add BLEURT from this folder or Hub checkpoint."),
+]
+
+
+def _scorer(metrics: list[str] | None, bleurt: str | None, **settings: Any) -> "Scorer":
+    from signdata.metrics import Scorer
+
+    names = [name.strip().lower() for given in metrics or () for name in given.split(",")]
+    chosen = [name.replace("-", "_") for name in names] or [*Scorer.metrics]
+    chosen += ["bleurt"] if bleurt else []
+    return Scorer(tuple(dict.fromkeys(chosen)), bleurt=bleurt or Scorer.bleurt, **settings)
+
+
+def with_scorer(command: Command) -> Command:
+    """Turn a `scorer` parameter (annotate it as `Any`) into the scoring options."""
+    options = [_option(*option, rich_help_panel="Scoring") for option in _OPTIONS]
+    return _expand(command, "scorer", _scorer, options)
+
+
+def print_scores(systems: Mapping[str, "Scores"]) -> None:
+    from signdata.metrics.measures import MEASURES
+
+    for system, scores in systems.items():
+        rows = []
+        for name, score in scores.items():
+            digits = MEASURES[name].digits
+            row = [MEASURES[name].label, f"{score.score:{digits + 4}.{digits}f}"]
+            if score.low is not None:
+                row.append(f"{score.low:.{digits}f} to {score.high:.{digits}f}")
+            if score.p_value is not None:
+                row.append(f"{score.p_value:.3f}{' *' if score.p_value < 0.05 else ''}")
+            rows.append(row)
+        columns = ["Metric", "Score", "95% interval", "p, against the first"][: len(rows[0])]
+        print_table(columns, rows, title=system)
+    _print_signatures(next(iter(systems.values())))
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    print_scores({"All samples": evaluation.scores})
+    console.print(f"Text: {printable(evaluation.normalisation)}\n", style="dim")
+    beside = {
+        "All samples": evaluation.scores,
+        "Unseen in training": evaluation.unseen,
+        "One constant sentence": evaluation.floor,
+    }
+    if evaluation.floor:
+        _print_groups("", {name: scores for name, scores in beside.items() if scores})
+        console.print(f"The constant sentence: {printable(evaluation.floor_sentence)}", style="dim")
+        if not evaluation.unseen:
+            console.print("Every sentence was seen in training.", style="yellow")
+        console.print()
+    _print_groups("Words", evaluation.by_length)
+    if evaluation.by_signer:
+        _print_groups("Signer", evaluation.by_signer)
+
+
+def _print_groups(heading: str, groups: Mapping[str, "Scores"]) -> None:
+    from signdata.metrics.measures import MEASURES
+
+    names = [name for name in next(iter(groups.values())) if not name.startswith("bleu_")]
+
+    def cell(scores: "Scores", name: str) -> str:
+        score, digits = scores[name], MEASURES[name].digits
+        margin = "" if score.half_width is None else f" ±{score.half_width:.{digits - 1}f}"
+        return f"{score.score:{digits + 4}.{digits}f}{margin}"
+
+    print_table(
+        [heading, "Rows", *(MEASURES[name].label for name in names)],
+        [
+            [group, scores.data.rows, *(cell(scores, name) for name in names)]
+            for group, scores in groups.items()
+        ],
+    )
+
+
+def _print_signatures(scores: "Scores") -> None:
+    from signdata.metrics.measures import MEASURES
+
+    for name, score in scores.items():
+        if not name.startswith("bleu_"):
+            console.print(printable(f"{MEASURES[name].label}: {score.signature}"), style="dim")
+    console.print(printable(f"Data: {scores.data}"), style="dim")

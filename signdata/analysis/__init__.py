@@ -1,0 +1,1 @@
+"""What a data set holds, how its splits overlap, and how a system does on it."""

@@ -1,0 +1,33 @@
+"""Saving new splits: as ids alone, or as a data set of their own."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from signdata.analysis.split import Splits
+from signdata.errors import SigndataError, UsageError
+from signdata.jobs import Engine
+from signdata.store import Corpus, write_split_file
+from signdata.store.subset import write_subset
+
+ID_SUFFIXES = (".tsv", ".txt", ".csv")
+
+
+def save_splits(
+    corpus: Corpus, splits: Splits, out: str | Path, engine: Engine | None = None
+) -> None:
+    """A name such as `split.tsv` gets the ids alone. Any other gets a copy of the data."""
+    out = Path(out)
+    if out.suffix.lower() in (".json", ".jsonl"):
+        raise UsageError(f"Ids are saved as a table: name the file {out.with_suffix('.tsv')}.")
+    with TemporaryDirectory() as scratch:
+        # The copy's selection, and so its data signature, shows this name.
+        ids = Path(scratch) / splits.name
+        write_split_file(ids, splits.ids)
+        if out.suffix.lower() not in ID_SUFFIXES:
+            write_subset(corpus.select(split_file=ids, split=list(splits.ids)), out, engine)
+        elif not out.exists():
+            write_split_file(out, splits.ids)
+        elif out.read_bytes() != ids.read_bytes():
+            raise SigndataError(
+                f"{out} exists and is not this split. Choose another name, or delete it first."
+            )

@@ -1,0 +1,111 @@
+import json
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import signdata
+from signdata.analysis.audit import audit
+from signdata.analysis.sentences import nearly_among, sentence_keys
+from signdata.jobs import Engine
+from signdata.schema import Annotation, Clip, Extent, Recording, VideoInfo
+from tests.factories import make_dataset, make_keypoints, make_sample
+
+sentences = st.lists(st.lists(st.sampled_from("abc"), max_size=12).map(" ".join), max_size=8)
+
+
+def remainders(sentence):
+    words = sentence.split()
+    counts = range(min(len(words) // 5, 2) + 1)
+    return {kept for count in counts for kept in combinations(words, len(words) - count) if kept}
+
+
+@given(sentences, sentences)
+def test_near_sentences_are_those_of_the_definition(asked, known):
+    every_known = set().union(*map(remainders, known))
+    expected = [bool(remainders(sentence) & every_known) for sentence in asked]
+    assert nearly_among(sentence_keys(asked), sentence_keys(known)).tolist() == expected
+
+
+def test_two_changed_words_need_a_sentence_of_ten():
+    known = sentence_keys(["a b c d e f g h i j", "p q r s t u v w"])
+    asked = ["a X c d e f g h Y j", "a X c d Z f g h Y j", "p q X s t u v w", "p q X s t Y v w"]
+    assert nearly_among(sentence_keys(asked), known).tolist() == [True, False, True, False]
+
+
+def test_overlap_between_splits(cli, tmp_path):
+    rows = [
+        ("train", "ana", "Snow falls in the north, tonight.", ["SNOW"]),
+        ("train", "ben", "schön", ["NICE"]),
+        ("train", "ben", None, []),
+        ("validation", "ben", "snow falls  in the north tonight", ["SNOW"]),
+        ("test", "cem", "Snow falls in the south tonight.", ["SNOW", "SOUTH"]),
+        ("test", None, "scho\u0308n!", ["NICE"]),
+        ("test", None, None, []),
+    ]
+    samples = [
+        make_sample(number, split=split, signer=signer, text=text, glosses=glosses, duration=3.0)
+        for number, (split, signer, text, glosses) in enumerate(rows)
+    ]
+    data = make_dataset(tmp_path / "data", samples)
+    found = json.loads(cli("audit", data, "--json").out)
+    assert found["sentences_in_train"] == {"validation": 1, "test": 1}
+    assert found["ids"]["near_sentences_in_train"] == {"validation": [], "test": ["s004"]}
+    assert found["shared_signers"] == {"ben": ["train", "validation"]}
+    assert found["shared_recordings"] is None
+    assert found["out_of_vocabulary"]["words"]["test"]["rate"] == pytest.approx(1 / 7)
+    assert found["out_of_vocabulary"]["glosses"]["test"]["rate"] == pytest.approx(1 / 3)
+    assert found["findings"]["no_text"] == 2
+    assert "Signers in several splits: 1 (ben)" in cli("audit", data).out
+    assert "no train split" in cli("audit", data, "--split", "test").out
+
+
+def test_implausible_samples(tmp_path):
+    def signed(start, end):
+        return {"tiers": {"dominant": [Annotation(start=start, end=end, label="A", kind="type")]}}
+
+    wild, unseen = make_keypoints(), make_keypoints()
+    wild.values[1, 4, :2] = 3e7
+    unseen.values[..., 2] = 0
+    faults = {
+        "empty_span": {"duration": 0.02, "tiers": {}},
+        "too_fast": {"text": "word " * 40},
+        "too_slow": {"duration": 60.0},
+        "span_outside_video": {"split": "test"},
+        "empty_annotation": signed(1, 1),
+        "long_sign": {"duration": 30.0, "text": "a b c d", **signed(1, 25)},
+        "annotation_outside_video": signed(1, 2.5),
+        "keypoint_outliers": {"keypoints": wild},
+        "no_point_detected": {"keypoints": unseen},
+    }
+    plain = {"duration": 2.0, "keypoints": None}
+    samples = [
+        make_sample(id=id, **plain | fields) for id, fields in {"fine": {}, **faults}.items()
+    ]
+    (video := tmp_path / "talk.mp4").touch()
+    talk = Recording("talk", "front", "file", (Extent(video),), VideoInfo(duration=10.0))
+    clips = {"fine": [Clip(talk, 0, 2)], "span_outside_video": [Clip(talk, 9, 11)]}
+    corpus = signdata.open(make_dataset(tmp_path / "data", samples, clips=clips))
+
+    result = audit(corpus, arrays=True, engine=Engine(workers=1))
+    assert result.findings == {"no_text": [], **{name: [name] for name in faults}}
+    assert result.recordings.splits_of == {"talk": ["test", "train"]}
+    assert "keypoint_outliers" not in audit(corpus).findings
+
+
+def test_annotations_keep_their_rows_across_shards(tmp_path):
+    late = {"nod": [], "dominant": [Annotation(start=0, end=1), Annotation(start=1, end=9)]}
+    splits = np.repeat(["train", "validation", "test"], 3).tolist()
+    samples = [make_sample(n, split=split, duration=2.0) for n, split in enumerate(splits)]
+    samples[7] = make_sample(7, split="test", duration=2.0, tiers=late)
+    result = audit(signdata.open(make_dataset(tmp_path, samples), min_duration=1))
+    assert result.findings["annotation_outside_video"] == ["s007"]
+
+
+def test_phoenix(cli, real_data, tmp_path):
+    assert cli("convert", "phoenix2014t", real_data / "phoenix2014t", "-o", tmp_path).status == 0
+    found = json.loads(cli("audit", tmp_path, "--json").out)
+    assert found["sentences_in_train"] == {"validation": 25, "test": 32}
+    assert len(found["shared_signers"]) == 9
