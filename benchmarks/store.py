@@ -1,0 +1,99 @@
+"""Simulated data sets: 200,000 samples with two-frame tracks for selecting, and 1,500 samples of
+600 frames (1.5 GB) for reading and copying, all in the page cache. `datasets` works on the same
+shards, batched, with only the columns it needs and no cache file to reuse. In-process rows leave
+imports out on both sides, and are the best of three.
+"""
+
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import datasets
+import numpy as np
+
+import signdata
+from benchmarks import harness
+from benchmarks.harness import Figure, seconds
+from benchmarks.simulated import large_dataset
+
+SAVE_WITH_DATASETS = """
+import sys, datasets
+kept = datasets.load_from_disk(sys.argv[1]).filter(
+    lambda flags: [not flag for flag in flags],
+    input_columns="synthetic", batched=True, keep_in_memory=True,
+)
+kept.save_to_disk(sys.argv[2], num_proc=2)
+"""
+HASH_EVERY_FILE = """
+import hashlib, pathlib, sys
+from concurrent.futures import ThreadPoolExecutor
+def digest(path):
+    return hashlib.file_digest(path.open("rb"), "sha256")
+list(ThreadPoolExecutor().map(digest, pathlib.Path(sys.argv[1]).rglob("*.arrow")))
+"""
+
+
+def _filter_with_datasets(folder: Path) -> int:
+    kept = datasets.load_from_disk(folder / "train").filter(
+        lambda synthetic, studio: [b and not a for a, b in zip(synthetic, studio, strict=True)],
+        input_columns=["synthetic", "studio"],
+        batched=True,
+        keep_in_memory=True,
+        load_from_cache_file=False,
+    )
+    return len(kept)
+
+
+def _selecting(folder: Path) -> Iterator[Figure]:
+    expected = _filter_with_datasets(folder)
+    baseline = seconds(lambda: _filter_with_datasets(folder), 3) * 1000
+    for name, read in (("open", signdata.open), ("load", signdata.load)):
+
+        def select(read: Any = read) -> None:
+            if len(read(folder, split="train", synthetic=False, studio=True)) != expected:
+                raise RuntimeError("The two selections differ.")
+
+        work = f"`signdata.{name}`: open and select among 200,000"
+        target = "10x" if name == "open" else ""
+        ours = seconds(select, 3) * 1000
+        yield Figure(work, ours, baseline, "ms", "`load_from_disk` and `filter`", target)
+
+
+def _reading(folder: Path) -> Iterator[Figure]:
+    corpus = signdata.open(folder, split="train")
+    order = np.random.default_rng(0).permutation(len(corpus)).tolist()
+    plain = datasets.load_from_disk(folder / "train").with_format("numpy")
+    loaded = signdata.load(folder, split="train").with_format("numpy")
+
+    def rate(read: Callable[[int], Any]) -> float:
+        return len(order) / seconds(lambda: [np.array(read(row)).shape for row in order], 3)
+
+    def values(row: int) -> object:
+        keypoints = corpus[row].keypoints
+        return keypoints and keypoints.values
+
+    baseline = rate(lambda row: plain[row]["keypoints"]), "samples/s", "`datasets`, NumPy format"
+    yield Figure("`signdata.open`: whole samples, shuffled", rate(values), *baseline)
+    ours = rate(lambda row: loaded[row]["keypoints"])
+    yield Figure("`signdata.load`: whole samples, shuffled", ours, *baseline)
+
+
+def _copying(folder: Path, out: Path) -> Iterator[Figure]:
+    ours = seconds(lambda: harness.signdata("filter", folder, "-o", out, "--no-synthetic"))
+    shutil.rmtree(out)
+    baseline = seconds(lambda: harness.python("-c", SAVE_WITH_DATASETS, folder, out))
+    shutil.rmtree(out)
+    yield Figure("`filter`, whole process", ours, baseline, "s", "`filter` and `save_to_disk`")
+
+    ours = seconds(lambda: harness.signdata("verify", folder), 3)
+    baseline = seconds(lambda: harness.python("-c", HASH_EVERY_FILE, folder), 3)
+    yield Figure("`verify`, whole process", ours, baseline, "s", "SHA-256 on threads")
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    datasets.disable_progress_bars()
+    yield from _selecting(large_dataset(scratch / "many"))
+    long = large_dataset(scratch / "long", samples=1500, frames=600)
+    yield from _reading(long)
+    yield from _copying(long, scratch / "copy")
