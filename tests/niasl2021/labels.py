@@ -47,7 +47,7 @@ def plain_keypoints(landmarks, kind):
     for frames, points in zip(parts, PARTS.values(), strict=True):
         for number, frame in enumerate(frames):
             if frame:
-                values[number, start : start + 3 * points] = np.array(frame, float)
+                values[number, start : start + 3 * points] = np.hstack(frame, dtype=object)
         start += 3 * points
     return values.reshape(-1, 137, 3)
 
@@ -56,10 +56,10 @@ def leaves(value):
     """Every string, number and truth value in nested data, counted. Empty values say nothing."""
     if isinstance(value, dict | list):
         return sum(map(leaves, value.values() if isinstance(value, dict) else value), Counter())
-    if value is None or not str(value).strip():
+    if value is None or str(value).strip().lower() in ("", "nan"):
         return Counter()
     try:
-        return Counter([float(value) if float(value) == float(value) else "NaN"])
+        return Counter([float(value)])
     except ValueError:
         return Counter([value.strip()])
 
