@@ -15,6 +15,9 @@ lint: .venv/dev-installed
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+schemas: .venv/base-installed
+	$(BIN)/python -m schemas.generate
+
 benchmarks: .venv/dev-installed
 	$(BIN)/python -m benchmarks
 

@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from signdata import startup
 from signdata.errors import SigndataError, UsageError
 from signdata_cli import commands, output
 
@@ -44,6 +45,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    startup.own_process = arguments is None
     try:
         app(arguments, prog_name="signdata")
     except SigndataError as error:

@@ -1,5 +1,6 @@
 """The stored folder: writing it, reading it, and selecting from it."""
 
+from signdata.startup import spare_pandas
 from signdata.store.corpus import Corpus, Features, open_corpus
 from signdata.store.corpus import open_corpus as open
 from signdata.store.finishing import finish_dataset, finish_video, write_dataset
@@ -41,3 +42,5 @@ __all__ = [
     "write_stream_shard",
     "write_video_shard",
 ]
+
+spare_pandas()
