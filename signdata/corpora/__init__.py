@@ -1,1 +1,18 @@
 """Corpus readers, and the engine that turns their downloads into data sets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from signdata.corpora.registry import CORPORA, reader_for
+
+if TYPE_CHECKING:
+    from signdata.corpora.engine.conversion import convert
+
+__all__ = ["CORPORA", "convert", "reader_for"]
+
+
+def __getattr__(name: str) -> Any:
+    # The command line lists the corpora in its help, which must not wait for Arrow and PyAV.
+    if name == "convert":
+        return import_module("signdata.corpora.engine.conversion").convert
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

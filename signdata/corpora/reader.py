@@ -17,18 +17,23 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from signdata.errors import SigndataError
-from signdata.schema import Clip, CorpusInfo, Keypoints, Recording, Repair, Sample, Skeleton
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-FRONT = "front"
+from signdata.schema import (
+    FRONT_VIEW,
+    Clip,
+    CorpusInfo,
+    FloatArray,
+    Keypoints,
+    Recording,
+    Repair,
+    Sample,
+    Skeleton,
+    Split,
+)
 
 
 class Role(Enum):
@@ -51,7 +56,7 @@ class Entry(NamedTuple):
     """What joins it to a sample. For IGNORED and FOREIGN, what it is: "skeleton drawings"."""
     number: int = 0
     """A frame's place in its sequence."""
-    view: str = FRONT
+    view: str = FRONT_VIEW
     rank: int = 0
     """Among recordings of one key and view, the lowest rank wins."""
 
@@ -73,10 +78,13 @@ class Found(Protocol):
     """What the walk over the sources turned up."""
 
     def names(self, role: Role) -> list[str]:
-        """The sorted keys of one role. Tables and attachments go by their file names."""
+        """The sorted keys of one role; VIDEO includes folders of frames."""
+
+    def namesakes(self, role: Role, path: str) -> list[str]:
+        """The keys that end in the same file name as `path`, whatever its case or extension."""
 
     def read(self, name: str) -> bytes:
-        """The content of a table or an attachment."""
+        """The content of a table or an attachment, whose key is its file's name."""
 
     def recordings(self, key: str) -> dict[str, Recording]:
         """The usable recordings of a key, by view."""
@@ -96,8 +104,8 @@ class Row:
     """The key of the sequence."""
     keypoint_facts: Mapping[str, Any] | None = None
     """Fields of `Keypoints` that the keypoint files lack, such as fps and timing."""
-    missing: tuple[str, ...] = ()
-    """Why the sample is incomplete. The engine itself notices absent video and keypoints."""
+    lacks: Mapping[str, str] = field(default_factory=dict)
+    """What makes it incomplete, and why. The engine itself notices absent video and keypoints."""
     remarks: tuple[str, ...] = ()
     """Worth a line in the report, although nothing was changed."""
 
@@ -121,9 +129,11 @@ class Reader(ABC):
     """What the samples come from, to finish the sentence "Expected ..." in a refusal."""
     skeleton: ClassVar[Skeleton | None] = None
     """None where the corpus has no keypoints, or where its files name their own skeleton."""
-    views: ClassVar[tuple[str, ...]] = (FRONT,)
+    views: ClassVar[tuple[str, ...]] = (FRONT_VIEW,)
     frame_rate: float | None = None
     """Of recordings that are folders of images, which store none."""
+    first_frame: ClassVar[int | None] = None
+    """Where their numbers start, if the corpus numbers them without gaps."""
     track: ClassVar[str] = "keypoints_2d"
     """Where a KEYPOINTS file goes when its sample's label file has keypoints already."""
 
@@ -139,7 +149,7 @@ class Reader(ABC):
     def read_keypoints(self, data: bytes, name: str) -> tuple[Keypoints, list[Repair]]:
         raise NotImplementedError
 
-    def read_pose_frame(self, data: bytes, name: str) -> tuple[NDArray[np.float32], str | None]:
+    def read_pose_frame(self, data: bytes, name: str) -> tuple[FloatArray, str | None]:
         """One frame's (points, 3) values, and what was unusual about it ("no person")."""
         raise NotImplementedError
 
@@ -156,9 +166,20 @@ class LabelReader(Reader):
     def read_label(self, data: bytes, name: str) -> Sample:
         """The sample in one file. ``name`` is its whole path, which may tell the split."""
 
+    def split_above(self, folder: str) -> Split:
+        """The split that the folders above a source tell, for a sample whose path tells none.
+
+        Those folders are the user's, so only names that the corpus itself uses may count.
+        """
+        return "unassigned"
+
     def remarks(self, sample: Sample) -> list[str]:
         """Oddities worth a line in the report. Repairs are reported from ``sample.repairs``."""
         return []
+
+    def fit_keypoints(self, sample: Sample, keypoints: Keypoints) -> Keypoints:
+        """Add what the label knows, such as the rate, to the keypoints of a file of their own."""
+        return keypoints
 
 
 class TableReader(Reader):

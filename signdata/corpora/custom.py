@@ -1,0 +1,225 @@
+"""The user's own corpus: `samples.csv` with the files that it names, or just videos.
+
+A cell that names a file is matched against the files of the sources. It is never opened as a
+path, so a table cannot pull in anything that the user did not give.
+"""
+
+import math
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterator
+
+import orjson
+
+from signdata.corpora import cells
+from signdata.corpora.reader import Entry, Found, Origin, Rejected, Role, Row, TableReader
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.schema import (
+    FRONT_VIEW,
+    SPLITS,
+    Annotation,
+    Clip,
+    CorpusInfo,
+    Keypoints,
+    Repair,
+    Sample,
+    split_named,
+)
+from signdata.sources import TableRow, read_table
+from signdata.video import is_frame_name, is_video_name
+
+_REQUIRED = ("id", "text")
+_FLAGS = ("synthetic", "studio", "complete_dates")
+_FIELDS = ("split", "language", "signer", "glosses", "category", "duration", *_FLAGS)
+_REFERENCES = ("video", "start", "end", "elan", "pose")
+
+_TABLES = ("samples.csv", "samples.tsv")
+_NUMBERED = re.compile(r"\d\.\w+$")
+# Exports put an apostrophe before a cell that a spreadsheet would take for a formula.
+_SPREADSHEET_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
+
+
+class Custom(TableReader):
+    expects = "a samples.csv with the columns id and text, or video files"
+
+    def __init__(
+        self,
+        *,
+        language: str | None = None,
+        sign_language: str | None = None,
+        title: str = "",
+        fps: float | None = None,
+    ) -> None:
+        if fps is not None and not 0 < fps < math.inf:
+            raise UsageError(f"--fps must be above 0, not {fps:g}.")
+        self.info = CorpusInfo(
+            name="custom", title=title, language=language, sign_language=sign_language
+        )
+        self.frame_rate = fps
+
+    def classify(self, name: str) -> Entry | None:
+        folder, _, file = name.rpartition("/")
+        file = file.lower()
+        if file.endswith((".csv", ".tsv")):
+            if file in _TABLES or not folder:  # A table given by itself may have any name.
+                return Entry(Role.TABLE, name)
+            return Entry(Role.IGNORED, "tables that are not named samples.csv")
+        if file.endswith(".eaf"):
+            return Entry(Role.ATTACHMENT, name)
+        if file.endswith(".pose"):
+            return Entry(Role.KEYPOINTS, name)
+        if is_video_name(file):
+            return Entry(Role.VIDEO, name)
+        if folder and is_frame_name(file) and _NUMBERED.search(file):
+            return Entry(Role.VIDEO_FRAME, folder)
+        return None
+
+    def recognises(self, name: str) -> bool:
+        return name.rpartition("/")[2].lower() in _TABLES
+
+    def read_keypoints(self, data: bytes, name: str) -> tuple[Keypoints, list[Repair]]:
+        from signdata.pose.pose_file import read_pose
+
+        return read_pose(data, name), []
+
+    def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
+        if not (names := found.names(Role.TABLE)):
+            yield from self._untranslated(found)
+        for name in names:
+            try:
+                table = read_table(found.read(name), name, _REQUIRED, (*_FIELDS, *_REFERENCES))
+            except SigndataError as error:
+                yield Rejected(name, str(error))
+                continue
+            yield from (Rejected(name, bad.reason, bad.line) for bad in table.bad_rows)
+            for row in table.rows:
+                plain = {key: _SPREADSHEET_GUARD.sub("", cell) for key, cell in row.cells.items()}
+                try:
+                    yield self._sample_row(TableRow(row.line, plain), name, found)
+                except SigndataError as error:
+                    split = split_named(row.get("split"))
+                    yield Rejected(name, str(error), row.line, plain["id"] or None, split)
+
+    def clips(self, origin: Origin, found: Found) -> list[Clip]:
+        if origin.file in found.namesakes(Role.VIDEO, origin.file):
+            key: str | None = origin.file
+        elif "video" in origin.metadata:
+            cell = origin.metadata["video"]
+            key = _locate(found, Role.VIDEO, cell, origin.file) if cell else None
+        else:
+            key = _named_after(found, origin.id)
+        if key is None:
+            return []
+        recording = found.recordings(key)[FRONT_VIEW]
+        start, end = origin.metadata.get("start"), origin.metadata.get("end")
+        if (start, end) != (None, None) and recording.info.fps is None:
+            raise SigndataError(f"{key} is a folder of frames, so start and end need --fps.")
+        return [Clip(recording, start, end)]
+
+    def _untranslated(self, found: Found) -> Iterator[Row]:
+        videos = found.names(Role.VIDEO)
+        paths = [_bare(name) for name in videos]
+        stems = [posixpath.basename(path) for path in paths]
+        ids = next(ids for ids in (stems, paths, videos) if len(set(ids)) == len(videos))
+        for sample_id, name in zip(ids, videos, strict=True):
+            splits = {split for folder in name.split("/")[1:-1] if (split := split_named(folder))}
+            split = splits.pop() if len(splits) == 1 else "unassigned"
+            yield Row(Sample(id=sample_id, split=split, language=self.info.language), name)
+
+    def _sample_row(self, row: TableRow, table: str, found: Found) -> Row:
+        if not row["id"]:
+            raise SigndataError("the id is empty.")
+        split = split_named(row.get("split") or "unassigned")
+        remarks = () if split else (f"split {row['split']!r} is not one of {', '.join(SPLITS)}.",)
+        start, end = cells.span(row, "start", "end")
+        known = (*_REQUIRED, *(field for field in _FIELDS if split or field != "split"))
+        metadata = {column: cell for column, cell in row.cells.items() if column not in known}
+        times = {key: time for key, time in (("start", start), ("end", end)) if key in metadata}
+
+        lacks, tiers, pose = {}, {}, None
+        try:
+            tiers = _tiers(found, row.get("elan"), table)
+        except SigndataError as error:
+            lacks["tiers"] = str(error)
+        try:
+            pose = row.get("pose") and _locate(found, Role.KEYPOINTS, row["pose"], table)
+        except SigndataError as error:
+            lacks["keypoints"] = str(error)
+
+        sample = Sample(
+            id=row["id"],
+            split=split or "unassigned",
+            text=row["text"] or None,
+            language=row.get("language") or self.info.language,
+            signer=row.get("signer") or None,
+            category=row.get("category") or None,
+            synthetic=cells.flag(row, "synthetic"),
+            studio=cells.flag(row, "studio"),
+            complete_dates=cells.flag(row, "complete_dates"),
+            duration=cells.seconds(row, "duration") or (end and round(end - (start or 0), 6)),
+            glosses=_glosses(row.get("glosses")),
+            tiers=tiers,
+            metadata={**metadata, **times},
+        )
+        return Row(sample, table, row.line, pose or None, lacks=lacks, remarks=remarks)
+
+
+def _glosses(cell: str) -> list[str]:
+    """Separated by spaces or, where a gloss holds one, a JSON list."""
+    if not cell.startswith('["'):
+        return cell.split()
+    try:
+        glosses = orjson.loads(cell)
+    except orjson.JSONDecodeError:
+        glosses = None
+    if not glosses or not all(isinstance(gloss, str) for gloss in glosses):
+        raise SigndataError("glosses starts like a JSON list, but is not a list of strings.")
+    return list(glosses)
+
+
+def _tiers(found: Found, cell: str, table: str) -> dict[str, list[Annotation]]:
+    if not cell:
+        return {}
+    from signdata.corpora.elan import read_elan
+
+    name = _locate(found, Role.ATTACHMENT, cell, table)
+    return read_elan(found.read(name), name)
+
+
+def _locate(found: Found, role: Role, cell: str, table: str) -> str:
+    """The file that a cell means: beside the table, or else the only one whose path fits."""
+    path = posixpath.normpath(unicodedata.normalize("NFC", cell).replace("\\", "/"))
+    beside = posixpath.normpath(posixpath.join(posixpath.dirname(table), path))
+    namesakes = found.namesakes(role, path)
+    if beside in namesakes:
+        return beside
+    wanted = "/" + re.sub(r"^(\.\./|/)+", "", path).casefold()
+    fitting = [name for name in namesakes if name.casefold() == beside.casefold()] or [
+        name
+        for name in namesakes
+        if (ours := f"/{name.casefold()}").endswith(wanted) or wanted.endswith(ours)
+    ]
+    if not fitting:
+        raise SigndataError(
+            f"{cell} is not among the usable files of the sources. "
+            "Check the name, or give its folder as a further source."
+        )
+    return _the_only(fitting, cell)
+
+
+def _named_after(found: Found, sample_id: str) -> str | None:
+    """With no `video` column, a video or a folder of frames may bear the sample's id."""
+    files, folders = (found.namesakes(Role.VIDEO, sample_id + end) for end in (".mp4", ""))
+    fitting = {name for name in files + folders if f"/{_bare(name)}".endswith(f"/{sample_id}")}
+    return _the_only(sorted(fitting), sample_id) if fitting else None
+
+
+def _bare(recording: str) -> str:
+    return posixpath.splitext(recording)[0] if is_video_name(recording) else recording
+
+
+def _the_only(names: list[str], wanted: str) -> str:
+    if len(names) > 1:
+        raise SigndataError(f"{wanted} could mean {some_of(names)}. Give more of its path.")
+    return names[0]

@@ -1,0 +1,201 @@
+"""Everything that the walk found, in SQLite, so that memory stays flat however it was ordered.
+
+It is rebuilt from the tasks' receipts at every start, and so needs no journal.
+"""
+
+import posixpath
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from signdata.corpora.engine.job import Piece
+from signdata.corpora.engine.spool import load_file
+from signdata.corpora.engine.takes import Take
+from signdata.corpora.reader import Role
+from signdata.corpora.report import Record
+from signdata.errors import SigndataError
+from signdata.schema import SPLITS, Recording
+
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+PRAGMA locking_mode = EXCLUSIVE;
+CREATE TABLE pieces (shelf TEXT, key TEXT, view TEXT, piece BLOB, used INTEGER DEFAULT 0);
+CREATE INDEX pieces_by_key ON pieces (shelf, key, view);
+CREATE TABLE takes (
+    key TEXT, view TEXT, take BLOB, fault TEXT,
+    asked INTEGER DEFAULT 0, used INTEGER DEFAULT 0, PRIMARY KEY (key, view)
+);
+CREATE TABLE samples (id TEXT UNIQUE, split INTEGER, shard TEXT, record BLOB, metadata BLOB);
+CREATE INDEX samples_by_shard ON samples (shard);
+CREATE INDEX samples_by_split ON samples (split);
+CREATE TABLE clips (id TEXT PRIMARY KEY, clips BLOB);
+CREATE TABLE notes (record BLOB);
+"""
+# Frames share a shelf with the files that hold whole sequences.
+_SHELVES = {Role.POSE_FRAME: Role.KEYPOINTS, Role.VIDEO_FRAME: Role.VIDEO}
+
+
+class Catalog:
+    """Readers see it as `Found`."""
+
+    def __init__(self, path: Path, strict: bool) -> None:
+        path.unlink(missing_ok=True)
+        # The workspace's lock guards it; SQLite's own locks fail on some cluster file systems.
+        self.sql = sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True)
+        self.sql.executescript(_SCHEMA)
+        self._strict = strict
+        self._namesakes: dict[Role, dict[str, list[str]]] = {}
+
+    def close(self) -> None:
+        self.sql.close()
+
+    def note(self, record: Record) -> None:
+        """Any line of the report but a stored sample's."""
+        if self._strict and record.status == "rejected":
+            raise SigndataError(f"Stopped by --strict at {record.describe()}")
+        self.sql.execute("INSERT INTO notes VALUES (?)", (record.to_json(),))
+
+    def notes(self) -> Iterator[Record]:
+        return (Record.from_json(row[0]) for row in self.sql.execute("SELECT record FROM notes"))
+
+    def add_sample(self, record: Record, shard: str = "", metadata: object = None) -> bool:
+        """False, with a rejection noted, if the id is taken."""
+        row = (
+            record.id,
+            SPLITS.index(record.split),
+            shard,
+            record.to_json(),
+            orjson.dumps(metadata),
+        )
+        if self.sql.execute("INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?)", row).rowcount:
+            return True
+        (line,) = self.sql.execute("SELECT record FROM samples WHERE id = ?", row[:1]).fetchone()
+        first = Record.from_json(line)
+        place = first.file if first.line is None else f"{first.file}, line {first.line}"
+        reasons = [f"the id {record.id} is also in {place}, which was kept."]
+        self.note(
+            Record("rejected", "sample", record.file, reasons, record.id, record.split, record.line)
+        )
+        return False
+
+    def has_sample(self, sample_id: str) -> bool:
+        return bool(self.sql.execute("SELECT 1 FROM samples WHERE id = ?", [sample_id]).fetchone())
+
+    def set_metadata(self, json_and_ids: Iterable[tuple[str, str]]) -> None:
+        self.sql.executemany("UPDATE samples SET metadata = ? WHERE id = ?", json_and_ids)
+
+    def update_sample(self, record: Record) -> None:
+        self.sql.execute(
+            "UPDATE samples SET record = ? WHERE id = ?", (record.to_json(), record.id)
+        )
+
+    def samples(self) -> Iterator[tuple[Record, Mapping[str, Any]]]:
+        """In the data set's order, each with its metadata."""
+        rows = self.sql.execute("SELECT record, metadata FROM samples ORDER BY split, rowid")
+        return ((Record.from_json(record), orjson.loads(extra) or {}) for record, extra in rows)
+
+    def samples_in(self, shard: str) -> list[Record]:
+        rows = self.sql.execute(
+            "SELECT record FROM samples WHERE shard = ? ORDER BY rowid", [shard]
+        )
+        return [Record.from_json(record) for (record,) in rows]
+
+    def has_any(self, table: str) -> bool:
+        return self.sql.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() is not None
+
+    def add_pieces(self, pieces: Iterable[Piece]) -> None:
+        rows = (
+            (_SHELVES.get(p.role, p.role).value, p.key, p.view, orjson.dumps(p)) for p in pieces
+        )
+        self.sql.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, 0)", rows)
+
+    def pieces(self, role: Role, key: str) -> list[Piece]:
+        query = "SELECT piece FROM pieces WHERE shelf = ? AND key = ? ORDER BY view, rowid"
+        return [_piece(row[0]) for row in self.sql.execute(query, (role.value, key))]
+
+    def claim(self, role: Role, key: str) -> list[Piece]:
+        """The pieces of a key, which from now on count as used."""
+        query = "UPDATE pieces SET used = 1 WHERE shelf = ? AND key = ?"
+        found = self.sql.execute(query, (role.value, key)).rowcount
+        return self.pieces(role, key) if found else []
+
+    def drop(self, role: Role, key: str) -> None:
+        self.sql.execute("DELETE FROM pieces WHERE shelf = ? AND key = ?", (role.value, key))
+
+    def shelf(self, role: Role) -> Iterator[tuple[list[Piece], bool]]:
+        """The pieces of each key and view, and whether they were used."""
+        query = (
+            "SELECT key, view, used, piece FROM pieces WHERE shelf = ? ORDER BY key, view, rowid"
+        )
+        for (_, _, used), rows in groupby(self.sql.execute(query, [role.value]), lambda r: r[:3]):
+            yield [_piece(row[3]) for row in rows], bool(used)
+
+    def put_take(self, take: Take) -> None:
+        self.sql.execute(
+            "INSERT INTO takes (key, view, take, fault) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (key, view) DO UPDATE SET take = excluded.take, fault = excluded.fault",
+            (take.key, take.view, orjson.dumps(take), take.fault),
+        )
+
+    def fault_of(self, key: str, view: str) -> str | None:
+        query = "SELECT fault FROM takes WHERE key = ? AND view = ?"
+        fault: str | None = self.sql.execute(query, (key, view)).fetchone()[0]
+        return fault
+
+    def drop_take(self, key: str, view: str) -> None:
+        self.sql.execute("DELETE FROM takes WHERE key = ? AND view = ?", (key, view))
+        self._namesakes.clear()
+
+    def take(self, key: str, view: str) -> Take | None:
+        query = "SELECT take FROM takes WHERE key = ? AND view = ?"
+        row = self.sql.execute(query, (key, view)).fetchone()
+        return Take(**orjson.loads(row[0])) if row else None
+
+    def takes(self) -> Iterator[tuple[Take, bool, bool]]:
+        """Each recording, whether a sample asked for it, and whether one uses it."""
+        rows = self.sql.execute("SELECT take, asked, used FROM takes ORDER BY key, view")
+        return ((Take(**orjson.loads(take)), asked, used) for take, asked, used in rows)
+
+    def names(self, role: Role) -> list[str]:
+        if role is Role.VIDEO:
+            rows = self.sql.execute("SELECT DISTINCT key FROM takes ORDER BY key")
+        else:
+            query = "SELECT DISTINCT key FROM pieces WHERE shelf = ? ORDER BY key"
+            rows = self.sql.execute(query, [role.value])
+        return [key for (key,) in rows]
+
+    def namesakes(self, role: Role, path: str) -> list[str]:
+        if role not in self._namesakes:
+            self._namesakes[role] = defaultdict(list)
+            for name in self.names(role):
+                self._namesakes[role][_stem(name)].append(name)
+        return list(self._namesakes[role].get(_stem(path), ()))
+
+    def read(self, name: str) -> bytes:
+        return load_file((self.claim(Role.TABLE, name) or self.claim(Role.ATTACHMENT, name))[0])
+
+    def recordings(self, key: str) -> dict[str, Recording]:
+        rows = self.sql.execute(
+            "SELECT view, take, asked FROM takes WHERE key = ?", [key]
+        ).fetchall()
+        if not all(asked for *_, asked in rows):
+            self.sql.execute("UPDATE takes SET asked = 1 WHERE key = ?", [key])
+        return {view: Take(**orjson.loads(take)).recording() for view, take, _ in rows}
+
+    def keypoint_frames(self, key: str) -> int:
+        return max((int(p.facts["frames"]) for p in self.pieces(Role.KEYPOINTS, key)), default=0)
+
+
+def _piece(blob: bytes) -> Piece:
+    fields = orjson.loads(blob)
+    return Piece(**fields | {"role": Role(fields["role"])})
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0].casefold()

@@ -1,0 +1,66 @@
+"""What passes between the planning process and its tasks."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from signdata.corpora.reader import Entry, Reader, Role
+from signdata.corpora.report import Record
+from signdata.schema import FRONT_VIEW, Shard
+from signdata.sources import Member
+
+VideoMode = Literal["auto", "link", "copy", "compact", "none"]
+VIDEO_MODES: tuple[VideoMode, ...] = get_args(VideoMode)
+
+Files = list[tuple[Entry, Member]]
+
+
+@dataclass(frozen=True)
+class Job:
+    reader: Reader
+    root: Path
+    spool: Path
+    video: VideoMode
+    views: tuple[str, ...]
+    dry_run: bool = False
+    """Everything is read and checked, but no bulk stays on disk."""
+    adding: bool = False
+    """The samples exist, and only video is being added."""
+    source: str = ""
+    """The name of the source being read, with which its files' names start."""
+    above: str = ""
+    """The folder in which that source lies."""
+
+    def measured(self, shard: Shard) -> Shard:
+        """A dry run wants a shard for its size alone."""
+        if self.dry_run:
+            (self.root / shard.path).unlink()
+        return shard
+
+
+@dataclass(slots=True)
+class Piece:
+    """Something that waits for the join: a table, keypoints, a video, or a run of frames."""
+
+    role: Role
+    key: str
+    file: str
+    """Its name in the source; for frames, their folder's."""
+    path: str = ""
+    offset: int = 0
+    size: int = 0
+    view: str = FRONT_VIEW
+    rank: int = 0
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Harvest:
+    """What a task made of its files."""
+
+    shards: list[Shard] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
+    source: int = 0
+    content: int = 0
+    """A sum of the hashes of the files that make samples, which no order or packing changes."""
