@@ -80,7 +80,7 @@ class ClusterPool:
 
     def _outcome(self, attempt: Attempt[Any], remote: distributed.Future[bytes]) -> bytes:
         try:
-            return remote.result()
+            return bytes(remote.result())
         except distributed.KilledWorker:
             raise worker_died(
                 attempt.task.key,

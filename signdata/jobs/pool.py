@@ -41,7 +41,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=dict.fromkeys(_THREAD_SETTINGS, str(threads)) | os.environ,
-            start_new_session=True,  # Ctrl-C reaches the parent alone, which ends the workers
+            process_group=0,  # Ctrl-C reaches the parent alone, which ends the workers
         )
         self._attempts = cast("IO[bytes]", self._process.stdin)
         self._outcomes = cast("IO[bytes]", self._process.stdout)

@@ -53,7 +53,7 @@ def parse_json(data: bytes, name: str) -> Any:
 
 def check_nesting(value: Any, name: str) -> None:
     """Refuse parsed JSON that is nested past the limit."""
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         level = [
             child

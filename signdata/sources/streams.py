@@ -9,7 +9,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from queue import Empty, Queue
-from typing import Protocol
+from lzma import LZMAError
+from typing import Protocol, cast
+
+from isal.igzip_lib import IsalError
 
 from signdata.limits import MAX_MEMBER_BYTES, MIB
 from signdata.progress import Advance
@@ -25,6 +28,9 @@ from signdata.sources.members import (
 CHUNK_BYTES = 4 * MIB
 # A smaller member is taken at once, which costs less than deciding whether it is wanted.
 EAGER_BYTES = MIB
+
+# What decompressors raise on bad bytes. That of bz2 is an OSError, told apart by having no errno.
+CORRUPT = (cast("type[Exception]", IsalError), LZMAError, ValueError, OSError)
 
 Chunk = tuple[bytes, int]
 """Decompressed bytes, and how many packed bytes were newly read to get them."""

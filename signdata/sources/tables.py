@@ -15,6 +15,7 @@ from signdata.sources.documents import decode_text
 
 _SEPARATORS = "\t,;|"
 _MOST_TITLE_LINES = 30
+_ABOVE_HEADER = "this row stands above the header. Move it below, or delete it if it is a title."
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +68,8 @@ class _Dialect:
     quoted: bool
 
     def records(self, lines: Iterator[str]) -> Iterator[list[str]]:
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(
-            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True
+            lines, delimiter=self.separator, quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE, skipinitialspace=True, strict=True
         )
 
 
@@ -100,6 +100,10 @@ def read_table(
             "Rename or remove the extra ones."
         )
     table = Table(name, columns, separator)
+    for line, cells in _records(lines[:place], 0, dialect, len(columns)):
+        # A title fills a cell or two. Sorting a sheet can leave whole rows above its header.
+        if not isinstance(cells, str) and _looks_like_a_row(cells):
+            table.bad_rows.append(BadRow(line, _ABOVE_HEADER, lines[line - 1].rstrip("\n")))
     for line, cells in _records(lines, place + 1, dialect, len(columns)):
         if isinstance(cells, str):
             table.bad_rows.append(BadRow(line, cells, lines[line - 1].rstrip("\n")))
@@ -107,6 +111,10 @@ def read_table(
             # What is left out here is the header again, from files joined end to end.
             table.rows.append(TableRow(line, dict(zip(columns, cells, strict=True))))
     return table
+
+
+def _looks_like_a_row(cells: list[str]) -> bool:
+    return sum(map(bool, cells)) > max(1, len(cells) // 2)
 
 
 def _plain(column: str) -> str:

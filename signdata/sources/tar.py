@@ -24,6 +24,7 @@ from signdata.sources.blobs import Blob, BlobMember
 from signdata.sources.members import HeldMember, Member, RefusedMember
 from signdata.sources.names import MemberNames, decode_name
 from signdata.sources.streams import (
+    CORRUPT,
     EAGER_BYTES,
     Chunk,
     Decompressor,
@@ -43,7 +44,6 @@ _COMPRESSIONS: dict[bytes, Callable[[], Decompressor]] = {
     b"\xfd7zXZ\0": lzma.LZMADecompressor,
     b"BZh": bz2.BZ2Decompressor,
 }
-_CORRUPT = (igzip_lib.IsalError, lzma.LZMAError, OSError)  # bz2 raises OSError, with no errno
 
 
 def is_tar_header(header: bytes) -> bool:
@@ -61,7 +61,7 @@ def is_compressed_tar(blob: Blob) -> bool:
         return False
     try:
         return is_tar_header(decompressor.decompress(blob.read(0, MIB), BLOCK))
-    except _CORRUPT:
+    except CORRUPT:
         return False
 
 
@@ -165,7 +165,7 @@ class CompressedTar(Archive):
                 return
             try:
                 yield from decompressed(decompressor, chain([rest], blocks))
-            except _CORRUPT as error:
+            except CORRUPT as error:
                 if getattr(error, "errno", None):
                     raise
                 raise self.damaged(f"it does not decompress ({error})") from None

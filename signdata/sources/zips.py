@@ -25,7 +25,7 @@ from signdata.sources.members import (
     UnreadableMemberError,
 )
 from signdata.sources.names import MemberNames
-from signdata.sources.streams import decompressed
+from signdata.sources.streams import CORRUPT, decompressed
 
 MAGICS = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08", b"PK00")
 
@@ -165,7 +165,7 @@ class ZipMember(Member):
                 gathered.write(chunk)
                 if gathered.tell() > self.size:
                     break
-        except (igzip_lib.IsalError, ValueError, OSError) as error:
+        except CORRUPT as error:
             if getattr(error, "errno", None):
                 raise
             raise self._damaged() from None

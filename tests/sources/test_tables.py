@@ -70,6 +70,11 @@ def test_a_bad_row_is_set_aside_and_costs_no_other(row, reason):
         table.whole()
 
 
+def test_a_row_above_the_header_is_not_taken_for_a_title():
+    table = read("Weather,\na,x\nid,text\nb,y\n")
+    assert [(bad.line, bad.text) for bad in table.bad_rows] == [(2, "a,x")]
+
+
 def test_another_table_is_named_by_its_header():
     with pytest.raises(MissingColumnsError, match="no column text") as refusal:
         read("id|folder|signer|annotation\na|b|c|d\n")
