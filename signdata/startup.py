@@ -5,6 +5,12 @@ import sys
 own_process = False
 
 
+class _NoPandas:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def spare_pandas() -> None:
     """Arrow imports pandas just to ask whether a list is a Series: a third of our start-up.
 
@@ -15,8 +21,8 @@ def spare_pandas() -> None:
         return
     import pyarrow
 
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    sys.meta_path.insert(0, finder := _NoPandas())
     try:
         pyarrow.array([])
     finally:
-        del sys.modules["pandas"]
+        sys.meta_path.remove(finder)
