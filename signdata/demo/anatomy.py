@@ -124,4 +124,5 @@ def _face(controls: Floats) -> Floats:
     y[:, 17:] -= nod
     x += shake / 2
     y -= nod / 2
-    return points + _HEAD
+    points += _HEAD
+    return points

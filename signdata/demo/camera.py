@@ -16,7 +16,8 @@ _TURNS = {"F": (0, 0), "L": (0, 25), "R": (0, -25), "U": (20, 0), "D": (-20, 0)}
 
 def in_front_camera(points: Floats) -> Floats:
     """From the figure's coordinates to the front camera's: x right, y down, z away."""
-    return np.array([0, -_NECK_HEIGHT, _DISTANCE]) - points
+    neck: Floats = np.array([0, -_NECK_HEIGHT, _DISTANCE])
+    return neck - points
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Camera:
 
     @property
     def translation(self) -> Floats:
-        pivot = np.array([0, 0, _DISTANCE])
+        pivot: Floats = np.array([0, 0, _DISTANCE])
         return pivot - self.rotation @ pivot
 
     @property

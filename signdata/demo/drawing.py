@@ -82,7 +82,7 @@ class _Pen:
         self.line(points, width, colour)
 
     def _fixed(self, points: Floats) -> NDArray[np.int32]:
-        return (points * (self.scale * 2**_SUBPIXEL_BITS)).astype(np.int32)
+        return (points * (self.scale * (1 << _SUBPIXEL_BITS))).astype(np.int32)
 
 
 def _xy(x: float, y: float) -> Floats:

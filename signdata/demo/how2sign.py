@@ -43,7 +43,7 @@ def write_how2sign(
 
     An example describes its clip. Its realigned span starts `LATE_FRAMES` earlier.
     """
-    root, examples = Path(folder), []
+    root, examples = Path(folder), list[Example]()
     counts = {"train": train, "validation": validation, "test": test}
     for split, chosen in sentences(counts, seed).items():
         rows = []

@@ -1,7 +1,7 @@
 """From a label file's bytes to its model."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
 import simdjson
 
@@ -81,6 +81,6 @@ def _frames(node: Any, key: str) -> Any:
     if frames > MAX_SAMPLE_FRAMES:
         return [None] * frames  # The model refuses it by its length.
     # The total alone would miss a short frame that a long one makes up for.
-    if set(map(len, node)) - {length}:
+    if set(map(len, cast(Any, node))) - {length}:
         raise ValueError("ragged frames")
     return numbers_in(node, frames * length)

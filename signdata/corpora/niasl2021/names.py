@@ -11,14 +11,14 @@ _ID = r"NIA_SL_G\d+_(?P<category>[^/]+?)\d{6}_\d+_[A-Z]+\d*"
 ID = re.compile(_ID, re.IGNORECASE)
 MEDIA_STEM = re.compile(rf"(?P<id>{_ID})(?:_(?P<view>[{''.join(VIEWS)}]))?", re.IGNORECASE)
 
-# AI Hub's own names first: a user's folder above them may be called anything.
-_SPLIT_FOLDERS: tuple[dict[Split, str], ...] = (
-    {
-        "train": r"\d+\.\s*training|.*(?:json|xml)\)?_(?:tl|trl)(?![a-z]).*",
-        "validation": r"\d+\.\s*validation|.*(?:json|xml)\)?_vl(?![a-z]).*",
-    },
-    {"train": r"train(?:ing)?(?:\..*)?", "validation": r"val(?:id|idation)?(?:\..*)?"},
-)
+_AI_HUB_FOLDERS: dict[Split, re.Pattern[str]] = {
+    "train": re.compile(r"\d+\.\s*training|.*(?:json|xml)\)?_(?:tl|trl)(?![a-z]).*"),
+    "validation": re.compile(r"\d+\.\s*validation|.*(?:json|xml)\)?_vl(?![a-z]).*"),
+}
+_USERS_FOLDERS: dict[Split, re.Pattern[str]] = {
+    "train": re.compile(r"train(?:ing)?(?:\..*)?"),
+    "validation": re.compile(r"val(?:id|idation)?(?:\..*)?"),
+}
 
 
 def category_of(sample_id: str) -> str | None:
@@ -27,14 +27,16 @@ def category_of(sample_id: str) -> str | None:
 
 
 def split_of(path: str) -> Split:
-    return _split_of_folder(path.rpartition("/")[0])
+    """AI Hub's own names come first, since a user's folder may be called anything."""
+    folder = path.rpartition("/")[0]
+    return ai_hub_split(folder) or _innermost(folder, _USERS_FOLDERS) or "unassigned"
 
 
 @lru_cache(maxsize=256)
-def _split_of_folder(folder: str) -> Split:
-    for patterns in _SPLIT_FOLDERS:
-        for step in reversed(folder.lower().split("/")):
-            for split, pattern in patterns.items():
-                if re.fullmatch(pattern, step.strip()):
-                    return split
-    return "unassigned"
+def ai_hub_split(folder: str) -> Split | None:
+    return _innermost(folder, _AI_HUB_FOLDERS)
+
+
+def _innermost(folder: str, names: dict[Split, re.Pattern[str]]) -> Split | None:
+    steps = [step.strip() for step in reversed(folder.lower().split("/"))]
+    return next((split for step in steps for split in names if names[split].fullmatch(step)), None)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from signdata.corpora.niasl2021.cvat import parse_keypoint_xml
 from signdata.corpora.niasl2021.label_json import parse_label
 from signdata.corpora.niasl2021.lookalikes import AIHUB_103, SCRIPTS
-from signdata.corpora.niasl2021.names import ID, MEDIA_STEM, VIEWS
+from signdata.corpora.niasl2021.names import ID, MEDIA_STEM, VIEWS, ai_hub_split
 from signdata.corpora.niasl2021.samples import keypoints_in, to_sample
 from signdata.corpora.niasl2021.tiers import HANDS
 from signdata.corpora.reader import Entry, LabelReader, Role
 from signdata.errors import SigndataError, some_of
-from signdata.schema import OPENPOSE_137, CorpusInfo, Keypoints, Repair, Sample
+from signdata.schema import OPENPOSE_137, CorpusInfo, Keypoints, Repair, Sample, Split
 from signdata.video import is_video_name
 
 _SET_103_STEM = re.compile(r".*_morpheme|NIA_SL_(?:WORD|SEN|FS)\d+_.*", re.IGNORECASE)
@@ -69,6 +69,12 @@ class Niasl2021(LabelReader):
         if size := xml.meta and xml.meta.task and xml.meta.task.original_size:
             keypoints = keypoints.replace(width=size.width or None, height=size.height or None)
         return keypoints, repairs
+
+    def split_above(self, folder: str) -> Split:
+        return ai_hub_split(folder) or "unassigned"
+
+    def fit_keypoints(self, sample: Sample, keypoints: Keypoints) -> Keypoints:
+        return keypoints.replace(fps=sample.metadata.get("video_fps") or None)
 
     def remarks(self, sample: Sample) -> list[str]:
         return list(dict.fromkeys(_remarks(sample)))
