@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from signdata.analysis.summary_tiers import tier_counts
 from signdata.schema import SPLITS, CorpusInfo
 from signdata.schema.record import Record
 from signdata.store import Corpus, layout, read_stream_manifest
@@ -71,14 +70,13 @@ class Summary(Record):
 
 
 def summarise(corpus: Corpus) -> Summary:
-    """Count what the selected samples hold. No keypoints, features or video are read."""
+    """Count what the selected samples hold. Only indexes are read, never a shard."""
 
     def column(name: str) -> pa.Array:
         return corpus.column(name).combine_chunks()
 
     seconds = column("duration").to_numpy(zero_copy_only=False)
     splits = _groups(column("split"), seconds)
-    tier_use, sign_counts = _tier_columns(corpus)
     return Summary(
         corpus=corpus.manifest.corpus,
         selection=corpus.selection.describe(),
@@ -93,19 +91,12 @@ def summarise(corpus: Corpus) -> Summary:
         flags={name: counts for name in _FLAGS if (counts := _flag_counts(column(name)))},
         words=_vocabulary(*_word_counts(column("text"))),
         glosses=_vocabulary(*pc.value_counts(column("glosses").flatten()).flatten()),
-        gloss_kinds=_totals(sign_counts),
-        tiers=_tiers(tier_use.flatten()),
+        gloss_kinds=_totals(column("sign_counts")),
+        tiers=_tiers(column("tier_use").flatten()),
         repairs=_counts(column("repairs").flatten()),
         durations=_histogram(seconds[np.isfinite(seconds)]),
         sizes=_sizes(corpus),
     )
-
-
-def _tier_columns(corpus: Corpus) -> tuple[pa.Array, pa.Array]:
-    tiers = corpus.column("tiers")
-    parts = [tier_counts(chunk) for chunk in tiers.chunks or [tiers.combine_chunks()]]
-    use, signs = (pa.concat_arrays([part[name] for part in parts]) for name in parts[0])
-    return use, signs
 
 
 def _sums(keys: pa.Array, *weights: NDArray[Any]) -> Iterable[tuple[Any, ...]]:

@@ -12,6 +12,7 @@ from signdata.errors import SigndataError, some_of
 from signdata.schema import Shard
 from signdata.store.sample_rows import PLAIN_COLUMNS
 from signdata.store.shard_set import ShardSet
+from signdata.store.tier_counts import tier_counts
 
 OPTIONAL_COLUMNS = ("text", "signer", "synthetic", "category", "studio", "complete_dates")
 TWIN_COLUMNS = ("text_group", "translations")
@@ -36,6 +37,7 @@ def _shard_rows(root: Path, shard: Shard) -> pa.Table:
         "keypoint_frames": pa.concat_arrays([c.value_lengths() for c in rows.chunks("keypoints")]),
         "repairs": pa.ListArray.from_arrays(repairs.offsets, repairs.values.field("kind")),
     }
+    columns |= tier_counts(rows.chunks("tiers"))
     return pa.table({"id": None, "split": None} | columns)
 
 

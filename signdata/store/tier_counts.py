@@ -25,8 +25,9 @@ def _owners(lists: pa.Array) -> NDArray[np.int64]:
     return np.repeat(np.arange(len(lists)), _numbers(lists.value_lengths()))
 
 
-def tier_counts(tiers: pa.Array) -> dict[str, pa.Array]:
+def tier_counts(chunks: list[pa.Array]) -> dict[str, pa.Array]:
     """From a shard's `tiers` column, the columns `tier_use` and `sign_counts`."""
+    tiers = pa.concat_arrays(chunks)
     each_tier = tiers.flatten()
     lists = each_tier.field("annotations")
     annotations, tier_of = lists.flatten(), _owners(lists)
