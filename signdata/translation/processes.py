@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import timedelta
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -31,7 +34,18 @@ def choose_device(name: str = "auto") -> torch.device:
     except (RuntimeError, AssertionError) as error:
         cause = str(error).partition("\n")[0]
         raise UsageError(f"The device {name!r} cannot be used ({cause}). Try 'cpu'.") from error
+    if device.type == "cpu":
+        _keep_freed_memory()
     return device
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and pays page faults for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for setting in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(setting, 1 << 30)
 
 
 def join(device: str) -> torch.device:
@@ -110,7 +124,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 @contextmanager
-def computing(device: torch.device, bfloat16: bool) -> Iterator[None]:
+def computing(device: torch.device, bfloat16: bool = False) -> Iterator[None]:
     """The precision and kernels under which the network runs."""
     with ExitStack() as stack:
         if bfloat16:

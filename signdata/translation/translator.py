@@ -189,7 +189,7 @@ class Translator:
         chosen: dict[int, Hypothesis] = {}
         # In float32, so that a translation does not depend on what it is batched with.
         with (
-            processes.computing(self._device, False),
+            processes.computing(self._device),
             track("Translating", len(examples.ids)) as advance,
         ):
             for indices in alike_in_length(examples, network, self._device, self.beams):

@@ -20,7 +20,7 @@ TINY = {
     "sem": {"encoder_layers": 1, "noise": 0.1},
     "text": {"tokens": "words"},
     "training": {"steps": 120, "epochs": 1000, "batch_size": 16, "learning_rate": 1e-2, "validate_every": 60},
-    "machine": {"precision": "float32", "device": "cpu"},
+    "machine": {"workers": 0},
 }  # fmt: skip
 
 

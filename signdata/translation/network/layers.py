@@ -1,6 +1,7 @@
 """Pre-norm transformer layers over packed sequences, in Signjoey's arrangement."""
 
 import math
+import platform
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +11,26 @@ from signdata.translation.config import Architecture
 from signdata.translation.network.dropout import dropout
 from signdata.translation.network.layout import Layout, Packed
 
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+
+
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A linear layer. Search on a CPU goes through oneDNN, twice as fast as MKL on AMD's."""
+    searching = rows.is_cpu and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
+    if searching and _HAS_ONEDNN:
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+        return result
+    return functional.linear(rows, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return product(input, self.weight, self.bias)
+
 
 def linear(inputs: int, outputs: int, parts: int = 1) -> nn.Linear:
     """A Xavier-initialised layer; with `parts`, several of them fused into one product."""
-    layer = nn.Linear(inputs, outputs * parts)
+    layer = Linear(inputs, outputs * parts)
     for weight in layer.weight.chunk(parts):
         nn.init.xavier_uniform_(weight)
     nn.init.zeros_(layer.bias)
@@ -60,8 +77,8 @@ class Attention(Block):
     ) -> Tensor:
         """Mix the values, and join the heads again to `(batch, time, width)`."""
         rate = self.architecture.attention_dropout if self.training else 0.0
-        if rate and query.device.type == "cpu":
-            # torch's fused CPU kernel has no dropout, and its fallback draws slow masks.
+        if self.training and query.is_cpu:
+            # torch's fused CPU kernel has no dropout, and a backward pass several times slower.
             scores = (query * query.shape[-1] ** -0.5) @ key.mT
             if causal:
                 bias = torch.full(scores.shape[-2:], -torch.inf, dtype=scores.dtype).triu(1)

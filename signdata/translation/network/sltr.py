@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from signdata.translation.config import Architecture
 from signdata.translation.network.layers import (
@@ -14,6 +13,7 @@ from signdata.translation.network.layers import (
     SelfAttention,
     WordEmbedding,
     linear,
+    product,
     sinusoids,
 )
 from signdata.translation.network.layout import Layout, Packed
@@ -66,8 +66,8 @@ class SltrDecoder(Block):
 
     def logits(self, rows: Tensor) -> Tensor:
         if self.output is None:
-            return functional.linear(self.norm(rows), self.embedding.weight)
-        return functional.linear(self.norm(rows), self.output.weight, self.output.bias)
+            return product(self.norm(rows), self.embedding.weight, None)
+        return product(self.norm(rows), self.output.weight, self.output.bias)
 
     def start(self, memory: Packed) -> SltrCache:
         return SltrCache(self, memory)

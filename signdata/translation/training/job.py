@@ -184,7 +184,7 @@ def _finish(session: Session, validator: Validator, progress: Progress) -> None:
     run, search = session.run, session.config.search
     penalty = search.length_penalty
     if penalty is None and session.config.writes_text and search.beams > 1:
-        penalty = validator.best_length_penalty(search.beams, session.bfloat16)
+        penalty = validator.best_length_penalty(search.beams)
         log.info("The best length penalty on validation is %g.", penalty)
     if session.curves is not None:
         run.write_weights(session.network)

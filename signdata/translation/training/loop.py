@@ -157,7 +157,6 @@ class StageTrainer:
             losses, scores = self._validator(
                 sem_only=self._name == "sign2sem",
                 beams=stage.validation_beams,
-                bfloat16=session.bfloat16,
             )
             if not math.isfinite(loss := losses.get("text", sum(losses.values()))):
                 raise SigndataError(

@@ -42,19 +42,17 @@ class Validator:
         language = languages[0] if len(languages) == 1 else None
         self._scorer = Scorer(("bleu", "chrf"), language, resamples=0)
 
-    def __call__(
-        self, *, sem_only: bool, beams: int, bfloat16: bool
-    ) -> tuple[dict[str, float], dict[str, float]]:
+    def __call__(self, *, sem_only: bool, beams: int) -> tuple[dict[str, float], dict[str, float]]:
         """The losses and the scores."""
-        outputs = self._outputs(sem_only, beams, bfloat16)
+        outputs = self._outputs(sem_only, beams)
         if sem_only:
             return named(outputs.losses.tolist()), {"spearman": self._spearman(outputs)}
         penalty = self._run.config.search.length_penalty
         scores = self._scores(outputs, 1.0 if penalty is None else penalty)
         return named(outputs.losses.tolist()), scores
 
-    def best_length_penalty(self, beams: int, bfloat16: bool) -> float:
-        outputs = self._outputs(False, beams, bfloat16)
+    def best_length_penalty(self, beams: int) -> float:
+        outputs = self._outputs(False, beams)
 
         def quality(penalty: float) -> tuple[float, float]:
             scores = self._scores(outputs, penalty)
@@ -68,12 +66,12 @@ class Validator:
         return "Its inputs are finite, so the weights diverged: lower the learning_rate."
 
     @torch.no_grad()
-    def _outputs(self, sem_only: bool, beams: int, bfloat16: bool) -> Outputs:
+    def _outputs(self, sem_only: bool, beams: int) -> Outputs:
         network, examples = self._network.eval(), self._examples
         scales = 1 / torch.tensor(examples.totals(self._indices))
         own = Outputs(np.zeros(len(LOSS_NAMES)), {}, {})
         batches = alike_in_length(examples, network, self._device, beams)
-        with processes.computing(self._device, bfloat16):
+        with processes.computing(self._device):
             for indices in batches[processes.rank() :: processes.count()]:
                 batch = replace(examples.batch(indices), scales=scales).to(self._device)
                 encoded = encode(network, batch, sem_only=sem_only)

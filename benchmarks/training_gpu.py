@@ -1,0 +1,52 @@
+"""The training benchmark on one CUDA GPU: the same network, simulated data and baseline.
+
+Ours is timed through `train` over two epochs of 4,096 samples, read from shards by its workers,
+after five epochs in which its CUDA graphs are recorded. The baseline's batches are ready-made in
+pinned memory. The last training figure sets ours against itself with every batch ready-made
+likewise: at 1.0, the GPU never waits for data. Search is timed on 640 sentences.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+import signdata
+from benchmarks.harness import Figure, this_machine
+from benchmarks.training import PLAIN, now, simulate, time_search, train_ours, train_plainly
+from signdata.translation import Run
+from signdata.translation.data.feed import CorpusOrder, Feed
+from signdata.translation.data.split import Split
+from signdata.translation.training.stepper import Stepper
+
+EPOCH = 128
+TIMED = range(5 * EPOCH, 7 * EPOCH)
+
+
+def machine() -> str:
+    return f"{torch.cuda.get_device_name()} with {this_machine()}, torch {torch.__version__}"
+
+
+def train_without_loading(data: Path, run: Run) -> float:
+    config, stage = run.config, run.config.training.translation
+    split = Split([signdata.open(data, split="train")], config, training=True)
+    order = CorpusOrder(split.examples(run.vocabulary, None), stage, config.seed)
+    steps = list(Feed(order, stage, config, static_shapes=True).steps(TIMED, workers=8, pin=True))
+    network = run.network().cuda().train()
+    stepper = Stepper(network, "translation", stage, bfloat16=True, frozen_words=False)
+    for _ in range(3):  # to see, record and replay each shape
+        started = now("cuda")
+        for step, batches in enumerate(steps):
+            stepper(batches, step, 1e-4)
+    return now("cuda") - started
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    data = simulate(scratch / "data", 32 * EPOCH, 640)
+    ours = train_ours(data, scratch / "run", TIMED, device="cuda")
+    trained = Run(scratch / "run")
+    samples, plain = train_plainly(data, trained, TIMED, "cuda")
+    yield Figure("Training", samples / ours, samples / plain, "samples/s", PLAIN, "3x")
+    fed = samples / train_without_loading(data, trained)
+    yield Figure("Training from shards", samples / ours, fed, "samples/s", "ours, without loading")
+    yield time_search(data, scratch / "run", "cuda", repeats=2)

@@ -1,0 +1,28 @@
+import pytest
+import torch
+
+from signdata.translation import Translator, train
+from tests.translation.task import tiny
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.mark.parametrize("parts", ["scratch", "pretrained"])
+def test_cuda_graphs_train_as_plain_launches_do(task, teacher, mbart, tmp_path, parts):
+    def losses(name, **machine):
+        config = tiny(
+            model={"decoder": mbart} if parts == "pretrained" else {},
+            sem={"teacher": teacher, "noise": 0.0},
+            training={"steps": 12, "validate_every": 4, "learning_rate": 1e-3, "accumulate": 2},
+            machine={"precision": "float32", **machine},
+        )
+        history = train(task, tmp_path / name, config=config).history
+        return [loss for entry in history for loss in entry.training_losses.values()]
+
+    plain = losses("plain", cuda_graphs=False)
+    assert losses("graphed", workers=2) == pytest.approx(plain, rel=2e-3)
+
+
+def test_a_gpu_translates_as_a_cpu_does(trained, task):
+    on_gpu, on_cpu = (Translator(trained, device=name).translate(task) for name in ("cuda", "cpu"))
+    assert [each.text for each in on_gpu] == [each.text for each in on_cpu]
