@@ -1,10 +1,13 @@
-"""Measure the named areas and record them."""
+"""Measure the named areas, or all that this machine can, and rewrite the performance page."""
 
+import shutil
+import subprocess
 import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks import page
 from benchmarks.harness import record, this_machine
 
 
@@ -18,6 +21,18 @@ def measure(area: str) -> None:
     record(area, figures, getattr(module, "machine", this_machine)())
 
 
+def main(areas: list[str]) -> None:
+    if not areas:
+        has_gpu = shutil.which("nvidia-smi")
+        areas = [area for area in page.AREAS if has_gpu or not area.endswith("_gpu")]
+    if len(areas) > 1:
+        # A process each, so that one area's imports, threads and memory do not touch the next.
+        for area in areas:
+            subprocess.run([sys.executable, "-m", "benchmarks", area], check=True)
+        return
+    measure(areas[0])
+    page.PAGE.write_text(page.render(), encoding="utf-8")
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        measure(name)
+    main(sys.argv[1:])

@@ -60,11 +60,14 @@ def _selecting(folder: Path) -> Iterator[Figure]:
         yield Figure(work, ours, baseline, "ms", "`load_from_disk` and `filter`", target)
 
 
-def _reading(folder: Path) -> Iterator[Figure]:
+def _reading(folder: Path, loose: Path) -> Iterator[Figure]:
+    loose.mkdir()
     corpus = signdata.open(folder, split="train")
     order = np.random.default_rng(0).permutation(len(corpus)).tolist()
     plain = datasets.load_from_disk(folder / "train").with_format("numpy")
-    loaded = signdata.load(folder, split="train").with_format("numpy")
+    loaded = signdata.load(folder, split="train").with_format("numpy", ["keypoints"])
+    for row in order:
+        np.save(loose / f"{row}.npy", loaded[row]["keypoints"])
 
     def rate(read: Callable[[int], Any]) -> float:
         return len(order) / seconds(lambda: [np.array(read(row)).shape for row in order], 3)
@@ -76,7 +79,8 @@ def _reading(folder: Path) -> Iterator[Figure]:
     baseline = rate(lambda row: plain[row]["keypoints"]), "samples/s", "`datasets`, NumPy format"
     yield Figure("`signdata.open`: whole samples, shuffled", rate(values), *baseline)
     ours = rate(lambda row: loaded[row]["keypoints"])
-    yield Figure("`signdata.load`: whole samples, shuffled", ours, *baseline)
+    from_files = rate(lambda row: np.load(loose / f"{row}.npy")), "samples/s", "a `.npy` file each"
+    yield Figure("`signdata.load` or plain `datasets`: keypoints, shuffled", ours, *from_files)
 
 
 def _copying(folder: Path, out: Path) -> Iterator[Figure]:
@@ -95,5 +99,5 @@ def run(scratch: Path) -> Iterator[Figure]:
     datasets.disable_progress_bars()
     yield from _selecting(large_dataset(scratch / "many"))
     long = large_dataset(scratch / "long", samples=1500, frames=600)
-    yield from _reading(long)
+    yield from _reading(long, scratch / "loose")
     yield from _copying(long, scratch / "copy")

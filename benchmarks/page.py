@@ -1,0 +1,78 @@
+"""Writes docs/performance.md from the recorded figures and each benchmark's docstring."""
+
+import ast
+import json
+from pathlib import Path
+
+from benchmarks.harness import RESULTS, Figure
+
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs" / "performance.md"
+
+AREAS = {
+    "convert": "Converting",
+    "scale": "At full size",
+    "store": "Selecting, reading and copying",
+    "features": "Features on a CPU",
+    "features_gpu": "Features on a GPU",
+    "loading": "Batches and transforms",
+    "training": "Training and search on a CPU",
+    "training_gpu": "Training and search on a GPU",
+    "scoring": "Scores, audits and splits",
+    "viewer": "Viewing",
+    "export": "Exporting",
+}
+
+INTRODUCTION = """\
+# Performance
+
+Each row sets signdata beside a baseline, measured in the same run on the same input. A ratio above
+1 is in signdata's favour. Where the baseline is a physical limit, such as only decompressing, 1 is
+the most that can be had.
+
+```console
+$ make benchmarks                          # measure all that this machine can, and rewrite this page
+$ .venv/bin/python -m benchmarks convert   # one area
+```
+
+Some areas read real files from the folder that `SIGNDATA_REAL_DATA` names. Translation quality is
+in [Experiments](experiments.md).
+"""
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _row(figure: Figure) -> str:
+    cells = (
+        figure.work,
+        f"{_number(figure.ours)} {figure.unit}",
+        f"{_number(figure.baseline)} {figure.unit}, {figure.baseline_name}",
+        f"**{_number(figure.ratio)}**",
+        figure.target,
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def _section(area: str) -> str:
+    method = ast.get_docstring(ast.parse((HERE / f"{area}.py").read_text(encoding="utf-8")))
+    heading = f"## {AREAS[area]}\n\n{method}\n\n"
+    if not (path := RESULTS / f"{area}.json").exists():
+        return heading + "Not measured yet.\n"
+    result = json.loads(path.read_text(encoding="utf-8"))
+    lines = [
+        "| Work | signdata | Baseline | Ratio | Target |",
+        "|---|--:|---|--:|---|",
+        *(_row(Figure(**figure)) for figure in result["figures"]),
+        f"\n`python -m benchmarks {area}`, on {result['machine']}.\n",
+    ]
+    return heading + "\n".join(lines)
+
+
+def render() -> str:
+    return "\n".join([INTRODUCTION, *map(_section, AREAS)])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")
