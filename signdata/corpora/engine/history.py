@@ -112,7 +112,7 @@ class History:
         for record in read_report(self._root / layout.REPORT):
             if record.kind == "video" and record.status in STORED:
                 videos[record.id, record.view] = record
-            elif record.kind == "sample" and record.status != "rejected" and record.id in corpus:
+            elif record.kind == "sample" and record.status in STORED and str(record.id) in corpus:
                 catalog.add_sample(record)
         splits, kinds = (corpus.column(name).to_pylist() for name in ("split", "keypoint_kind"))
         for sample_id, split, kind in zip(corpus.ids, splits, kinds, strict=True):

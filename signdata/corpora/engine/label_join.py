@@ -126,6 +126,6 @@ def complete_labels(
         shard = write_sample_shard(job.root, split, key, samples(), skeleton)
     elif len(written.rows) < shard.rows:
         shard = keep_rows(job.root, shard, written.rows, key, skeleton)
-    return shard, track and write_stream_shard(
-        job.root, "tracks", track, split, number, track_rows()
-    )
+    if track is None:
+        return shard, None
+    return shard, write_stream_shard(job.root, "tracks", track, split, number, track_rows())

@@ -94,7 +94,8 @@ def _from_frames(reader: Reader, runs: Sequence[Piece], linked: bool) -> Take | 
 
     extents: list[tuple[str, int, int | None]]
     if not linked:
-        extents = [(run.path, *run.facts["spans"][position]) for run, position in ordered]
+        spans = ((run.path, run.facts["spans"][position]) for run, position in ordered)
+        extents = [(path, offset, size) for path, (offset, size) in spans]
     elif _holds_only(Path(first.path), len(ordered)):
         extents = [(first.path, 0, None)]
     else:

@@ -1,0 +1,196 @@
+import unicodedata
+
+import cv2
+import numpy as np
+import pytest
+
+import signdata
+from signdata.corpora import convert
+from signdata.demo.archives import write_folder, write_zip
+from signdata.errors import SigndataError
+from tests.corpora.downloads import reasons, report, table
+from tests.factories import make_dataset
+from tests.video.numbered import indices, picture, write_video
+
+
+@pytest.fixture(scope="module")
+def films(tmp_path_factory):
+    """Ten frames at 10 fps each, showing 0 to 9 and 100 to 109."""
+    folder = tmp_path_factory.mktemp("films")
+    for first in (0, 100):
+        write_video(folder / f"{first}.mp4", frames=10, fps=10, first=first)
+    return [(folder / f"{first}.mp4").read_bytes() for first in (0, 100)]
+
+
+@pytest.fixture
+def converted(tmp_path):
+    def run(*files, pack=write_folder, **options):
+        convert("custom", pack(tmp_path / "mine.zip", files), tmp_path / "out", **options)
+        return signdata.open(tmp_path / "out")
+
+    return run
+
+
+def samples(header, *rows, separator=","):
+    return "samples.csv", table(header.split(), rows, separator)
+
+
+def test_a_table_of_text_alone(converted):
+    rows = samples("id text split mood", ("007", "Eins", "Dev", "glad"), ("2", "", "", ""))
+    corpus = converted(
+        rows, ("landmarks/007.npy", b"?"), pack=write_zip, language="de", sign_language="gsg"
+    )
+    first, second = corpus["007"], corpus["2"]
+    assert (first.split, first.text, first.language, first.metadata) == (
+        "validation",
+        "Eins",
+        "de",
+        {"mood": "glad"},
+    )
+    assert (second.split, second.text) == ("unassigned", None)
+    assert corpus.manifest.corpus.sign_language == "gsg"
+
+
+def test_another_language_on_a_finished_data_set_is_noticed(converted, tmp_path):
+    converted(samples("id text", ("a", "Eins")), language="de")
+    with pytest.raises(SigndataError, match="--language de, not en"):
+        convert("custom", tmp_path / "mine.zip", tmp_path / "out", language="en")
+
+
+@pytest.mark.parametrize("pack", [write_folder, write_zip])
+def test_one_recording_serves_several_spans(converted, films, pack):
+    spans = [("0,1", "0,3"), ("00:00:00.7", ""), ("", "")]
+    rows = [(number, "x", "talk.mp4", *span) for number, span in enumerate(spans)]
+    corpus = converted(
+        ("talk.mp4", films[0]), samples("id text video start end", *rows, separator=";"), pack=pack
+    )
+    assert [indices(sample.frames()) for sample in corpus] == [[1, 2], [7, 8, 9], list(range(10))]
+    assert len(report(corpus.path, kind="video")) == 1
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "b/수어.mp4",
+        "./b/수어.MP4",
+        "b\\수어.mp4",
+        unicodedata.normalize("NFD", "b/수어.mp4"),
+        "/home/me/mine.zip/b/수어.mp4",
+    ],
+)
+def test_a_video_may_be_named_as_people_do(converted, films, cell):
+    files = [("a/수어.mp4", films[0]), ("b/수어.mp4", films[1])]
+    assert (
+        indices(converted(samples("id text video", (1, "x", cell)), *files)[0].frames())[0] == 100
+    )
+
+
+@pytest.mark.parametrize(("cell", "reason"), [("1.mp4", "could mean"), ("c/1.mp4", "not among")])
+def test_a_video_is_never_guessed(converted, films, cell, reason):
+    corpus = converted(
+        samples("id text video", (1, "x", cell)), ("a/1.mp4", films[0]), ("b/1.mp4", films[1])
+    )
+    assert not corpus[0].clips
+    assert reason in reasons(corpus.path, kind="sample", status="incomplete")
+
+
+def test_a_cell_reaches_no_file_outside_the_sources(converted, films, tmp_path):
+    outside = write_folder(tmp_path / "private", [("secret.mp4", films[0])])
+    rows = [(1, "x", "../private/secret.mp4"), (2, "x", outside / "secret.mp4")]
+    corpus = converted(samples("id text video", *rows), video="copy")
+    assert corpus.column("has_video").to_pylist() == [False, False]
+    assert "further source" in reasons(corpus.path, id="2")
+    assert convert("custom", outside, corpus.path).total("video") == 2
+
+
+def test_with_no_video_column_videos_go_by_id(converted, films):
+    corpus = converted(
+        samples("id text", ("a.1", "x"), ("a", "y")), ("v/a.1.mp4", films[0]), ("v/a.mp4", films[1])
+    )
+    assert [indices(sample.frames())[0] for sample in corpus] == [0, 100]
+
+
+def test_just_videos_become_samples_to_translate(converted, films):
+    corpus = converted(("-one.mp4", films[0]), ("test/two.MOV", films[1]), ("labels.csv", b"a,b\n"))
+    assert [(s.id, s.split, s.text) for s in corpus] == [
+        ("two", "test", None),
+        ("-one", "unassigned", None),
+    ]
+    assert indices(corpus["two"].frames())[0] == 100
+    assert "not named samples.csv" in reasons(corpus.path, status="ignored")
+
+
+def test_videos_of_one_name_get_their_paths_as_ids(converted, films):
+    assert converted(("a/1.mp4", films[0]), ("b/1.mp4", films[1])).ids == [
+        "mine.zip/a/1",
+        "mine.zip/b/1",
+    ]
+
+
+@pytest.mark.parametrize("pack", [write_folder, write_zip])
+def test_a_folder_of_frames_is_a_video(converted, pack):
+    frames = [
+        (f"take/{n}.png", cv2.imencode(".png", picture(n))[1].tobytes()) for n in (1, 10, 2, 3)
+    ]
+    rows = samples("id text video start", (1, "x", "take/", 0.5))
+    assert indices(converted(rows, *frames, pack=pack, fps=4)[0].frames()) == [3, 10]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "reason"),
+    [
+        ("start", "soon", "'soon'"),
+        ("start", "1,500", "thousands"),
+        ("end", "-1", "'-1'"),
+        ("end", "0", "not after"),
+        ("synthetic", "maybe", "true, false"),
+        ("glosses", '["A", 1]', "JSON"),
+    ],
+)
+def test_a_bad_cell_rejects_its_row(converted, column, cell, reason):
+    corpus = converted(samples(f"id text {column}", ("good", "x", ""), ("bad", "x", cell)))
+    assert corpus.ids == ["good"]
+    assert reason in reasons(corpus.path, status="rejected", line=3)
+
+
+def test_an_unknown_split_is_kept_out_of_training(converted):
+    corpus = converted(samples("id text split", (1, "x", "fold 2")))
+    assert (corpus[0].split, corpus[0].metadata) == ("unassigned", {"split": "fold 2"})
+    assert "fold 2" in reasons(corpus.path, id="1")
+
+
+def test_glosses_and_the_spreadsheet_guard(converted):
+    rows = samples("id text glosses", ("'-a", "'=1+1", "A  B"), ("b", "'tis", '["C D", "E"]'))
+    assert [(s.id, s.text, s.glosses) for s in converted(rows)] == [
+        ("-a", "=1+1", ["A", "B"]),
+        ("b", "'tis", ["C D", "E"]),
+    ]
+
+
+def test_a_table_without_its_columns_is_no_reason_to_fall_back_on_videos(converted, films):
+    with pytest.raises(SigndataError, match=r"no column text.*sentence"):
+        converted(samples("id sentence", (1, "x")), ("1.mp4", films[0]))
+
+
+@pytest.mark.parametrize("pack", [write_folder, write_zip])
+def test_elan_and_pose_columns(converted, tmp_path, pack):
+    pytest.importorskip("pympi")
+    pytest.importorskip("pose_format")
+    from signdata.export.elan import export_elan
+    from signdata.export.pose import export_pose
+
+    original = signdata.open(make_dataset(tmp_path / "original"), split="test")
+    export_elan(original, tmp_path / "elan")
+    export_pose(original, tmp_path / "pose")
+    files = [
+        (path.name, path.read_bytes())
+        for end in ("eaf", "pose")
+        for path in tmp_path.rglob(f"*.{end}")
+    ]
+    rows = [(name, "x", f"{name}.eaf", f"{name}.pose") for name in (*original.ids, "broken")]
+    broken = [("broken.eaf", b"<"), ("broken.pose", b"?")]
+    corpus = converted(*files, *broken, samples("id text elan pose", *rows), pack=pack)
+    for sample in original:
+        assert corpus[sample.id].tiers == sample.tiers
+        np.testing.assert_array_equal(corpus[sample.id].keypoints.values, sample.keypoints.values)
+    assert report(corpus.path, kind="sample", id="broken")[0]["lacks"] == ["keypoints", "tiers"]
