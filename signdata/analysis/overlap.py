@@ -29,10 +29,11 @@ class OutOfVocabulary:
 
 
 def shared_between_splits(index: pa.Table, column: str) -> Shared | None:
-    """None if no sample records the column."""
+    """None if no sample records the column. `unassigned` is no split to share anything with."""
     known = index.select([column, "split"]).drop_null()
     if not len(known):
         return None
+    known = known.filter(pc.not_equal(known["split"], "unassigned"))
     splits = known.group_by(column).aggregate([("split", "distinct")])
     several = splits.filter(pc.greater(pc.list_value_length(splits["split_distinct"]), 1))
     affected = known["split"].filter(pc.is_in(known[column], several[column].combine_chunks()))

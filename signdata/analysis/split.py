@@ -117,7 +117,8 @@ def _text_groups(index: pa.Table) -> Integers:
 def _cut(sizes: Integers, shares: Floats) -> Integers:
     """Lay the groups end to end; each goes to the split that its middle falls in."""
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    return np.searchsorted(np.cumsum(shares)[:-1], middles)
+    split: Integers = np.searchsorted(np.cumsum(shares)[:-1], middles)
+    return split
 
 
 def _deal_texts(groups: Integers, strata: Integers, shares: Floats, rng: Generator) -> Integers:

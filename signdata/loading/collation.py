@@ -58,10 +58,10 @@ def collate(
     lengths = np.array([len(item.values) for item in items])
     longest = max(length, int(lengths.max()))
     inputs = _allocate((len(items), longest, *samples[0].shape[1:]), dtype)
-    for row, sample, length in zip(inputs, samples, lengths.tolist(), strict=True):
-        row[:length] = sample
-        if length < longest:
-            row[length:].zero_()
+    for row, sample, frames in zip(inputs, samples, lengths.tolist(), strict=True):
+        row[:frames] = sample
+        if frames < longest:
+            row[frames:].zero_()
     return Batch(
         inputs,
         lengths=torch.from_numpy(lengths),
@@ -72,8 +72,9 @@ def collate(
 
 
 def _allocate(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+    size = math.prod(shape) * dtype.itemsize
     if get_worker_info() is None:
-        return torch.empty(shape, dtype=dtype)
+        # NumPy asks for huge pages and torch does not; page faults would take half of the time.
+        return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(shape)
     # As torch's default_collate does: a batch born in shared memory is not copied again.
-    storage = torch.UntypedStorage._new_shared(math.prod(shape) * dtype.itemsize)  # type: ignore[no-untyped-call]
-    return torch.empty(0, dtype=dtype).set_(storage).view(shape)
+    return torch.empty(0, dtype=dtype).set_(torch.UntypedStorage._new_shared(size)).view(shape)

@@ -131,8 +131,8 @@ class SignDataset(Dataset[Item]):
         NaN is left out. A value that never varies, or is never seen, gets a deviation of 1.
         """
         seen, total, squares = np.zeros((3, self.width))
-        chosen = np.linspace(0, len(self) - 1, min(max_samples, len(self))) if self.width else []
-        for index in chosen:
+        count = min(max_samples, len(self)) if self.width else 0
+        for index in np.linspace(0, len(self) - 1, count):
             values = self[int(index)].values.astype(np.float64)
             missing = ~np.isfinite(values)
             values[missing] = 0

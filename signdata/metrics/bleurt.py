@@ -107,7 +107,7 @@ def _locate(checkpoint: str) -> Path:
         ) from error
 
 
-def _load_model(folder: Path) -> torch.nn.Module:
+def _load_model(folder: Path) -> RemBertForSequenceClassification:
     stored = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     shape = {name: stored[name] for name in _SHAPE}
     config = RemBertConfig(**shape, input_embedding_size=stored["embedding_size"])
@@ -115,7 +115,7 @@ def _load_model(folder: Path) -> torch.nn.Module:
     safe, pickled = (folder / name for name in _WEIGHTS)
     weights = load_file(safe) if safe.exists() else torch.load(pickled, "cpu", weights_only=True)
     with torch.device("meta"):  # random values for 579 million weights would only be overwritten
-        model: torch.nn.Module = RemBertForSequenceClassification(config)
+        model = RemBertForSequenceClassification(config)
     model.load_state_dict(
         {
             name.replace("bleurt.", "rembert.").replace(

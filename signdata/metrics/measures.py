@@ -68,7 +68,7 @@ def bleu_statistics(rows: Rows) -> Floats:
 
 def bleu(sums: list[float], order: int = BLEU_ORDERS, effective_order: bool = False) -> float:
     length, reference_length, *counts = map(int, sums)
-    return BLEU.compute_bleu(
+    result = BLEU.compute_bleu(
         correct=counts[:order],
         total=counts[BLEU_ORDERS : BLEU_ORDERS + order],
         sys_len=length,
@@ -76,7 +76,8 @@ def bleu(sums: list[float], order: int = BLEU_ORDERS, effective_order: bool = Fa
         smooth_method="exp",
         effective_order=effective_order,
         max_ngram_order=order,
-    ).score
+    )
+    return float(result.score)
 
 
 def chrf_statistics(rows: Rows) -> Floats:
@@ -94,7 +95,7 @@ def chrf_statistics(rows: Rows) -> Floats:
 
 
 def chrf(sums: list[float]) -> float:
-    return _CHRF._compute_f_score(sums)  # type: ignore[arg-type]
+    return float(_CHRF._compute_f_score(sums))
 
 
 def rouge_statistics(rows: Rows) -> Floats:

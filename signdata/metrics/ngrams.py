@@ -32,7 +32,8 @@ class Symbols:
 
 
 def ngram_totals(lengths: Integers, orders: int) -> Integers:
-    return np.maximum(lengths[:, None] - np.arange(orders), 0)
+    totals: Integers = np.maximum(lengths[:, None] - np.arange(orders), 0)
+    return totals
 
 
 def ngram_matches(text: Symbols, row_of_reference: Integers, orders: int) -> Integers:

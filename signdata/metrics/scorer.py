@@ -85,12 +85,14 @@ class Scorer:
         _warn_of_unequal_stops(outputs, wanted)
         tokeniser = self.tokeniser_for([row[0] for row in wanted])
         split_words = word_splitter(tokeniser)
-        pieces: dict[str, list[Floats]] = {metric: [] for metric in self.metrics}
+        pieces: dict[str, list[Floats]] = {name: [] for name in self.metrics if name in STATISTICS}
         for first in range(0, len(outputs), _ROWS_AT_ONCE):
             chunk = slice(first, first + _ROWS_AT_ONCE)
             rows = Rows(outputs[chunk], wanted[chunk], split_words)
             for metric, tables in pieces.items():
-                tables.append((STATISTICS.get(metric) or self._bleurt)(rows))
+                tables.append(STATISTICS[metric](rows))
+        if "bleurt" in self.metrics:  # whole, so that it can batch all sentences by length
+            pieces["bleurt"] = [self._bleurt(Rows(outputs, wanted, split_words))]
         composed = all(unicodedata.is_normalized("NFC", text) for text in chain(hypotheses, *given))
         return Tally(
             {metric: np.concatenate(tables) for metric, tables in pieces.items()},

@@ -44,6 +44,7 @@ def test_overlap_between_splits(cli, tmp_path):
         ("test", "cem", "Snow falls in the south tonight.", ["SNOW", "SOUTH"]),
         ("test", None, "scho\u0308n!", ["NICE"]),
         ("test", None, None, []),
+        ("unassigned", "ana", "fog", []),
     ]
     samples = [
         make_sample(number, split=split, signer=signer, text=text, glosses=glosses, duration=3.0)
@@ -51,8 +52,8 @@ def test_overlap_between_splits(cli, tmp_path):
     ]
     data = make_dataset(tmp_path / "data", samples)
     found = json.loads(cli("audit", data, "--json").out)
-    assert found["sentences_in_train"] == {"validation": 1, "test": 1}
-    assert found["ids"]["near_sentences_in_train"] == {"validation": [], "test": ["s004"]}
+    assert found["sentences_in_train"] == {"validation": 1, "test": 1, "unassigned": 0}
+    assert found["ids"]["near_sentences_in_train"]["test"] == ["s004"]
     assert found["shared_signers"] == {"ben": ["train", "validation"]}
     assert found["shared_recordings"] is None
     assert found["out_of_vocabulary"]["words"]["test"]["rate"] == pytest.approx(1 / 7)

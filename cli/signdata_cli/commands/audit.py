@@ -72,7 +72,7 @@ def _print_findings(result: "Audit") -> None:
 
     for name, ids in result.findings.items():
         if ids:
-            console.print(f"{len(ids):,} of the samples {FINDINGS[name]}", style="yellow")
+            console.print(f"Samples that {FINDINGS[name]}: {len(ids):,}", style="yellow")
             console.print(printable(f"  {some_of(ids, 3)}"), style="dim")
     if any(result.findings.values()):
         console.print("--json lists every id.")

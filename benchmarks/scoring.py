@@ -1,0 +1,152 @@
+"""Scoring, auditing, splitting and keypoint transforms, on generated data.
+
+Commands are timed as whole processes, start-up included. `score` gives BLEU-1 to 4, chrF and
+ROUGE-L where sacreBLEU's command gives BLEU-4 and chrF, both with 1,000 resamples; the two must
+agree. Sentences have about 18 words from a Zipf vocabulary, three in ten of them changed.
+
+`audit` and `split` read a simulated data set of NIASL2021's shape. The audit's first baseline does
+the same search for near sentences with Python sets, on a tenth of the samples. Its second is a
+pandas script that leaves out that search and the annotations.
+Transforms are shoulder normalisation, linear resampling from 30 to 25 fps and an affine
+augmentation of 600 frames, of which a tenth of the points are missing.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import Figure, python, seconds, signdata
+
+SAMPLES = 200_000
+
+
+def sentences(count: int, change: float, seed: int) -> list[str]:
+    """The same templates for every seed, with a share of their words changed."""
+    rng = np.random.default_rng(0)
+    letters = rng.choice(list("etaoinshrdlucmfw"), (20_000, 9))
+    words = np.array(["".join(word[: 2 + n % 3 + len(str(n))]) for n, word in enumerate(letters)])
+    templates = [rng.zipf(1.3, 3 + int(rng.gamma(4, 3.8))) for _ in range(count)]
+    rng = np.random.default_rng(seed)
+    result = []
+    for template in templates:
+        others = rng.zipf(1.3, len(template))
+        chosen = np.where(rng.random(len(template)) < change, others, template) % len(words)
+        result.append(" ".join(words[chosen].tolist()).capitalize() + ".")
+    return result
+
+
+def scoring(scratch: Path, rows: int, systems: int) -> Figure:
+    reference, *outputs = files = [scratch / f"{number}.txt" for number in range(systems + 1)]
+    for number, file in enumerate(files):
+        file.write_text("\n".join(sentences(rows, 0.3, number)) + "\n")
+    os.environ["SACREBLEU_SEED"] = "16"
+    ours = ["score", *outputs, "--ref", reference, "--json"]
+    theirs = ["-m", "sacrebleu", reference, "-i", *outputs, "-m", "bleu", "chrf", "-w", 2]
+    theirs += ["--confidence" if systems == 1 else "--paired-bs", "-f", "text"]
+    printed: list[str] = []
+    repeats = 3 if rows < 10_000 else 1
+    figure = Figure(
+        f"`score`, {rows:,} rows, " + ("intervals" if systems == 1 else "paired test"),
+        seconds(lambda: printed.append(signdata(*ours)), repeats),
+        seconds(lambda: printed.append(python(*theirs)), repeats),
+        "s",
+        "sacreBLEU's command",
+        target="2x",
+    )
+    for score in (json.loads(printed[0])[name] for name in ("bleu", "chrf")):
+        if f"{score['mean']:.2f} ± {score['half_width']:.2f}" not in printed[-1]:
+            raise RuntimeError(f"{score} is not in sacreBLEU's output: {printed[-1]}")
+    return figure
+
+
+def plain_script(job: str, folder: str) -> None:
+    import pandas as pd
+
+    table = pd.read_parquet(f"{folder}/index.parquet")
+    table["key"] = table.text.str.lower().str.replace(r"[.,;:!?]", "", regex=True)
+    if job == "split":
+        from sklearn.model_selection import GroupShuffleSplit  # type: ignore[import-untyped]
+
+        dealer = GroupShuffleSplit(1, test_size=0.2, random_state=0)
+        _, held_out = next(dealer.split(table, groups=table.key.factorize()[0]))
+        table["split"] = np.where(table.index.isin(held_out), "test", "train")
+        table[["id", "split"]].to_csv(f"{folder}.plain.tsv", sep="\t", index=False)
+        return
+
+    def remainders(key: str) -> Iterator[int]:
+        words = key.split()
+        for dropped in range(min(len(words) // 5, 2 if len(words) <= 64 else 1) + 1):
+            yield from map(hash, combinations(words, len(words) - dropped))
+
+    table["words"] = table.key.str.split()
+    train, rest = table[table.split == "train"], table[table.split != "train"]
+    identical = rest.key.isin(train.key)
+    found = {"identical": identical.sum(), "signers": len({*train.signer} & {*rest.signer})}
+    for column in ("words", "glosses"):
+        found[column] = (~rest[column].explode().isin(train[column].explode().unique())).sum()
+    if job == "near":
+        known = {remainder for key in train.key.unique() for remainder in remainders(key)}
+        found["near"] = sum(not known.isdisjoint(remainders(key)) for key in rest.key[~identical])
+    print(json.dumps(found, default=int))
+
+
+def analysis(scratch: Path) -> Iterator[Figure]:
+    from benchmarks.simulated import large_dataset  # the baselines run this file, and need no store
+
+    def compare(work: str, ours: list[object], job: str, name: str, target: str) -> Figure:
+        printed: list[str] = []
+        script = ["-m", "benchmarks.scoring", job, ours[1]]
+        taken = seconds(lambda: printed.append(signdata(*ours, "--json")))
+        baseline = seconds(lambda: printed.append(python(*script)))
+        if job == "near":
+            audit, plain = map(json.loads, printed)
+            if sum(audit["near_sentences_in_train"].values()) != plain["near"]:
+                raise RuntimeError("The two searches find different near sentences.")
+        return Figure(work, taken, baseline, "s", name, target)
+
+    tenth = large_dataset(scratch / "tenth", SAMPLES // 10)
+    yield compare("`audit`, 20,000 samples", ["audit", tenth], "near", "pandas and sets", "2x")
+    whole = large_dataset(scratch / "whole", SAMPLES)
+    partial = "pandas, without near sentences or annotations"
+    yield compare("`audit`, 200,000 samples", ["audit", whole], "audit", partial, "seconds")
+    split: list[object] = ["split", whole, "-o", scratch / "split.tsv"]
+    yield compare("`split`, 200,000 samples", split, "split", "pandas and scikit-learn", "seconds")
+
+
+def transforms() -> Figure:
+    from pose_format.pose_header import PoseNormalizationInfo
+
+    from benchmarks.loading import as_pose
+    from signdata import pose
+    from signdata.schema import Keypoints
+
+    rng = np.random.default_rng(0)
+    values = rng.uniform(1, 1000, (600, 137, 3)).astype(np.float32)
+    values[..., 2] = np.repeat(rng.random((60, 137)) > 0.1, 10, axis=0)
+
+    def ours() -> None:
+        keypoints = pose.mask_missing(Keypoints(values=values, kind="2d", fps=30))
+        pose.random_affine(pose.resample(pose.fill_gaps(pose.normalise(keypoints)), 25), rng)
+
+    def theirs() -> None:
+        track = as_pose(values, fps=30).normalize(PoseNormalizationInfo(2, 5))
+        track.interpolate(25, kind="linear").augment2d()
+
+    rates = (len(values) / seconds(work, repeats=10) for work in (ours, theirs))
+    return Figure("Keypoint transforms", next(rates), next(rates), "frames/s", "pose-format", "2x")
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    for rows, systems in [(642, 1), (2_349, 1), (2_349, 2), (20_000, 1)]:
+        yield scoring(scratch, rows, systems)
+    yield from analysis(scratch)
+    yield transforms()
+
+
+if __name__ == "__main__":
+    plain_script(*sys.argv[1:])
