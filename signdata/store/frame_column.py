@@ -41,6 +41,8 @@ def pack_frames(arrays: Sequence[Frames | None], width: int, dtype: str) -> pa.A
 def unpack_frames(column: pa.Array, width: int) -> tuple[list[int], Frames]:
     """The first frame of each row, and a read-only view of all the frames."""
     values = column.values.values
+    if len(values) != len(column.values) * width:
+        raise ValueError(f"its frames are not {width} numbers wide, as the manifest says")
     dtype = np.float16 if values.type == pa.float16() else np.float32
     frames: Frames = np.frombuffer(values.buffers()[1] or b"", dtype, len(values))
     starts = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1)

@@ -84,5 +84,7 @@ def build_index(
 
     fps = table["keypoint_fps"]
     tracked = pc.divide(table["keypoint_frames"], pc.if_else(pc.greater(fps, 0), fps, None))
-    columns["duration"] = pc.coalesce(table["duration"], video["video_duration"], tracked)
+    # Where a corpus has several timings, the sample's own span may not be that of its video.
+    timed = pc.if_else(video["video_timing"].is_valid(), video["video_duration"], None)
+    columns["duration"] = pc.coalesce(timed, table["duration"], video["video_duration"], tracked)
     return pa.table(columns)

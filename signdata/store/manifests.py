@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from signdata.atomic import write_text
 from signdata.errors import SigndataError, some_of
+from signdata.limits import MAX_DOCUMENT_BYTES, MIB
 from signdata.schema import FORMAT_VERSION, Manifest, StreamKind, StreamManifest, VideoManifest
 from signdata.store import layout
 
@@ -22,6 +23,8 @@ def damaged(path: Path, finding: object) -> SigndataError:
 
 
 def _read(path: Path, model: type[Model]) -> Model:
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise damaged(path, f"it is larger than {MAX_DOCUMENT_BYTES // MIB} MiB")
     try:
         document = from_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:

@@ -46,7 +46,10 @@ class _Batch:
 
     def frames(self, name: str, width: int, row: int) -> Frames:
         if self._frames is None:
-            self._frames = unpack_frames(self.columns[name], width)
+            try:
+                self._frames = unpack_frames(self.columns[name], width)
+            except (ValueError, KeyError) as error:
+                raise damaged(self.path, error) from None
         starts, frames = self._frames
         return frames[starts[row] : starts[row + 1]]
 
