@@ -9,7 +9,7 @@ from pathlib import Path
 
 TEMPORARY_SUFFIX = ".signdata-tmp"
 
-_written: ContextVar[list[Path] | None] = ContextVar("written", default=None)
+_watcher: ContextVar[Callable[[Path], None]] = ContextVar("watcher", default=lambda path: None)
 
 
 @contextmanager
@@ -22,22 +22,20 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         with temporary.open("r+b") as written:
             os.fsync(written.fileno())
+        _watcher.get()(path)
         temporary.replace(path)
-        if (written_paths := _written.get()) is not None:
-            written_paths.append(path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
 @contextmanager
-def recording() -> Iterator[list[Path]]:
-    """Collect the paths that this thread writes through `replacing`."""
-    paths: list[Path] = []
-    token = _written.set(paths)
+def watching(watcher: Callable[[Path], None]) -> Iterator[None]:
+    """Tell `watcher` of each path that this thread is about to replace. It may raise."""
+    token = _watcher.set(watcher)
     try:
-        yield paths
+        yield
     finally:
-        _written.reset(token)
+        _watcher.reset(token)
 
 
 def write_text(path: Path, text: str) -> None:

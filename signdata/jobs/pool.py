@@ -32,6 +32,7 @@ _START = (
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _CRASHES = {"SIGSEGV", "SIGABRT", "SIGFPE", "SIGILL"}
 _PIPE_BYTES = 1 << 20
+_LAST_WORDS_SECONDS = 10
 
 
 class _Worker:
@@ -59,12 +60,18 @@ class _Worker:
             self._attempts.flush()
             return cast("bytes", pickle.load(self._outcomes))
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            self._await_end()
             return None
+
+    def _await_end(self) -> None:
+        """Its pipes close before it ends, and killing it meanwhile would hide why it does."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_LAST_WORDS_SECONDS)
 
     def kill(self) -> None:
         if sys.platform == "win32":
             self._process.kill()
-        elif self._process.returncode is None:
+        else:  # the group may outlive its leader, and keeps its number as long as it does
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
@@ -75,7 +82,8 @@ class _Worker:
         with suppress(BrokenPipeError):
             self._attempts.close()
         self._outcomes.close()
-        return signal.Signals(-status).name if status < 0 else f"exit status {status}"
+        names = {-number: number.name for number in signal.Signals}
+        return names.get(status) or f"exit status {status}"
 
 
 class LocalPool:
@@ -151,4 +159,4 @@ def _diagnose(ending: str) -> tuple[str, str]:
             "killed by the system, most likely for lack of memory",
             "Ask for more memory or use fewer --workers",
         )
-    return f"ended by {ending}", "Check that file, or use --workers 1 to see the failure itself"
+    return f"ended by {ending}", "Mend what is printed above, if anything, or try --workers 1"

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import os
 import re
+import secrets
 import time
 import typing
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,31 @@ class Receipts:
     folder: Path
     """What the written files' paths are relative to."""
     home: Path
+    run: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def open(self) -> None:
+        """Let this run's tasks write, and no others.
+
+        A cluster's workers cannot be stopped in the middle of a task, so those of a stopped run
+        may still be at work when the folder has passed to another job.
+        """
+        self.close()
+        self.home.mkdir(exist_ok=True)
+        (self.home / f"{self.run}.run").touch()
+
+    def close(self) -> None:
+        for permit in self.home.glob("*.run"):
+            permit.unlink()
+
+    def is_open(self) -> bool:
+        return (self.home / f"{self.run}.run").exists()
+
+    def _require_open(self) -> None:
+        if not self.is_open():
+            raise SigndataError(
+                f"A worker cannot see {self.folder}, or it was removed. Every worker must reach "
+                "the sources and the output under the same paths. See to that, then " + RESUME
+            )
 
     def path(self, key: str) -> Path:
         readable = re.sub(r"[^A-Za-z0-9_]+", "-", key)[:60]
@@ -73,15 +99,18 @@ class Receipts:
 
     def issue(self, key: str, function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
         """Run a task and leave its receipt. This happens on the worker."""
-        if not self.home.is_dir():
-            raise SigndataError(
-                f"A worker cannot see {self.folder}. Every worker must reach the sources and the "
-                f"output under the same paths. Put them on a shared file system, then {RESUME}"
-            )
-        with atomic.recording() as written:
+        written: dict[Path, None] = {}
+
+        def note(path: Path) -> None:
+            self._require_open()
+            written[path] = None
+
+        self._require_open()
+        with atomic.watching(note):
             value = function(*args)
+        self._require_open()
         result = _envelope(function).model_construct(result=value).model_dump_json().encode()
-        files = [WrittenFile.at(path, self.folder) for path in set(written) if path.is_file()]
+        files = [WrittenFile.at(path, self.folder) for path in written if path.is_file()]
         heading = _Heading(key=key, files=files, result_checksum=xxh3_64_hexdigest(result))
         # No fsync: a receipt that a power cut tears fails its checksum, and the task runs again.
         self.path(key).write_bytes(heading.model_dump_json().encode() + b"\n" + result)

@@ -59,7 +59,6 @@ class Workspace:
         self._running = ExitStack()
         self._redeemed: dict[str, bytes] = {}
         self._created: list[Path] = []
-        self._owned = False
 
     def __enter__(self) -> Self:
         try:
@@ -77,7 +76,8 @@ class Workspace:
     ) -> None:
         try:
             self._stop_workers()
-            if self._owned:
+            if self._receipts.is_open():  # not if the folder was deleted, and is now another's
+                self._receipts.close()
                 self._remove_leftovers()
                 if error is not None and self._nothing_to_keep():
                     self.discard()
@@ -168,15 +168,14 @@ class Workspace:
                 f"earlier command to finish it, or delete "
                 f"{self._work if self._update else self.folder} to start afresh."
             )
-        self._owned = True
         self.resumed = earlier == self._plan
         if not self.resumed:
             self._clear_work()
             atomic.write_text(self._plan_file, json.dumps(self._plan, indent=1))
         elif self._receipts.any():
             logger.info("Resuming the unfinished work in %s", self.folder)
+        self._receipts.open()
         self._remove_leftovers()
-        self._receipts.home.mkdir(exist_ok=True)
         self.spool.mkdir(exist_ok=True)
 
     def _earlier_plan(self) -> Any:
@@ -226,7 +225,6 @@ class Workspace:
                 shutil.rmtree(folder)
 
     def _remove_work(self) -> None:
-        self._owned = False
         self._clear_work()
         # Deleted while held, so that nobody takes a lock that is about to vanish. NFS and Windows
         # keep an open file's folder alive, hence the second try.

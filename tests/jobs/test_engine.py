@@ -88,6 +88,16 @@ def test_a_worker_killed_twice_stops_the_run_with_the_file_and_a_cure(tmp_path):
         list(work.run([task], TWO))
 
 
+class Unloadable:
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+def test_a_worker_that_ends_by_itself_is_not_said_to_lack_memory():
+    with pytest.raises(WorkerDiedError, match="exit status 1"):
+        list(TWO.run([Task("a", tasks.echo, (Unloadable(),))]))
+
+
 def test_a_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(

@@ -1,5 +1,7 @@
+import contextvars
 import errno
 import math
+import shutil
 from pathlib import Path
 
 import pytest
@@ -116,6 +118,17 @@ def test_a_job_spares_the_files_that_a_job_inside_it_is_writing(tmp_path):
         with Workspace(tmp_path, "video", update=True) as work:
             work.finish()
     assert (stream / "shard").read_text() == "rows"
+
+
+def test_a_task_left_over_from_a_stopped_run_cannot_write_into_the_next(tmp_path):
+    def straggle() -> None:
+        shutil.rmtree(tmp_path)
+        contextvars.Context().run(run, tmp_path, "another job")
+        atomic.write_text(tmp_path / "part" / "0.txt", "stale")
+
+    with pytest.raises(SigndataError, match="it was removed"), Workspace(tmp_path, "job") as work:
+        list(work.run([Task("late", straggle)], HERE))
+    assert (tmp_path / "part" / "0.txt").read_text() == "number 0"
 
 
 def fill_the_disk() -> None:
