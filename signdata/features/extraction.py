@@ -27,11 +27,13 @@ from signdata.selection import Selection
 from signdata.store import Corpus, open_corpus
 from signdata.store.files import digest_of
 from signdata.store.manifests import damaged
+from signdata.store.space import check_free_space
 from signdata.store.streams import Stream
-from signdata.video import VideoError, check_length
+from signdata.video import VideoError, check_length, clips_in_view
 
 logger = logging.getLogger(__name__)
 
+_LESS_AT_ONCE = "Half of that is freed at the end, so extracting split by split needs less."
 _CLIPS_FILE = "clips.json"
 # About half a minute of one worker, which is what a kill can lose.
 _CPU_TASK_FRAMES = 4_000
@@ -81,6 +83,8 @@ def extract_features(
         new = {sample: row for piece in _earlier_pieces(work) for sample, row in piece.rows}
         kept = present - stale - new.keys()
         lacking = [clip for clip in wanted if clip.id not in kept and clip.id not in new]
+        # Two bytes a value, held twice: as made, and then in the samples' order.
+        check_free_space(folder, 2 * 2 * info.width * frames_of(lacking), _LESS_AT_ONCE)
         for piece in _run(corpus, work, lacking, settings, recipe, engine, runtime, gpus):
             new.update(piece.rows)
             problems += piece.problems
@@ -102,31 +106,18 @@ def extract_features(
 
 
 def _survey(corpus: Corpus, settings: FeatureSettings) -> tuple[list[Wanted], list[Problem]]:
-    if not len(corpus):
-        raise SigndataError(f"No sample of {corpus.path} matches {corpus.selection.describe()}.")
-    wanted, problems, views = [], [], set[str]()
-    for position, sample in enumerate(corpus.ids):
-        clips = corpus.clips(position)
-        views.update(clips)
-        if (clip := clips.get(settings.view)) is None:
-            problems.append(Problem(sample, "no video", f"It has no {settings.view} video."))
-            continue
+    corpus.require_samples()
+    wanted, problems, bare = [], [], set(corpus.ids)
+    for position, clip in clips_in_view(map(corpus.clips, range(len(corpus))), settings.view):
+        bare.remove(sample := corpus.ids[position])
         try:
             check_length(clip, settings.fps)
         except VideoError as error:
             problems.append(Problem(sample, "too long", str(error)))
         else:
             wanted.append(Wanted.of(sample, position, clip, settings.fps))
-    if settings.view not in views:
-        cure = (
-            f"Choose among {some_of(sorted(views))} with --view."
-            if views
-            else "Add some by running `signdata convert` again with the videos among its sources."
-        )
-        raise SigndataError(
-            f"No selected sample of {corpus.path} has {settings.view} video. {cure}"
-        )
-    return wanted, problems
+    detail = f"It has no {settings.view} video."
+    return wanted, [Problem(sample, "without video", detail) for sample in bare] + problems
 
 
 def _has_rows(corpus: Corpus, stored: Stream | None, clip: Wanted) -> bool:

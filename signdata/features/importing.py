@@ -140,7 +140,7 @@ def _plan(
         for number, member in enumerate(members):
             if not member.name.lower().endswith(".npy"):
                 if _SIGNJOEY_NAME.search(member.name):
-                    yield signjoey(f"member-{number}", member)
+                    yield signjoey(f"member-{number}", member.keep())
             elif id_in(member.name) not in ids:
                 problems.append(surplus(id_in(member.name), member.name))
             else:

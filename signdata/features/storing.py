@@ -72,19 +72,28 @@ def merge(
     dropped: Collection[str] = (),
 ) -> None:
     """Rewritten shards get new names, so the stored features stay whole until the last step."""
-    ids: list[str] = corpus.folder.index["id"].to_pylist()
-    counts = stored.frame_counts.tolist() if stored else [0] * len(ids)
-    changed = [sample in new or sample in dropped for sample in ids]
-    if not any(changed):
+    if not new and not dropped:
         return
-    for row in np.flatnonzero(changed).tolist():
-        counts[row] = new[ids[row]].frames if ids[row] in new else 0
+    ids: list[str] = corpus.folder.index["id"].to_pylist()
     frame_bytes = info.width * np.dtype(info.dtype).itemsize
 
     def array(row: int) -> Frames | None:
-        if changed[row]:
-            return new[ids[row]].read(work.spool) if ids[row] in new else None
-        return stored[row] if stored else None
+        if ids[row] in new:
+            return new[ids[row]].read(work.spool).astype(info.dtype, copy=False)
+        return stored[row] if stored and ids[row] not in dropped else None
+
+    def differs(row: int) -> bool:
+        """A run that was killed at its very end has stored its arrays already."""
+        if stored is None or len(stored[row]) != counts[row]:
+            return True
+        return (values := array(row)) is not None and values.tobytes() != stored[row].tobytes()
+
+    counts = stored.frame_counts.tolist() if stored else [0] * len(ids)
+    changed = [False] * len(ids)
+    for row, sample in enumerate(ids):
+        if sample in new or sample in dropped:
+            counts[row] = new[sample].frames if sample in new else 0
+            changed[row] = differs(row)
 
     def write(split: Split, key: str, rows: Sequence[int]) -> Shard:
         arrays = ((ids[row], array(row)) for row in rows)

@@ -1,5 +1,6 @@
 """timm models as functions from RGB bytes to pooled features."""
 
+import difflib
 import hashlib
 import logging
 import warnings
@@ -121,7 +122,7 @@ def export(embedder: Embedder, size: int, path: Path) -> None:
 
 def _build(model: str, size: int | None, pretrained: bool) -> Any:
     if ":" not in model and not timm.is_model(model):
-        alike = timm.list_models(f"*{model.partition('.')[0][:9]}*")
+        alike = difflib.get_close_matches(model, timm.list_models())
         raise UsageError(f"timm has no model {model!r}. Similar names: {some_of(alike)}.")
     try:
         config = timm.models.get_pretrained_cfg(model)

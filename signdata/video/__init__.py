@@ -15,6 +15,7 @@ from signdata.video.reading import (
     scan_clip,
     scan_clips,
 )
+from signdata.video.views import clips_in_view
 from signdata.video.writing import compact, require_ffmpeg, write_clips
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "VideoError",
     "check_length",
     "check_rate",
+    "clips_in_view",
     "compact",
     "encode_clip",
     "encode_frames",

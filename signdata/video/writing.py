@@ -13,7 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import av
-import ffmpeg
 
 from signdata.errors import SigndataError
 from signdata.schema import Clip, Recording
@@ -86,6 +85,8 @@ def write_clips(
 
 class _Encoder:
     def __init__(self, path: Path, fps: float, quality: int) -> None:
+        import ffmpeg  # 60 ms, which most processes need not spend
+
         self._path = path
         self.frames = 0
         # ffmpeg 5.1 renamed this option.

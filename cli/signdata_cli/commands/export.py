@@ -4,12 +4,14 @@ import typer
 
 import signdata
 from signdata.selection import Selection
+from signdata_cli.commands.export_clips import clips
 from signdata_cli.options import DataSet, Output, with_engine, with_selection
 from signdata_cli.output import console
 
 export = typer.Typer(help="Write a data set in the format of another tool.", no_args_is_help=True)
 app = typer.Typer()
 app.add_typer(export, name="export")
+export.command()(clips)
 
 
 @export.command()

@@ -1,0 +1,91 @@
+"""EfficientNet-B0 features on a CPU.
+
+Both sides are whole processes on all cores, with the pretrained weights on disk and our export
+cached. The baseline decodes with OpenCV, resizes with PIL and runs eager float32 timm, at the best
+of five batch sizes. Memory is the peak of one process on small frames and a 32-pixel model, so
+that any growth shows, against the same command on a tenth of the input.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from benchmarks import features_baselines
+from benchmarks.features_inputs import (
+    clips_720p,
+    dataset_of,
+    phoenix_frames,
+    simulated_frames,
+)
+from benchmarks.harness import Figure, python, seconds, signdata
+from signdata.features import networks
+from signdata.features.settings import DEFAULT_MODEL
+from signdata.video import encode_frames
+
+_TINY = 32
+# The kernel's own high-water mark: `getrusage` would include the parent's memory.
+_PEAK = f"""
+import sys
+from signdata.features import FeatureSettings, Runtime, extract_features
+from signdata.jobs import Engine
+extract_features(
+    sys.argv[1], FeatureSettings(size={_TINY}), engine=Engine(workers=1), runtime=Runtime("cpu")
+)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    network = networks.resolve(DEFAULT_MODEL, None, None)
+    networks.exported(network)
+    weights = networks.weights_file(network)
+    batch = _best_batch(weights)
+    for number, (label, paths) in enumerate([clips_720p(scratch), phoenix_frames(scratch, 20)]):
+        dataset = scratch / f"speed{number}"
+        frames = dataset_of(dataset, paths)
+        ours = seconds(partial(signdata, "features", "extract", dataset, "--device", "cpu"))
+        plain = seconds(
+            partial(python, "-m", features_baselines.__name__, weights, batch, scratch, *paths)
+        )
+        yield Figure(
+            f"Extract on a CPU, {label} ({frames:,} frames)",
+            frames / ours,
+            frames / plain,
+            "frames/s",
+            f"OpenCV, PIL and eager timm, batches of {batch}",
+            "4x",
+        )
+    yield from _memory(scratch)
+
+
+@torch.inference_mode()
+def _best_batch(weights: Path) -> int:
+    model = features_baselines.eager_model(weights)
+    images = torch.randn(32, 3, 224, 224)
+
+    def cost(batch: int) -> float:
+        return seconds(lambda: [model(part) for part in images.split(batch)], repeats=2)
+
+    return min((1, 2, 4, 8, 16), key=cost)
+
+
+def _memory(scratch: Path) -> Iterator[Figure]:
+    networks.exported(networks.resolve(DEFAULT_MODEL, None, _TINY))
+    frames = simulated_frames(100, 96, 96)
+
+    def peak(videos: int, hundreds: int) -> float:
+        path = scratch / f"{videos}x{hundreds}.mp4"
+        path.write_bytes(encode_frames(frames * hundreds, 25))
+        dataset_of(path.with_suffix(""), [path] * videos)
+        return int(python("-c", _PEAK, path.with_suffix(""))) / 1024
+
+    tenth = peak(2, 8)
+    for work, shape in [
+        ("ten times as many videos", (20, 8)),
+        ("videos ten times as long", (2, 80)),
+    ]:
+        yield Figure(
+            f"Peak memory, {work}", peak(*shape), tenth, "MB", "two videos of 800 frames", "flat"
+        )

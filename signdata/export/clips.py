@@ -1,0 +1,108 @@
+"""An MP4 for each sample, holding exactly the frames of its span."""
+
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from signdata import atomic, progress
+from signdata.errors import SigndataError
+from signdata.export.names import file_stems
+from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
+from signdata.jobs import Engine, FatalFileError, Task, Workspace, working_on
+from signdata.schema import FRONT_VIEW, Clip
+from signdata.store import Corpus, layout
+from signdata.store.files import capped, digest_of
+from signdata.video import Crop, check_rate, clips_in_view, require_ffmpeg, write_clips
+
+_MOST_TASKS = 2000
+
+
+@dataclass(frozen=True)
+class ClipExport:
+    written: int
+    failures: dict[str, str]
+    """Why each of the other samples has no clip, by id."""
+
+
+def export_clips(
+    corpus: Corpus,
+    out: str | Path,
+    view: str = FRONT_VIEW,
+    fps: float | None = None,
+    crop: tuple[int, int, int, int] | None = None,
+    engine: Engine | None = None,
+) -> ClipExport:
+    """Write `<split>/<id>.mp4` and a `samples.csv` that `convert custom` reads."""
+    require_ffmpeg()
+    check_rate(fps)
+    box = Crop(*crop).checked() if crop else None
+    corpus.require_samples()
+    recordings: defaultdict[str, list[int]] = defaultdict(list)
+    for position, clip in clips_in_view(map(corpus.clips, range(len(corpus))), view):
+        recordings[clip.recording.name].append(position)
+    splits = corpus.column("split").to_pylist()
+    files = [
+        f"{split}/{stem}.mp4" for split, stem in zip(splits, file_stems(corpus.ids), strict=True)
+    ]
+    assert corpus.folder.video is not None
+    identity = {
+        "samples": digest_of([corpus.folder.digest, *files]),
+        "video": corpus.folder.video.manifest.clips.checksum,
+        "view": view,
+        "fps": fps,
+        "crop": box,
+    }
+    outcomes: dict[str, str | None] = {}
+    total = sum(map(len, recordings.values()))
+    with Workspace(out, identity) as work, progress.track("Writing", total, "clips") as advance:
+
+        def tasks() -> Iterator[Task[dict[str, str | None]]]:
+            for group in capped(recordings.values(), len, 1 + total // _MOST_TASKS):
+                clips = [{files[p]: corpus.clips(p)[view] for p in served} for served in group]
+                yield Task(str(group[0][0]), _write, (clips, work.folder, work.spool, fps, box))
+
+        for outcome in work.run(tasks(), engine):
+            outcomes |= outcome
+            advance(len(outcome))
+        problems = [outcomes.get(file, f"It has no {view} video.") for file in files]
+        failures = {sample: why for sample, why in zip(corpus.ids, problems, strict=True) if why}
+        if len(failures) == len(corpus):
+            work.discard()
+            raise SigndataError(f"No clip could be written. {next(iter(outcomes.values()))}")
+        # A table's duration would outlive a change of span or rate; the clip knows its own.
+        table = (
+            sample_table(corpus).drop_columns("duration").append_column("video", pa.array(files))
+        )
+        table = table.filter([why is None for why in problems])
+        write_spreadsheet(work.folder / SAMPLE_TABLE, table.column_names, [table], ",")
+        if failures:
+            lines = (json.dumps({"id": sample, "detail": why}) for sample, why in failures.items())
+            atomic.write_text(work.folder / layout.REPORT, "\n".join(lines) + "\n")
+        work.finish()
+    return ClipExport(len(table), failures)
+
+
+def _write(
+    recordings: list[dict[str, Clip]], out: Path, spool: Path, fps: float | None, crop: Crop | None
+) -> dict[str, str | None]:
+    """For each file, None or why it could not be written."""
+    outcomes: dict[str, str | None] = {}
+    with tempfile.TemporaryDirectory(dir=spool) as drafts:
+        for clips in recordings:
+            try:
+                working_on(next(iter(clips.values())).recording.name)
+            except FatalFileError as crash:
+                outcomes |= dict.fromkeys(clips, str(crash))
+                continue
+            files = {Path(drafts, str(number)): file for number, file in enumerate(clips)}
+            for draft, error in write_clips({d: clips[f] for d, f in files.items()}, fps, crop):
+                outcomes[files[draft]] = str(error) if error else None
+                if not error:
+                    with atomic.replacing(out / files[draft]) as temporary:
+                        draft.replace(temporary)
+    return outcomes
