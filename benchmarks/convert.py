@@ -1,0 +1,123 @@
+"""Conversion, as whole processes on all cores, with the input in the page cache.
+
+The inputs are simulated, with the real files' layouts and sizes: 3.6 GB of NIASL2021 labels in a
+folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz. The
+7z is packed twice: as one LZMA2 run, and with the restarts that a multi-threaded 7-Zip leaves,
+which can be decompressed side by side. signdata validates every record, checksums its shards and
+flushes them to disk; the baselines do none of that. Memory is the peak resident size of the
+largest process. SIGNDATA_CONVERT_SCALE scales the inputs.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import signdata
+from benchmarks import convert_inputs as inputs
+from benchmarks.harness import Figure, python
+from signdata.limits import MIB
+
+_BASELINES = Path(__file__).with_name("convert_baselines.py")
+# A process starts with its parent's peak memory, so a small one stands in between.
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def _measure(*command: object) -> Cost:
+    os.sync()  # so that no run pays for writing out the files of the one before
+    seconds, peak = map(float, python("-c", _MEASURE, *command).split())
+    return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+
+
+def _baseline(name: str, *paths: Path) -> Cost:
+    return _measure(sys.executable, _BASELINES, name, *paths)
+
+
+def _convert(corpus: str, source: Path, samples: int, *options: str) -> Cost:
+    out = source.with_name("converted")
+    command = ("-m", "signdata_cli", "convert", corpus, source, "-o", out, *options)
+    cost = _measure(sys.executable, *command)
+    index = signdata.open(out).index
+    filled = index["has_video" if corpus == "phoenix2014t" else "keypoint_frames"].to_pylist()
+    if len(filled) != samples or (not all(filled) and "none" not in options):
+        raise RuntimeError(f"{corpus}: {sum(map(bool, filled))} whole samples of {samples}")
+    shutil.rmtree(out)
+    return cost
+
+
+def _speed(work: str, units: float, unit: str, ours: Cost, theirs: Cost, *notes: str) -> Figure:
+    return Figure(work, units / ours.seconds, units / theirs.seconds, unit, *notes)
+
+
+def _memory(work: str, whole: Cost, tenth: Cost) -> Figure:
+    name, target = "a tenth of the input", "under 1 GB, and flat"
+    return Figure(f"{work}, peak memory", whole.megabytes, tenth.megabytes, "MB", name, target)
+
+
+def _niasl2021_folder(scratch: Path, scale: float) -> Iterator[Figure]:
+    labels, count, work = inputs.Labels(), round(800 * scale), "NIASL2021 folder"
+    tenth = _convert("niasl2021", labels.write_folder(scratch / "a", count // 10), count // 10)
+    folder = labels.write_folder(scratch / "b", count)
+    ours, theirs = _convert("niasl2021", folder, count), _baseline("labels", folder, scratch / "c")
+    baseline = "orjson, NumPy and a process pool"
+    yield _speed(work, labels.size(count) / 1e6, "MB/s", ours, theirs, baseline, "2x")
+    yield _memory(work, ours, tenth)
+
+
+def _niasl2021_7z(scratch: Path, scale: float) -> Iterator[Figure]:
+    labels, count, work = inputs.Labels(), round(440 * scale), "NIASL2021 solid 7z"
+    megabytes, baseline = labels.size(count) / 1e6, "only decompressing it, with liblzma"
+    archive = labels.write_7z(scratch / "labels.zip", count, restart_bytes=None)
+    ours, theirs = _convert("niasl2021", archive, count), _baseline("unpack_lzma2", archive)
+    yield _speed(f"{work}, one run", megabytes, "MB/s", ours, theirs, baseline, "0.9x")
+
+    labels.write_7z(archive, count, restart_bytes=64 * MIB)
+    ours, theirs = _convert("niasl2021", archive, count), _baseline("unpack_lzma2", archive)
+    yield _speed(f"{work}, with restarts", megabytes, "MB/s", ours, theirs, baseline, "0.9x")
+    labels.write_7z(archive, count // 10, restart_bytes=64 * MIB)
+    yield _memory(work, ours, _convert("niasl2021", archive, count // 10))
+
+
+def _how2sign(scratch: Path, scale: float) -> Iterator[Figure]:
+    count, work = round(2500 * scale), "How2Sign keypoint tar.gz"
+    tenth = _convert("how2sign", inputs.write_how2sign(scratch / "a", count // 10), count // 10)
+    folder = inputs.write_how2sign(scratch / "b", count)
+    ours = _convert("how2sign", folder, count)
+    theirs = _baseline("openpose", *folder.glob("*.tar.gz"), scratch / "c")
+    files = count * inputs.HOW2SIGN_FRAMES
+    yield _speed(work, files, "files/s", ours, theirs, "a tarfile and json loop", "3x")
+    yield _memory(work, ours, tenth)
+
+
+def _phoenix(scratch: Path, scale: float) -> Iterator[Figure]:
+    count, work = round(550 * scale), "PHOENIX tar.gz"
+    tenth = _convert("phoenix2014t", inputs.write_phoenix(scratch / "a", count // 10), count // 10)
+    folder = inputs.write_phoenix(scratch / "b", count)
+    [archive] = folder.iterdir()
+    megabytes, ours = archive.stat().st_size / 1e6, _convert("phoenix2014t", folder, count)
+    for name, baseline in [("inflate", "ISA-L"), ("inflate_zlib", "Python's gzip")]:
+        theirs, baseline = _baseline(name, archive), f"only decompressing it, with {baseline}"
+        yield _speed(work, megabytes, "MB/s", ours, theirs, baseline, "0.8x")
+    theirs = _baseline("copy", archive, scratch / "c")
+    yield _speed(work, megabytes, "MB/s", ours, theirs, "only copying it and flushing the copy")
+    yield _memory(work, ours, tenth)
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    scale = float(os.environ.get("SIGNDATA_CONVERT_SCALE", "1"))
+    for part in (_niasl2021_folder, _niasl2021_7z, _how2sign, _phoenix):
+        (folder := scratch / part.__name__).mkdir()
+        yield from part(folder, scale)
+        shutil.rmtree(folder)

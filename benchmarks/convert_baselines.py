@@ -1,0 +1,93 @@
+"""What a capable researcher would write instead: `python convert_baselines.py NAME ARGUMENT...`."""
+
+import gzip
+import json
+import lzma
+import os
+import shutil
+import sys
+import tarfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+_PARTS = ("pose", "face", "hand_left", "hand_right")
+
+
+def _label_to_array(path: Path, out: Path) -> bytes:
+    import numpy as np
+    import orjson
+
+    label = orjson.loads(path.read_bytes())
+    landmarks = label.pop("landmarks")
+    kind = "3d" if "pose_keypoints_3d" in landmarks else "2d"
+    parts = [np.array(landmarks[f"{part}_keypoints_{kind}"], np.float32) for part in _PARTS]
+    np.save(out / path.stem, np.concatenate(parts, axis=1).reshape(-1, 137, 3))
+    return orjson.dumps(label, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def labels(folder: Path, out: Path) -> None:
+    out.mkdir()
+    paths = sorted(folder.rglob("*.json"))
+    with ProcessPoolExecutor() as pool, (out / "labels.jsonl").open("wb") as lines:
+        lines.writelines(pool.map(partial(_label_to_array, out=out), paths, chunksize=8))
+
+
+def openpose(archive: Path, out: Path) -> None:
+    import numpy as np
+
+    out.mkdir()
+    sentence, frames = "", {}
+
+    def save() -> None:
+        if frames:
+            np.save(out / sentence, np.stack([frames[name] for name in sorted(frames)]))
+            frames.clear()
+
+    with tarfile.open(archive, "r:gz") as members:
+        for member in members:
+            if (file := members.extractfile(member)) is None:
+                continue
+            _, folder, name = member.name.rsplit("/", 2)
+            if folder != sentence:
+                save()
+                sentence = folder
+            person = json.loads(file.read())["people"][0]
+            values = [value for part in _PARTS for value in person[f"{part}_keypoints_2d"]]
+            frames[name] = np.array(values, np.float32).reshape(137, 3)
+    save()
+
+
+def inflate(archive: Path) -> None:
+    from isal import igzip
+
+    buffer = bytearray(1 << 20)
+    with igzip.open(archive) as stream:  # type: ignore[no-untyped-call]
+        while stream.readinto(buffer):
+            pass
+
+
+def inflate_zlib(archive: Path) -> None:
+    with gzip.open(archive) as stream:
+        while stream.read(1 << 20):
+            pass
+
+
+def copy(archive: Path, out: Path) -> None:
+    shutil.copyfile(archive, out)
+    with out.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def unpack_lzma2(archive: Path) -> None:
+    """The one solid block that follows the 32 bytes of a 7z archive's start."""
+    settings = {"id": lzma.FILTER_LZMA2, "dict_size": 16 << 20}
+    decompressor = lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=[settings])
+    with archive.open("rb") as file:
+        file.seek(32)
+        while not decompressor.eof:
+            decompressor.decompress(file.read(1 << 18))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*map(Path, sys.argv[2:]))

@@ -1,0 +1,219 @@
+"""Simulated downloads of any size, shaped like the real ones and cheap to make.
+
+A few files from the demo's writers are repeated under new ids, always further apart than any
+compressor looks back, so that the archives decompress at the speed of real ones.
+"""
+
+import lzma
+import struct
+import tarfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import orjson
+from isal import isal_zlib
+
+from signdata.demo.archives import write_folder
+from signdata.demo.download import Example
+from signdata.demo.grammar import sentences
+from signdata.demo.niasl2021 import niasl2021_examples
+from signdata.demo.niasl2021_files import label_bytes, label_document
+from signdata.demo.openpose import flat_parts
+
+HOW2SIGN_FRAMES = 163  # the means of the real training sets
+PHOENIX_FRAMES = 116
+_PHOENIX = "PHOENIX-2014-T-release-v3/PHOENIX-2014-T"
+
+File = tuple[str, bytes]
+
+
+def _examples(count: int, frames: int) -> list[Example]:
+    chosen = sentences({"train": count * 5}, seed=0)["train"]
+    return list(niasl2021_examples("train", chosen, frames=frames, clauses=5))
+
+
+class Labels:
+    """NIASL2021 label files, each a head of its own and one of a few bodies."""
+
+    def __init__(self, frames: int = 600, bodies: int = 6) -> None:
+        self._heads: list[dict[str, Any]] = []
+        self.bodies: list[bytes] = []
+        for number, example in enumerate(_examples(bodies, frames)):
+            document = label_document(example, synthetic=number % 6 == 2)
+            landmarks = document["landmarks"]
+            for key in landmarks.keys() - {"camera_parameter"}:
+                landmarks[key] = landmarks[key].astype(float)  # printed as doubles, 2D or 3D
+            self._heads.append({key: document.pop(key) for key in ("metadata", "korean_text")})
+            self.bodies.append(_aligned(label_bytes(document)[1:]))
+
+    def split(self, count: int) -> Iterator[tuple[str, bytes, int]]:
+        """Each file's name, head and body number. Every fourth text is a second translation."""
+        for number in range(count):
+            head = self._heads[number % len(self.bodies)]
+            name = f"NIA_SL_G1_WEATHER{number:06}_1_TW07"
+            text = number - (number % 4 == 3)
+            metadata = head["metadata"] | {"id": name}
+            words = self._heads[text % len(self.bodies)]["korean_text"]
+            own = orjson.dumps({"metadata": metadata, "korean_text": f"{words} {text}"})
+            place = f"03_JSON_TrL/1.tact_morpheme/1.자연재난/WEATHER/1_{number // 1000}"
+            yield f"{place}/{name}.json", _aligned(own[:-1] + b","), number % len(self.bodies)
+
+    def size(self, count: int) -> int:
+        return sum(len(head) + len(self.bodies[body]) for _, head, body in self.split(count))
+
+    def write_folder(self, folder: Path, count: int) -> Path:
+        files = ((name, head + self.bodies[body]) for name, head, body in self.split(count))
+        return write_folder(folder, files)
+
+    def write_7z(self, path: Path, count: int, restart_bytes: int | None) -> Path:
+        """One solid LZMA2 block. A multi-threaded packer restarts its dictionary now and then."""
+        packed = _packed_bodies(tuple(self.bodies))
+        entries, since_restart = [], 0
+        with path.open("wb") as archive:
+            archive.write(bytes(32))
+            for name, head, body in self.split(count):
+                if restart_bytes and since_restart >= restart_bytes:
+                    since_restart = 0
+                stored = struct.pack(">BH", 2 if since_restart else 1, len(head) - 1) + head
+                archive.write(stored + packed[body])
+                size = len(head) + len(self.bodies[body])
+                entries.append((name, size, isal_zlib.crc32(self.bodies[body], zlib.crc32(head))))
+                since_restart += size
+            archive.write(b"\0")
+            header = _7z_header(entries, packed_size := archive.tell() - 32)
+            archive.write(header)
+            start = struct.pack("<QQI", packed_size, len(header), zlib.crc32(header))
+            archive.seek(0)
+            archive.write(b"7z\xbc\xaf\x27\x1c\0\4" + struct.pack("<I", zlib.crc32(start)) + start)
+        return path
+
+
+def _aligned(text: bytes) -> bytes:
+    """What follows then starts in the same LZMA context as a stream does."""
+    return text + b"\n" * (16 - len(text) % 16)
+
+
+@cache
+def _packed_bodies(bodies: tuple[bytes, ...]) -> list[bytes]:
+    """LZMA2 packets that carry on a stream: no dictionary reset first, and no end mark last."""
+
+    def pack(body: bytes) -> bytes:
+        data = lzma.compress(body, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2}])
+        return bytes([data[0] - 0x20]) + data[1:-1]
+
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(pack, bodies))
+
+
+def _7z_header(entries: list[tuple[str, int, int]], packed_size: int) -> bytes:
+    """As 7zFormat.txt in the LZMA SDK lays it out."""
+
+    def number(value: int) -> bytes:
+        return b"\xff" + struct.pack("<Q", value)
+
+    names, sizes, crcs = zip(*entries, strict=True)
+    name_list = b"\0" + "".join(f"{name}\0" for name in names).encode("utf-16-le")
+    return b"".join(
+        [
+            b"\1\4\6\0\1\x09" + number(packed_size) + b"\0",
+            b"\7\x0b\1\0\1\x21\x21\1\x18\x0c" + number(sum(sizes)) + b"\0",  # LZMA2, 16 MiB
+            b"\x08\x0d" + number(len(sizes)) + b"\x09" + b"".join(map(number, sizes[:-1])),
+            b"\x0a\1" + struct.pack(f"<{len(crcs)}I", *crcs) + b"\0\0",
+            b"\5" + number(len(names)) + b"\x11" + number(len(name_list)) + name_list + b"\0\0",
+        ]
+    )
+
+
+def write_how2sign(folder: Path, count: int) -> Path:
+    """The table, and a tar.gz with an OpenPose file of about 3.4 KB for each frame."""
+    points = np.concatenate([example.take.points_2d() for example in _examples(2, 500)])
+    parts = flat_parts(points * np.float32([10 / 3, 10 / 3, 1]), "2d")
+    documents = []
+    for frame in range(len(points)):
+        lists = [
+            f'"{key}":[{",".join(f"{value:g}" for value in flat[frame].tolist())}]'
+            for key, flat in parts.items()
+        ]
+        lists += [f'"{key.replace("2d", "3d")}":[]' for key in parts]
+        person = '{"person_id":[-1],' + ",".join(lists) + "}"
+        documents.append(('{"version":1.3,"people":[' + person + "]}").encode())
+    names = [f"-sim{n // 20:07}_{n % 20}-1-rgb_front" for n in range(count)]
+    rows = ["VIDEO_ID\tVIDEO_NAME\tSENTENCE_ID\tSENTENCE_NAME\tSTART\tEND\tSENTENCE\n"]
+    for n, name in enumerate(names):
+        span = f"{n % 20 * 7:.2f}\t{n % 20 * 7 + HOW2SIGN_FRAMES / 24:.2f}"
+        ids = f"{name[:11]}\t{name[:11]}-1-rgb_front\t{name[:-12]}\t{name}"
+        rows.append(f"{ids}\t{span}\tAnd this is step {n} of what we are making today.\n")
+    write_folder(folder, [("how2sign_train.csv", "".join(rows).encode())])
+    chance = np.random.default_rng(0)
+    files = (
+        (
+            f"openpose_output/json/{name}/{name}_{frame:012}_keypoints.json",
+            documents[(n * HOW2SIGN_FRAMES + frame) % len(documents)],
+        )
+        for n, name in enumerate(names)
+        for frame in chance.permutation(HOW2SIGN_FRAMES).tolist()
+    )
+    _write_tar_gz(folder / "train_2D_keypoints.tar.gz", files, isal_zlib.compressobj, level=2)
+    return folder
+
+
+def write_phoenix(folder: Path, count: int) -> Path:
+    """A tar.gz of PNG frames of about 40 KB, with the table last."""
+    chance = np.random.default_rng(0)
+    frames = []
+    for _ in range(50):
+        image = np.full((260, 210, 3), 128, np.uint8)
+        image[:105] += chance.integers(0, 14, (105, 210, 3), np.uint8)
+        frames.append(cv2.imencode(".png", image)[1].tobytes())
+    names = [f"01April_2031_Tuesday_simulated-{n}" for n in range(count)]
+    rows = ["name|video|start|end|speaker|orth|translation\n"]
+    rows += [f"{name}|{name}/1/*.png|-1|-1|Signer01|REGEN|es regnet {name}\n" for name in names]
+
+    def files() -> Iterator[File]:
+        for name in names:
+            place = f"{_PHOENIX}/features/fullFrame-210x260px/train/{name}"
+            for frame in chance.permutation(PHOENIX_FRAMES).tolist():
+                yield f"{place}/images{frame + 1:04}.png", frames[chance.integers(len(frames))]
+        table = f"{_PHOENIX}/annotations/manual/PHOENIX-2014-T.train.corpus.csv"
+        yield table, "".join(rows).encode()
+
+    folder.mkdir(parents=True)
+    _write_tar_gz(folder / "phoenix-2014-T.v3.tar.gz", files(), zlib.compressobj, level=6)
+    return folder
+
+
+def _write_tar_gz(
+    path: Path, files: Iterable[File], compressor: Callable[..., Any], level: int
+) -> None:
+    """One gzip stream, deflated on several threads as pigz does it."""
+
+    def entry(name: str, data: bytes) -> bytes:
+        header = tarfile.TarInfo(name)
+        header.size = len(data)
+        return header.tobuf(tarfile.GNU_FORMAT) + data + bytes(-len(data) % 512)
+
+    def deflate(block: bytes) -> bytes:
+        stream = compressor(level, zlib.DEFLATED, -15)
+        return bytes(stream.compress(block) + stream.flush(zlib.Z_SYNC_FLUSH))
+
+    def batches() -> Iterator[list[bytes]]:
+        entries = (entry(*file) for file in files)
+        while any(batch := [b"".join(islice(entries, 200)) for _ in range(8)]):
+            yield batch
+        yield [bytes(10240)]
+
+    crc = size = 0
+    with path.open("wb") as archive, ThreadPoolExecutor() as threads:
+        archive.write(b"\x1f\x8b\x08" + bytes(7))
+        for blocks in batches():
+            archive.writelines(threads.map(deflate, blocks))
+            for block in blocks:
+                crc, size = isal_zlib.crc32(block, crc), size + len(block)
+        archive.write(b"\3\0" + struct.pack("<II", crc, size % 2**32))
