@@ -4,6 +4,8 @@ The samples are random numbers with PHOENIX's lengths (116 frames on average): O
 as stored, and 1,280 float16 features. Every format yields the same length-bucketed batches of 4,096
 frames through a `DataLoader` in one single-threaded process, with a warm page cache; the baselines
 pad with `pad_sequence`. The best of three epochs counts. A `.pose` file cannot hold features.
+The keypoint pipeline is left out, since it costs the same after any format; with it, transforms
+and not reading set the pace.
 
 Memory is the peak that an epoch adds to a process, without the page cache, which the system shares
 between workers and reclaims at will. It is compared between a data set and a quarter of it.

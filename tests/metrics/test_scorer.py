@@ -136,6 +136,7 @@ def test_korean_is_scored_by_character_on_composed_text():
     expected = BLEU(tokenize="char").corpus_score(KOREAN_OUTPUT, [KOREAN]).score
     assert plain["bleu"].score == composed["bleu"].score == pytest.approx(expected)
     assert composed["bleu"].signature == plain["bleu"].signature + "|unicode:nfc"
+    assert composed.data == plain.data
     assert plain["rouge_l"].score > 50
 
 
