@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from signdata.errors import SigndataError
 from signdata.sources import TableRow
@@ -9,13 +10,17 @@ from signdata.sources import TableRow
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,3}):([0-5]\d(?:[.,]\d+)?)")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
+# Thousands marks leave no doubt when a different mark, or none but spaces, goes with them.
+_GROUPED = re.compile(r"\d{1,3}(?: \d{3}(?:[.,]\d+)?|,\d{3}\.\d+|\.\d{3},\d+)")
 _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 
 
 def seconds(row: TableRow, column: str) -> float | None:
     """`12.5`, `12,5` or `00:00:12.500`; None for an empty cell."""
-    if not (cell := row.get(column)):
+    if not (cell := unicodedata.normalize("NFKC", row.get(column))):
         return None
+    if _GROUPED.fullmatch(cell):
+        return float(re.sub("[ .,]", "", cell, count=1).replace(",", "."))
     if _THOUSANDS_OR_DECIMALS.fullmatch(cell):
         raise SigndataError(
             f"{column} is {cell!r}, where the comma could mark thousands or decimals. "

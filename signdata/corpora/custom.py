@@ -1,9 +1,6 @@
-"""The user's own corpus: `samples.csv` with the files that it names, or just videos.
+"""The user's own corpus: `samples.csv` with the files that it names, or just videos."""
 
-A cell that names a file is matched against the files of the sources. It is never opened as a
-path, so a table cannot pull in anything that the user did not give.
-"""
-
+import logging
 import math
 import posixpath
 import re
@@ -14,7 +11,9 @@ import orjson
 
 from signdata.corpora import cells
 from signdata.corpora.reader import Entry, Found, Origin, Rejected, Role, Row, TableReader
-from signdata.errors import SigndataError, UsageError, some_of
+from signdata.corpora.references import locate, video_named_after, without_extension
+from signdata.errors import SigndataError, UsageError
+from signdata.extras import require
 from signdata.schema import (
     FRONT_VIEW,
     SPLITS,
@@ -29,9 +28,12 @@ from signdata.schema import (
 from signdata.sources import TableRow, read_table
 from signdata.video import is_frame_name, is_video_name
 
+logger = logging.getLogger(__name__)
+
 _REQUIRED = ("id", "text")
 _FLAGS = ("synthetic", "studio", "complete_dates")
 _FIELDS = ("split", "language", "signer", "glosses", "category", "duration", *_FLAGS)
+_NAMES = ("id", "signer", "category")
 _REFERENCES = ("video", "start", "end", "elan", "pose")
 
 _TABLES = ("samples.csv", "samples.tsv")
@@ -68,6 +70,9 @@ class Custom(TableReader):
         if file.endswith(".eaf"):
             return Entry(Role.ATTACHMENT, name)
         if file.endswith(".pose"):
+            require(
+                "exchange", "pose_format"
+            )  # Here it stops the run; later it would fail each file.
             return Entry(Role.KEYPOINTS, name)
         if is_video_name(file):
             return Entry(Role.VIDEO, name)
@@ -93,22 +98,24 @@ class Custom(TableReader):
                 yield Rejected(name, str(error))
                 continue
             yield from (Rejected(name, bad.reason, bad.line) for bad in table.bad_rows)
-            for row in table.rows:
-                plain = {key: _SPREADSHEET_GUARD.sub("", cell) for key, cell in row.cells.items()}
+            rows = [_tidied(row) for row in table.rows]
+            _warn_of_spellings(rows, name)
+            translated = any(row["text"] for row in rows)
+            for row in rows:
                 try:
-                    yield self._sample_row(TableRow(row.line, plain), name, found)
+                    yield self._sample_row(row, name, found, translated)
                 except SigndataError as error:
                     split = split_named(row.get("split"))
-                    yield Rejected(name, str(error), row.line, plain["id"] or None, split)
+                    yield Rejected(name, str(error), row.line, row["id"] or None, split)
 
     def clips(self, origin: Origin, found: Found) -> list[Clip]:
         if origin.file in found.namesakes(Role.VIDEO, origin.file):
             key: str | None = origin.file
         elif "video" in origin.metadata:
             cell = origin.metadata["video"]
-            key = _locate(found, Role.VIDEO, cell, origin.file) if cell else None
+            key = locate(found, Role.VIDEO, cell, origin.file) if cell else None
         else:
-            key = _named_after(found, origin.id)
+            key = video_named_after(found, origin.id)
         if key is None:
             return []
         recording = found.recordings(key)[FRONT_VIEW]
@@ -119,7 +126,7 @@ class Custom(TableReader):
 
     def _untranslated(self, found: Found) -> Iterator[Row]:
         videos = found.names(Role.VIDEO)
-        paths = [_bare(name) for name in videos]
+        paths = [without_extension(name) for name in videos]
         stems = [posixpath.basename(path) for path in paths]
         ids = next(ids for ids in (stems, paths, videos) if len(set(ids)) == len(videos))
         for sample_id, name in zip(ids, videos, strict=True):
@@ -127,7 +134,7 @@ class Custom(TableReader):
             split = splits.pop() if len(splits) == 1 else "unassigned"
             yield Row(Sample(id=sample_id, split=split, language=self.info.language), name)
 
-    def _sample_row(self, row: TableRow, table: str, found: Found) -> Row:
+    def _sample_row(self, row: TableRow, table: str, found: Found, translated: bool) -> Row:
         if not row["id"]:
             raise SigndataError("the id is empty.")
         split = split_named(row.get("split") or "unassigned")
@@ -137,13 +144,14 @@ class Custom(TableReader):
         metadata = {column: cell for column, cell in row.cells.items() if column not in known}
         times = {key: time for key, time in (("start", start), ("end", end)) if key in metadata}
 
-        lacks, tiers, pose = {}, {}, None
+        lacks = {"text": "the cell is empty."} if translated and not row["text"] else {}
+        tiers, pose = {}, None
         try:
             tiers = _tiers(found, row.get("elan"), table)
         except SigndataError as error:
             lacks["tiers"] = str(error)
         try:
-            pose = row.get("pose") and _locate(found, Role.KEYPOINTS, row["pose"], table)
+            pose = row.get("pose") and locate(found, Role.KEYPOINTS, row["pose"], table)
         except SigndataError as error:
             lacks["keypoints"] = str(error)
 
@@ -165,6 +173,25 @@ class Custom(TableReader):
         return Row(sample, table, row.line, pose or None, lacks=lacks, remarks=remarks)
 
 
+def _tidied(row: TableRow) -> TableRow:
+    plain = {column: _SPREADSHEET_GUARD.sub("", cell) for column, cell in row.cells.items()}
+    names = {key: unicodedata.normalize("NFC", plain[key]) for key in _NAMES if key in plain}
+    return TableRow(row.line, plain | names)
+
+
+def _warn_of_spellings(rows: list[TableRow], table: str) -> None:
+    """One signer under two names would stand on both sides of a split by signer."""
+    for column in ("signer", "category"):
+        first: dict[str, str] = {}
+        for value in dict.fromkeys(row.get(column) for row in rows):
+            plain = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+            if first.setdefault(plain, value) != value:
+                advice = "They count as two; if they are one, spell them alike."
+                logger.warning(
+                    "%s has %s %r and %r. %s", table, column, first[plain], value, advice
+                )
+
+
 def _glosses(cell: str) -> list[str]:
     """Separated by spaces or, where a gloss holds one, a JSON list."""
     if not cell.startswith('["'):
@@ -183,43 +210,5 @@ def _tiers(found: Found, cell: str, table: str) -> dict[str, list[Annotation]]:
         return {}
     from signdata.corpora.elan import read_elan
 
-    name = _locate(found, Role.ATTACHMENT, cell, table)
+    name = locate(found, Role.ATTACHMENT, cell, table)
     return read_elan(found.read(name), name)
-
-
-def _locate(found: Found, role: Role, cell: str, table: str) -> str:
-    """The file that a cell means: beside the table, or else the only one whose path fits."""
-    path = posixpath.normpath(unicodedata.normalize("NFC", cell).replace("\\", "/"))
-    beside = posixpath.normpath(posixpath.join(posixpath.dirname(table), path))
-    namesakes = found.namesakes(role, path)
-    if beside in namesakes:
-        return beside
-    wanted = "/" + re.sub(r"^(\.\./|/)+", "", path).casefold()
-    fitting = [name for name in namesakes if name.casefold() == beside.casefold()] or [
-        name
-        for name in namesakes
-        if (ours := f"/{name.casefold()}").endswith(wanted) or wanted.endswith(ours)
-    ]
-    if not fitting:
-        raise SigndataError(
-            f"{cell} is not among the usable files of the sources. "
-            "Check the name, or give its folder as a further source."
-        )
-    return _the_only(fitting, cell)
-
-
-def _named_after(found: Found, sample_id: str) -> str | None:
-    """With no `video` column, a video or a folder of frames may bear the sample's id."""
-    files, folders = (found.namesakes(Role.VIDEO, sample_id + end) for end in (".mp4", ""))
-    fitting = {name for name in files + folders if f"/{_bare(name)}".endswith(f"/{sample_id}")}
-    return _the_only(sorted(fitting), sample_id) if fitting else None
-
-
-def _bare(recording: str) -> str:
-    return posixpath.splitext(recording)[0] if is_video_name(recording) else recording
-
-
-def _the_only(names: list[str], wanted: str) -> str:
-    if len(names) > 1:
-        raise SigndataError(f"{wanted} could mean {some_of(names)}. Give more of its path.")
-    return names[0]

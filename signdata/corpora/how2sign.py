@@ -90,6 +90,10 @@ class How2Sign(TableReader):
             return Entry(Role.FOREIGN, _I3D)
         return Entry(Role.TABLE, name) if _TABLE.fullmatch(file) else None
 
+    def recognises(self, name: str) -> bool:
+        file = name.rpartition("/")[2].lower()
+        return ("-rgb_" in file or "how2sign" in file) and super().recognises(name)
+
     def read_pose_frame(self, data: bytes, name: str) -> tuple[FloatArray, str | None]:
         return read_openpose_frame(data, name)
 

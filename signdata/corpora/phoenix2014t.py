@@ -67,9 +67,15 @@ class Phoenix2014T(TableReader):
             return Entry(Role.FOREIGN, _WITHOUT_T)
         if ".pami0." in file:
             return Entry(Role.FOREIGN, _SIGNJOEY)
-        if is_video_name(file) and _BROADCAST.match(file):
+        sorted_by_split = split_named(folder.rpartition("/")[2])
+        if is_video_name(file) and (sorted_by_split or _BROADCAST.match(file)):
             return Entry(Role.VIDEO, file.rpartition(".")[0], rank=_REPACKED_RANK)
         return None
+
+    def recognises(self, name: str) -> bool:
+        file = name.rpartition("/")[2]
+        telling = _BROADCAST.match(file) or _FRAME.fullmatch(file) or "phoenix" in file.lower()
+        return bool(telling) and super().recognises(name)
 
     def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
         names = sorted(found.names(Role.TABLE), key=lambda name: not _is_complex(name))
@@ -110,7 +116,11 @@ def _rows(found: Found, name: str) -> Iterator[TableRow | Rejected]:
     split = None if _is_complex(name) else _split_of(name)
     yield from (Rejected(name, bad.reason, bad.line, split=split) for bad in table.bad_rows)
     for row in table.rows:
-        yield row if row["name"] else Rejected(name, "the name is empty.", row.line, split=split)
+        if row["name"] and (row["orth"] or row["translation"]):
+            yield row
+        else:
+            empty = "orth and translation are" if row["name"] else "name is"
+            yield Rejected(name, f"{empty} empty.", row.line, row["name"] or None, split)
 
 
 def _sample_row(row: TableRow, table: str, richer: TableRow | None) -> Row:

@@ -18,7 +18,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from signdata.errors import SigndataError
@@ -36,7 +36,7 @@ from signdata.schema import (
 )
 
 
-class Role(Enum):
+class Role(StrEnum):
     LABEL = "label"  # one sample: LabelReader.read_label
     TABLE = "table"  # many samples: TableReader.read_tables
     ATTACHMENT = "attachment"  # kept unread until a table's row asks for it

@@ -19,10 +19,13 @@ CORPORA = {
 }
 
 
-def reader_for(corpus: str, **options: Any) -> Reader:
-    if corpus not in CORPORA:
+def reader_for(corpus: str | type[Reader], **options: Any) -> Reader:
+    """A registered corpus by name, or a reader class of the caller's own."""
+    if isinstance(corpus, str) and corpus not in CORPORA:
         raise UsageError(f"There is no corpus {corpus!r}. Choose from {', '.join(CORPORA)}.")
-    reader: type[Reader] = pkgutil.resolve_name(CORPORA[corpus])
+    reader: type[Reader] = (
+        pkgutil.resolve_name(CORPORA[corpus]) if isinstance(corpus, str) else corpus
+    )
     if unknown := options.keys() - inspect.signature(reader).parameters.keys():
         flags = ", ".join(f"--{option.replace('_', '-')}" for option in sorted(unknown))
         raise UsageError(f"{corpus} takes no {flags}. Leave that out.")

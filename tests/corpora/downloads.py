@@ -19,15 +19,16 @@ def table(header, rows, separator=","):
     return text.getvalue().encode()
 
 
+def _encoded(film):
+    return _FILMS.setdefault(film.tobytes(), encode_frames(film, 25))
+
+
 def write_custom(folder, *, packing, frames, **counts):
     tables = demo.write_phoenix2014t(
         folder.with_suffix(".tables"), video=None, frames=frames, **counts
     )
     examples = tables.examples
-    files = [
-        (f"mine/clips/{e.id}.mp4", _FILMS.setdefault(e.text, encode_frames(e.take.film(), 25)))
-        for e in examples
-    ]
+    files = [(f"mine/clips/{e.id}.mp4", _encoded(e.take.film())) for e in examples]
     rows = [
         (e.id, e.split, e.text, e.signer, " ".join(e.glosses), f"clips/{e.id}.mp4")
         for e in examples

@@ -1,3 +1,4 @@
+import os
 import unicodedata
 
 import cv2
@@ -194,3 +195,36 @@ def test_elan_and_pose_columns(converted, tmp_path, pack):
         assert corpus[sample.id].tiers == sample.tiers
         np.testing.assert_array_equal(corpus[sample.id].keypoints.values, sample.keypoints.values)
     assert report(corpus.path, kind="sample", id="broken")[0]["lacks"] == ["keypoints", "tiers"]
+
+
+@pytest.mark.parametrize(
+    "cell", ["1202.5", "1202,5", "1,202.5", "1.202,5", "1\xa0202,5", "20:02.5"]
+)
+def test_a_time_may_be_written_as_spreadsheets_do(converted, cell):
+    assert converted(samples("id text end", (1, "x", cell)))[0].duration == 1202.5
+
+
+def test_a_signer_spelled_two_ways_is_pointed_out(converted, caplog):
+    signers = ["Zoé", unicodedata.normalize("NFD", "Zoé"), "ZOÉ"]
+    corpus = converted(
+        samples("id text signer", *((n, "x", name) for n, name in enumerate(signers)))
+    )
+    assert corpus.column("signer").to_pylist() == ["Zoé", "Zoé", "ZOÉ"]
+    assert "signer 'Zoé' and 'ZOÉ'" in caplog.text
+
+
+def test_a_table_with_no_rows_says_so(converted):
+    with pytest.raises(SigndataError, match="a header and no rows"):
+        converted(samples("id text"))
+
+
+def test_more_videos_in_a_converted_folder_are_not_passed_over_in_silence(converted, films):
+    converted(("one.mp4", films[0]))
+    with pytest.raises(SigndataError, match=r"two\.mp4: it belongs to no sample"):
+        converted(("two.mp4", films[1]))
+
+
+def test_a_path_that_cannot_be_stored_rejects_its_file(converted, films):
+    corpus = converted(("one.mp4", films[0]), (os.fsdecode(b"caf\xe9.mp4"), films[1]))
+    assert corpus.ids == ["one"]
+    assert "not UTF-8" in reasons(corpus.path, status="rejected")

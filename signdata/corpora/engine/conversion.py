@@ -23,7 +23,7 @@ PathLike = str | os.PathLike[str]
 
 
 def convert(
-    corpus: str,
+    corpus: str | type[Reader],
     sources: PathLike | Iterable[PathLike],
     out: PathLike | None = None,
     *,
@@ -64,7 +64,7 @@ def convert(
         ):
             return replace(run.create(), path=root)
     if (root / layout.MANIFEST).is_file():
-        history = History(root, corpus, options)
+        history = History(root, reader.info.name, options)
         return _revisit(reader_for(corpus, **history.options), request, settings, root, history)
     with running(reader, request, settings, root) as run:
         return run.create()

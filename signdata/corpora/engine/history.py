@@ -128,6 +128,14 @@ class History:
                 line = videos.get((recording.name, recording.view))
                 catalog.put_take(Take.from_store(recording, line))
 
+    def has_not_seen(self, notes: Iterable[Record]) -> bool:
+        """Whether a file was rejected now that the report does not already list as rejected."""
+        new, known = (
+            {record.file for record in records if record.status == "rejected"}
+            for records in (notes, read_report(self._root / layout.REPORT))
+        )
+        return bool(new - known)
+
     def earlier_notes(self, catalog: Catalog) -> Iterable[Record]:
         """The lines of the report that this run has not written anew."""
         rewritten = {note.file for note in catalog.notes() if note.kind in ("video", "file")}

@@ -68,7 +68,7 @@ class LabelJoin:
             changes = any([self._note(record, found[str(record.id)]) for record in records])  # noqa: C419
             size = sum(piece.size for pieces in found.values() for piece in pieces)
             args = (self._job, written, number, found, changes, self.track)
-            yield Task(f"labels-{number}", complete_labels, args, size, local=not changes)
+            yield Task(f"labels-{number}", complete_labels, args, size, local=not size)
 
     def _note(self, record: Record, pieces: list[Piece]) -> bool:
         """Whether the sample itself must be written again."""

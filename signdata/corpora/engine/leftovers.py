@@ -68,7 +68,7 @@ class Leftovers:
         """Why nothing came of the sources. `notes` are the records of the files that were read."""
         counts: Counter[str] = Counter()
         first: dict[str, Record] = {}
-        for record in notes:
+        for record in (note for note in notes if note.reasons):
             counts[record.kind] += 1
             if record.kind not in first or first[record.kind].status != "rejected":
                 first[record.kind] = record

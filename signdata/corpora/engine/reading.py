@@ -24,6 +24,12 @@ Read = Callable[[Job, int, Files], Harvest]
 UNREADABLE_FRAME = "an unreadable file, stored as missing"
 
 
+def run_batch(read: Read, job: Job, source: int, number: int, files: Files) -> Harvest:
+    harvest = read(job, number, files)
+    harvest.source, harvest.content = source, harvest.content % 2**63
+    return harvest
+
+
 @contextmanager
 def rejecting(harvest: Harvest, kind: Kind, name: str, key: str | None = None) -> Iterator[None]:
     """Turn a fault of the file being read into its line of the report."""
@@ -106,7 +112,7 @@ def read_keypoint_files(job: Job, number: int, files: Files) -> Harvest:
 def read_pose_frames(job: Job, number: int, files: Files) -> Harvest:
     """Frames come in any order, and one sequence may be spread over many tasks."""
     harvest = Harvest()
-    sequences: dict[str, Files] = defaultdict(list)
+    sequences: dict[str, Files] = defaultdict(Files)
     for file in files:
         sequences[file[0].key].append(file)
     with spooling(job, number) as spool:

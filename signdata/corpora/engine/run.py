@@ -139,8 +139,8 @@ class Run:
         same_samples = history.require_same_samples(given)
         footage.join(self._run, self._walk.numbers, self._settings.check_space)
         if not footage.added:
-            if not (footage.known or same_samples):
-                raise self._refusal("video for the samples of this data set")
+            if history.has_not_seen(catalog.notes()) or not (footage.known or same_samples):
+                raise self._refusal("video that this data set could take")
             remove_unlisted([job.root / layout.VIDEO], job.root, history.video_shards)
             return None
         size = sum(shard.size for shard in footage.shards if shard not in history.video_shards)
@@ -209,7 +209,4 @@ class Run:
 
     def _refusal(self, wanted: str) -> Refusal:
         names = [source.name for source in self._request.sources]
-        notes = (
-            note for note in self._catalog.notes() if note.status != "kept" or not self._job.adding
-        )
-        return self._walk.leftovers.refusal(names, notes, wanted)
+        return self._walk.leftovers.refusal(names, self._catalog.notes(), wanted)

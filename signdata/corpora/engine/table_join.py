@@ -72,15 +72,17 @@ class TableJoin:
                 self._catalog.note(Record("ignored", "table", piece.key, [f"a copy of {first}."]))
 
     def _rows(self) -> Iterator[tuple[Row, list[Piece]]]:
-        catalog, unreadable = self._catalog, set()
+        catalog = self._catalog
+        filled = False
+        unreadable: set[str] = set()
         for row in self._reader.read_tables(catalog):
+            filled = True
             if isinstance(row, Rejected):
                 kind: Kind = "table" if row.line is None else "sample"
-                reasons = [row.reason]
-                catalog.note(
-                    Record("rejected", kind, row.file, reasons, row.id, row.split, row.line)
-                )
-                unreadable |= {row.file} if row.line is None else set()
+                place = (row.id, row.split, row.line)
+                catalog.note(Record("rejected", kind, row.file, [row.reason], *place))
+                if kind == "table":
+                    unreadable.add(row.file)
                 continue
             record = Record.of(row.sample, row.file, row.line, row.remarks)
             for what, reason in row.lacks.items():
@@ -90,7 +92,8 @@ class TableJoin:
                 yield row, pieces
         for name in catalog.names(Role.TABLE):
             if name not in unreadable:
-                catalog.note(Record("kept", "table", name))
+                reasons = [] if filled else ["it has a header and no rows."]
+                catalog.note(Record("kept", "table", name, reasons))
 
     def _keypoints(self, row: Row, record: Record) -> list[Piece]:
         pieces = claim_sequence(self._catalog, row.keypoints)

@@ -41,6 +41,13 @@ def _file_piece(entry: Entry, name: str, info: VideoInfo, size: int) -> Piece:
     return Piece(Role.VIDEO, entry.key, name, view=entry.view, rank=entry.rank, facts=facts)
 
 
+def _link_to(path: Path | None, name: str) -> str:
+    try:
+        return str(path).encode().decode()
+    except UnicodeEncodeError:
+        raise VideoError(f"{name} has a path that is not UTF-8. Rename it.") from None
+
+
 def link_videos(job: Job, number: int, files: Files) -> Harvest:
     """Files in folders are at first always linked, so that only those in use get copied."""
     harvest = Harvest()
@@ -50,7 +57,7 @@ def link_videos(job: Job, number: int, files: Files) -> Harvest:
             # A broken link has no path, and reading it says so.
             info = probe(Extent(member.path) if member.path else member.read(), member.name)
             piece = _file_piece(entry, member.name, info, member.size)
-            piece.path, piece.facts["linked"] = str(member.path), True
+            piece.path, piece.facts["linked"] = _link_to(member.path, member.name), True
             harvest.pieces.append(piece)
     working_on(None)
     return harvest
@@ -90,7 +97,7 @@ def _compact_bytes(job: Job, name: str, data: bytes, info: VideoInfo) -> bytes:
 
 def _runs(job: Job, files: Files) -> Iterator[tuple[Piece, Files]]:
     """The frames of each folder, with a piece that has all but their whereabouts."""
-    folders: dict[str, Files] = defaultdict(list)
+    folders: dict[str, Files] = defaultdict(Files)
     for file in files:
         folders[file[1].name.rpartition("/")[0]].append(file)
     for folder, frames in folders.items():
@@ -121,7 +128,11 @@ def _probe_first(job: Job, member: Member) -> VideoInfo:
 def link_frames(job: Job, number: int, files: Files) -> Harvest:
     harvest = Harvest()
     for piece, frames in _runs(job, files):
-        piece.path, piece.facts["linked"] = str(Path(str(frames[0][1].path)).parent), True
+        piece.facts["linked"] = True
+        try:
+            piece.path = str(Path(_link_to(frames[0][1].path, piece.file)).parent)
+        except VideoError as error:
+            piece.facts["fault"] = str(error)
         harvest.pieces.append(piece)
     return harvest
 

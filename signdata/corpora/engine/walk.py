@@ -60,15 +60,9 @@ class _Batch:
     cut: Cut
     done: bool
     copies: bool
-    files: Files = field(default_factory=list)
+    files: Files = field(default_factory=Files)
     count: int = 0
     size: int = 0
-
-
-def run_batch(read: reading.Read, job: Job, source: int, number: int, files: Files) -> Harvest:
-    harvest = read(job, number, files)
-    harvest.source, harvest.content = source, harvest.content % 2**63
-    return harvest
 
 
 class Walk:
@@ -155,4 +149,4 @@ class Walk:
         local = bool(carried) and (batch.copies or batch.cut.read in _ONLY_COPYING)
         args = (batch.cut.read, job, source, batch.number, batch.files)
         key = f"read-{batch.number}"
-        return Task(key, run_batch, args, None if shrinks else size, carried, local)
+        return Task(key, reading.run_batch, args, None if shrinks else size, carried, local)

@@ -1,0 +1,53 @@
+"""Which file of the sources a cell of a table means.
+
+A cell is only ever matched against the files that were found. It is never opened as a path, so a
+table cannot pull in anything that the user did not give.
+"""
+
+import posixpath
+import re
+import unicodedata
+
+from signdata.corpora.reader import Found, Role
+from signdata.errors import SigndataError, some_of
+from signdata.video import is_video_name
+
+
+def locate(found: Found, role: Role, cell: str, table: str) -> str:
+    """The file that a cell means: beside the table, or else the only one whose path fits."""
+    path = posixpath.normpath(unicodedata.normalize("NFC", cell).replace("\\", "/"))
+    beside = posixpath.normpath(posixpath.join(posixpath.dirname(table), path))
+    namesakes = found.namesakes(role, path)
+    if beside in namesakes:
+        return beside
+    wanted = "/" + re.sub(r"^(\.\./|/)+", "", path).casefold()
+    fitting = [name for name in namesakes if name.casefold() == beside.casefold()] or [
+        name
+        for name in namesakes
+        if (ours := f"/{name.casefold()}").endswith(wanted) or wanted.endswith(ours)
+    ]
+    if not fitting:
+        raise SigndataError(
+            f"{cell} is not among the usable files of the sources. "
+            "Check the name, or give its folder as a further source."
+        )
+    return _the_only(fitting, cell)
+
+
+def video_named_after(found: Found, sample_id: str) -> str | None:
+    """With no `video` column, a video or a folder of frames may bear the sample's id."""
+    files, folders = (found.namesakes(Role.VIDEO, sample_id + end) for end in (".mp4", ""))
+    fitting = {
+        name for name in files + folders if f"/{without_extension(name)}".endswith(f"/{sample_id}")
+    }
+    return _the_only(sorted(fitting), sample_id) if fitting else None
+
+
+def without_extension(recording: str) -> str:
+    return posixpath.splitext(recording)[0] if is_video_name(recording) else recording
+
+
+def _the_only(names: list[str], wanted: str) -> str:
+    if len(names) > 1:
+        raise SigndataError(f"{wanted} could mean {some_of(names)}. Give more of its path.")
+    return names[0]
