@@ -7,3 +7,5 @@ MAX_MEMBER_BYTES = 2047 * MIB  # Any other archive member; Arrow's offsets are 3
 MAX_NESTING = 32  # JSON and XML; the corpora reach 6.
 MAX_SAMPLE_FRAMES = 100_000  # One sample; 28 minutes at 60 fps.
 MAX_FRAME_SIDE = 8192  # Pixels.
+MAX_SKELETON_POINTS = 2048  # In a .pose file; MediaPipe Holistic has 586.
+MAX_SENTENCE_CHARACTERS = 20_000  # One line to score; aligning words takes quadratic time.
