@@ -153,6 +153,8 @@ def _add_referring_spans(root: _Element, spans: dict[str, _Span]) -> None:
     for parent in timed:
         start, end = spans[parent]
         for keys in families.pop(parent, []):
+            if repeated := [key for key in keys if key in spans]:
+                raise ValueError(f"it has two annotations with the id {repeated[0]}")
             edges = [start + (end - start) * n / len(keys) for n in range(len(keys))]
             spans.update(zip(keys, pairwise([*edges, end]), strict=True))
             timed.extend(keys)

@@ -1,6 +1,8 @@
 """Sharing the samples of an export among workers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +17,9 @@ from signdata.store.files import capped
 
 
 class Batch(NamedTuple):
-    """`write(corpus, *arguments)` gets a corpus of just these positions."""
+    """`write(corpus, *arguments)` gets a corpus of just these rows of the data set."""
 
-    positions: slice
+    rows: NDArray[np.int64]
     size: int
     """About how many bytes that writes."""
     arguments: tuple[Any, ...]
@@ -38,19 +40,37 @@ def require_samples(corpus: Corpus) -> None:
 
 
 def write_batches(
-    corpus: Corpus, write: Callable[..., None], batches: Iterable[Batch], engine: Engine | None
+    corpus: Corpus,
+    write: Callable[..., None],
+    batches: Iterable[Batch],
+    engine: Engine | None,
+    threads: bool = False,
 ) -> None:
-    tasks = (
-        Task(str(n), _write, (write, corpus.path, corpus.rows[positions], arguments), size)
-        for n, (positions, size, arguments) in enumerate(batches)
-    )
+    """`threads` suit work that releases the GIL, and spare the start of processes."""
+    engine = engine or Engine()
     with track("Writing", total=len(corpus)) as advance:
-        for written in (engine or Engine()).run(tasks):
-            advance(written)
+        if threads and engine.scheduler is None:
+            counts = _on_threads(corpus, write, batches, engine.processes)
+        else:
+            counts = engine.run(
+                Task(str(n), _in_worker, (write, corpus.path, batch), batch.size)
+                for n, batch in enumerate(batches)
+            )
+        for count in counts:
+            advance(count)
 
 
-def _write(
-    write: Callable[..., None], path: Path, rows: NDArray[np.int64], arguments: tuple[Any, ...]
-) -> int:
-    write(Corpus(per_worker(open_corpus, path).folder, rows), *arguments)
-    return len(rows)
+def _on_threads(
+    corpus: Corpus, write: Callable[..., None], batches: Iterable[Batch], threads: int
+) -> Iterator[int]:
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(partial(_write, write, corpus), batches)
+
+
+def _in_worker(write: Callable[..., None], path: Path, batch: Batch) -> int:
+    return _write(write, per_worker(open_corpus, path), batch)
+
+
+def _write(write: Callable[..., None], corpus: Corpus, batch: Batch) -> int:
+    write(Corpus(corpus.folder, batch.rows), *batch.arguments)
+    return len(batch.rows)

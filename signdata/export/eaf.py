@@ -149,6 +149,7 @@ def _body(tiers: dict[str, list[_Entry]]) -> tuple[str, str]:
 def _descriptor(media: Media) -> str:
     origin = f' TIME_ORIGIN="{round(media.start * 1000)}"' if media.start else ""
     return (
-        f'<MEDIA_DESCRIPTOR MEDIA_URL="{_escaped(_legal(media.url))}" MIME_TYPE="{media.mime_type}" '
+        f'<MEDIA_DESCRIPTOR MEDIA_URL="{_escaped(_legal(media.url))}" '
+        f'MIME_TYPE="{media.mime_type}" '
         f'RELATIVE_MEDIA_URL="{_escaped(_legal(media.relative_url))}"{origin}/>\n'
     )

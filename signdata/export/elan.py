@@ -31,11 +31,12 @@ def export_elan(
     """
     require_samples(corpus)
     names = [f"{stem}.eaf" for stem in file_stems(corpus.ids)]
+    home = out.resolve()
     sizes = np.full(len(corpus), _FILE_BYTES)
     with new_folder(out) as folder:
         links = video_links(corpus, folder if unpack_video else None, engine)
         batches = (
-            Batch(run, int(sizes[run].sum()), (folder, out.resolve(), names[run], links[run]))
+            Batch(corpus.rows[run], int(sizes[run].sum()), (folder, home, names[run], links[run]))
             for run in cut(sizes, _BATCH_ROWS * _FILE_BYTES, _BATCH_ROWS)
         )
         write_batches(corpus, _write_files, batches, engine)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from signdata.errors import SigndataError
-from signdata.export.folder import require_space
 from signdata.export.names import file_stems
 from signdata.jobs import Engine, Task
 from signdata.progress import track
 from signdata.schema import FRONT_VIEW, Clip, Recording
 from signdata.store import Corpus
+from signdata.store.space import check_free_space
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,8 @@ def video_links(corpus: Corpus, folder: Path | None, engine: Engine | None) -> l
                 packed[key] = position, _size(recording)
 
     if folder and packed:
-        require_space(folder, sum(size for _, size in packed.values()))
+        needed = sum(size for _, size in packed.values())
+        check_free_space(folder, needed, "--no-unpack-video leaves that video out.")
         (folder / _FOLDER).mkdir()
         names = dict(zip(packed, _file_names(list(packed)), strict=True))
         # Each recording is looked up again, since all of PHOENIX's frames would not fit in memory.

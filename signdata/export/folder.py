@@ -32,11 +32,3 @@ def new_folder(out: Path) -> Iterator[Path]:
             temporary.rename(out)
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
-
-
-def require_space(folder: Path, size: int) -> None:
-    if size > (free := shutil.disk_usage(folder).free):
-        raise SigndataError(
-            f"This export needs about {size / 1e9:,.1f} GB, and {folder.parent} has "
-            f"{free / 1e9:,.1f} GB free. Select fewer samples, or write to another disk."
-        )

@@ -11,12 +11,13 @@ import yaml
 from numpy.typing import NDArray
 
 from signdata.export.batches import Batch, cut, require_samples, write_batches
-from signdata.export.folder import new_folder, require_space
+from signdata.export.folder import new_folder
 from signdata.jobs import Engine
 from signdata.schema import StreamKind
 from signdata.store import Corpus, layout
 from signdata.store.frame_column import frame_field
 from signdata.store.sample_rows import LIGHT_COLUMNS, PLAIN_COLUMNS
+from signdata.store.space import check_free_space
 
 # The Hub's viewer reads a whole row group to show one row of it.
 _GROUP_BYTES = 16 << 20
@@ -38,8 +39,9 @@ def export_parquet(
     require_samples(corpus)
     wanted = list(_arrays(corpus)) if arrays else []
     files: dict[str, list[str]] = {}
+    batches: list[Batch] = []
     with new_folder(out) as folder:
-        require_space(folder, int(_row_sizes(corpus, wanted).sum()))
+        check_free_space(out, int(_row_sizes(corpus, wanted).sum()))
         (folder / "data").mkdir()
         splits = np.array(corpus.column("split").to_pylist())
         for split in corpus.splits:
@@ -49,11 +51,11 @@ def export_parquet(
             files[split] = [
                 f"data/{split}-{n:05}-of-{len(runs):05}.parquet" for n in range(len(runs))
             ]
-            batches = (
-                Batch(run, int(sizes[run].sum()), (folder / name, wanted))
+            batches += [
+                Batch(part.rows[run], int(sizes[run].sum()), (folder / name, wanted))
                 for run, name in zip(runs, files[split], strict=True)
-            )
-            write_batches(part, _write_file, batches, engine)
+            ]
+        write_batches(corpus, _write_file, batches, engine, threads=True)
         (folder / layout.CARD).write_text(_card(corpus, files, wanted), encoding="utf-8")
         if (None, "keypoints") in wanted:
             skeleton = corpus.manifest.skeleton.model_dump_json()
@@ -94,20 +96,27 @@ def _write_file(corpus: Corpus, path: Path, arrays: list[_Array]) -> None:
     with pq.ParquetWriter(
         path,
         schema,
-        compression="zstd",
+        compression="snappy",
         write_page_index=True,
         # Dictionaries and statistics of coordinates cost most of the time, and serve no query.
         use_dictionary=False,
         write_statistics=[name for name in PLAIN_COLUMNS if name != "glosses"],
+        # With it Snappy saves a quarter of real keypoints; Zstandard saves little more, slowly.
         use_byte_stream_split=numbers,
     ) as writer:
         for run in cut(_row_sizes(corpus, arrays), _GROUP_BYTES, _GROUP_ROWS):
             group = Corpus(corpus.folder, corpus.rows[run])
-            columns = [group.column(name) for name in LIGHT_COLUMNS]
+            columns = [_light_column(group, name) for name in LIGHT_COLUMNS]
             for (kind, name), field in zip(arrays, fields, strict=True):
                 shards = corpus.folder.stream(kind, name).shards if kind else corpus.folder.samples
                 columns.append(pa.chunked_array(shards.chunks(name, group.rows), field.type))
             writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+
+
+def _light_column(corpus: Corpus, name: str) -> pa.ChunkedArray:
+    if name == "duration":  # The index also knows those that only the video tells.
+        return corpus.column(name)
+    return pa.chunked_array(corpus.folder.samples.chunks(name, corpus.rows))
 
 
 def _card(corpus: Corpus, files: dict[str, list[str]], arrays: list[_Array]) -> str:
@@ -127,8 +136,8 @@ def _card(corpus: Corpus, files: dict[str, list[str]], arrays: list[_Array]) -> 
     paragraphs = [
         f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
         f"# {title}",
-        f"{len(corpus):,} samples (selection: {corpus.selection.describe()}), exported by signdata. "
-        f"{about.homepage}".strip(),
+        f"{len(corpus):,} samples (selection: {corpus.selection.describe()}), from signdata.",
+        about.homepage,
         (None, "keypoints") in arrays
         and "A frame of `keypoints` holds the points of `skeleton.json`, flattened. "
         "`keypoint_kind` says what they are. Missing numbers are NaN.",

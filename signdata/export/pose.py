@@ -7,13 +7,14 @@ import pyarrow as pa
 
 from signdata.errors import SigndataError
 from signdata.export.batches import Batch, cut, write_batches
-from signdata.export.folder import new_folder, require_space
+from signdata.export.folder import new_folder
 from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
 from signdata.extras import require
 from signdata.jobs import Engine
 from signdata.pose.pose_file import pose_bytes
 from signdata.store import Corpus
+from signdata.store.space import check_free_space
 
 logger = logging.getLogger(__name__)
 
@@ -32,12 +33,12 @@ def export_pose(corpus: Corpus, out: Path, engine: Engine | None = None) -> int:
     sizes = frames * corpus.manifest.skeleton.width * 4
 
     with new_folder(out) as folder:
-        require_space(folder, int(sizes.sum()))
+        check_free_space(out, int(sizes.sum()))
         batches = (
-            Batch(run, int(sizes[run].sum()), (folder, names[run]))
+            Batch(corpus.rows[run], int(sizes[run].sum()), (folder, names[run]))
             for run in cut(sizes, _BATCH_BYTES, 1000)
         )
-        write_batches(corpus, _write_files, batches, engine)
+        write_batches(corpus, _write_files, batches, engine, threads=True)
         table = sample_table(corpus).append_column("pose", pa.array(names, pa.string()))
         write_spreadsheet(folder / SAMPLE_TABLE, table.column_names, [table], ",")
     if kinds.null_count:

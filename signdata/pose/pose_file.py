@@ -8,7 +8,6 @@ JSON note, which pose-format's readers never reach. Nor does it know NaN: that i
 zero, which those readers take as zero, and so as a masked point.
 """
 
-import io
 import struct
 from functools import cache
 from typing import Any
@@ -196,7 +195,6 @@ def _skeleton_of(components: list[Any], values_per_point: int, name: str) -> Ske
 @cache
 def _header(skeleton: Skeleton, axes: int, width: int, height: int) -> bytes:
     require("exchange", "pose_format")
-    from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
     from pose_format.utils.openpose import OpenPose_Components
 
     if skeleton.parts == OPENPOSE_137.parts:
@@ -209,7 +207,14 @@ def _header(skeleton: Skeleton, axes: int, width: int, height: int) -> bytes:
         ]
     else:
         rows = [(part.name, part.points, part.edges, [_LIMB_COLOUR]) for part in skeleton.parts]
-    components = [PoseHeaderComponent(*row, "XYZ"[:axes] + "C") for row in rows]
-    buffer = io.BytesIO()
-    PoseHeader(0.2, PoseHeaderDimensions(width, height), components).write(buffer)
-    return buffer.getvalue()
+    # Written here, since pose-format's writer cuts short any name that is not ASCII.
+    pieces = [struct.pack("<f4H", 0.2, width, height, 0, len(rows))]
+    for name, points, limbs, colours in rows:
+        pieces += _text(name), _text("XYZ"[:axes] + "C")
+        pieces += struct.pack("<3H", len(points), len(limbs), len(colours)), *map(_text, points)
+        pieces += np.array(limbs, "<u2").tobytes(), np.array(colours, "<u2").tobytes()
+    return b"".join(pieces)
+
+
+def _text(text: str) -> bytes:
+    return struct.pack("<H", len(text.encode())) + text.encode()

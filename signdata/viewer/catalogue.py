@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from signdata.errors import UsageError
 from signdata.store import Corpus
+from signdata.viewer.word_index import WordIndex
 
 PAGE_SIZE = 50
 
 _SHOWN = ("id", "text", "language", "split", "duration", "glosses")
 _WORD = re.compile(r'"([^"]+)"|([^\s"]+)')
-_BETWEEN = "\x1f"
-_LONGEST_QUERY = 500
+_LONGEST_QUERY = 300
 _NAMED = {"split": "Split", "signer": "Signer", "category": "Category"}
 _FLAGS = {
     "has_video": ("Video", "With video", "Without"),
@@ -33,6 +33,11 @@ Positions = NDArray[np.int64]
 Choices = tuple[tuple[str, str], ...]
 
 
+def page_holding(found: Positions, position: int) -> int | None:
+    places = np.flatnonzero(found == position)
+    return int(places[0]) // PAGE_SIZE + 1 if len(places) else None
+
+
 class Catalogue:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
@@ -41,17 +46,21 @@ class Catalogue:
         self._matching = lru_cache(maxsize=32)(self._match)
         self._selected = lru_cache(maxsize=8)(self._select)
 
-    def page(self, query: str, field: str, choices: Mapping[str, str], page: int) -> dict[str, Any]:
-        """One page of the samples that pass the filters and hold every word of the query."""
+    def find(self, query: str, field: str, choices: Mapping[str, str]) -> Positions:
+        """The samples that pass the filters and hold every word of the query."""
         if field not in ("", "text", "gloss", "id"):
             raise UsageError(f"{field!r} cannot be searched; text, gloss and id can.")
         if len(query) > _LONGEST_QUERY:
             raise UsageError(f"A search may have {_LONGEST_QUERY} characters. Shorten this one.")
-        words = tuple(quoted or bare for quoted, bare in _WORD.findall(query))
+        words = tuple(
+            quoted or bare for quoted, bare in _WORD.findall(query) if bare or quoted.strip()
+        )
         chosen = tuple(
             (f["name"], choices[f["name"]]) for f in self.filters if f["name"] in choices
         )
-        found = self._matching(words, field, chosen)
+        return self._matching(words, field, chosen)
+
+    def page(self, found: Positions, page: int) -> dict[str, Any]:
         pages = max(1, math.ceil(len(found) / PAGE_SIZE))
         page = min(max(page, 1), pages)
         shown = pa.array(found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE])
@@ -84,15 +93,10 @@ class Catalogue:
         ]
 
     @cached_property
-    def haystacks(self) -> dict[str, pa.Array]:
-        """What each field is searched in. Glosses stand between marks, to be matched whole."""
-        glosses = pc.binary_join(self._columns["glosses"], _BETWEEN)
-        fields = {
-            "text": self._columns["text"].fill_null(""),
-            "gloss": pc.binary_join_element_wise("", glosses, "", _BETWEEN),
-            "id": self._columns["id"],
-        }
-        return {name: _folded(column) for name, column in fields.items()}
+    def indexes(self) -> dict[str, WordIndex]:
+        texts, ids = (pc.utf8_split_whitespace(self._columns[name]) for name in ("text", "id"))
+        fields = {"text": texts, "gloss": self._columns["glosses"], "id": ids}
+        return {name: WordIndex(words) for name, words in fields.items()}
 
     def _column(self, name: str) -> pa.Array:
         return self._corpus.column(name).combine_chunks()
@@ -123,21 +127,7 @@ class Catalogue:
         if not words:
             return self._selected(chosen)
         found = self._matching(words[:-1], field, chosen)
-        word = _folded(pa.array(words[-1:]))[0].as_py()
-        hits = np.zeros(len(found), np.bool_)
-        for name in [field] if field else self.haystacks:
-            needle = word
-            if name == "gloss":
-                needle = f"{_BETWEEN}{word}{_BETWEEN}" if field else word
-            hits |= _holding(self.haystacks[name], found, needle)
-        return found[hits]
-
-
-def _folded(texts: pa.Array) -> pa.Array:
-    """Letter case and the way accents or Hangul are composed make no difference to a search."""
-    return pc.utf8_lower(pc.utf8_normalize(texts, "NFC"))
-
-
-def _holding(texts: pa.Array, positions: Positions, needle: str) -> NDArray[np.bool_]:
-    among = texts if len(positions) == len(texts) else texts.take(positions)
-    return np.asarray(pc.match_substring(among, needle))
+        hits = np.zeros(len(self._corpus), np.bool_)
+        for name in [field] if field else self.indexes:
+            hits |= self.indexes[name].holding(words[-1], whole=field == "gloss")
+        return found[hits[found]]

@@ -49,10 +49,10 @@ def sample_payload(sample: Sample, source: VideoSource, translation: str | None)
 
 
 def _badges(sample: Sample) -> list[dict[str, Any]]:
-    repairs = len(sample.repairs)
+    signer, repairs = sample.signer, len(sample.repairs)
     plain = [
         sample.split,
-        sample.signer and f"signer {sample.signer}",
+        signer if not signer or signer.lower().startswith("signer") else f"signer {signer}",
         sample.category,
         {True: "studio", False: "crowd", None: None}[sample.studio],
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from signdata.pose import mask_missing, mask_outliers
 from signdata.pose.anatomy import are_legs
 from signdata.pose.geometry import dimensions
-from signdata.schema import FloatArray, Keypoints
+from signdata.schema import FloatArray, Keypoints, Part
 
 _FRAMES_MEASURED = 64
 _ROLES = {
@@ -40,6 +40,8 @@ def pose_payload(keypoints: Keypoints, fps: float | None) -> dict[str, Any]:
         framed[skeleton.slice(part.name)] = True
     # Signers are filmed from the hips up, and estimators make up the legs.
     centre, extent = _bounds(measured[:, framed & ~are_legs(skeleton)].reshape(-1, axes))
+    reaches = {part.name: _reach(measured[:, skeleton.slice(part.name)]) for part in parts}
+    has_face = any(reach and _role(name) == "face" for name, reach in reaches.items())
     return {
         "coordinates": _base64(points.astype("<f4")),
         "confidence": _base64((np.nan_to_num(confidence, nan=1).clip(0, 1) * 255).astype(np.uint8)),
@@ -55,8 +57,8 @@ def pose_payload(keypoints: Keypoints, fps: float | None) -> dict[str, Any]:
                 "role": _role(part.name),
                 "start": skeleton.slice(part.name).start,
                 "size": len(part.points),
-                "edges": part.edges,
-                "reach": _reach(measured[:, skeleton.slice(part.name)]),
+                "edges": _off_the_face(part) if has_face else part.edges,
+                "reach": reaches[part.name],
             }
             for part in parts
         ],
@@ -69,6 +71,12 @@ def _base64(values: np.ndarray) -> str:
 
 def _role(part: str) -> str:
     return next((role for role, name in _ROLES.items() if re.search(name, part.lower())), "body")
+
+
+def _off_the_face(part: Part) -> list[tuple[int, int]]:
+    """A body's own lines to the eyes and ears would hide the brows, which carry grammar."""
+    head = {at for at, point in enumerate(part.points) if point.endswith(("_eye", "_ear"))}
+    return [edge for edge in part.edges if head.isdisjoint(edge)]
 
 
 def _bounds(points: FloatArray) -> tuple[list[float], list[float]]:

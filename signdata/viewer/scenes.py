@@ -48,13 +48,14 @@ def stage(sample: Sample, source: VideoSource) -> dict[str, Any]:
                 scene["overlay"] = pose(view, flat, clip)
         scenes.append(scene)
 
+    annotated = max((span.end for tier in sample.tiers.values() for span in tier), default=0)
     if keypoints and not any("figure" in scene for scene in scenes):
         rate = keypoints.fps or None
-        alone = _scene("Keypoints", keypoints.frames / (rate or RATE_WHEN_UNKNOWN), rate, apart)
+        duration = max(keypoints.frames / (rate or RATE_WHEN_UNKNOWN), annotated if rate else 0)
+        alone = _scene("Keypoints", duration, rate, apart)
         scenes.append(alone | {"figure": pose("figure", keypoints, None), "timing": "keypoints"})
     if not scenes:
-        ends = [annotation.end for tier in sample.tiers.values() for annotation in tier]
-        duration = max(*ends, sample.duration or 0) if ends else 0
+        duration = annotated and max(annotated, sample.duration or 0)
         scenes.append(_scene("Tiers", duration, RATE_WHEN_UNKNOWN, None) | {"framed": False})
     return {"scenes": scenes, "poses": poses, "wild": wild}
 

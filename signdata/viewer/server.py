@@ -56,6 +56,8 @@ def serving(corpus: Corpus, run: Path | None = None, port: int = 0) -> Iterator[
         ) from None
     with server:
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        # Ready by the time anyone has typed a word.
+        Thread(target=lambda: site.catalogue.indexes).start()
         try:
             yield f"http://{_ADDRESS}:{server.server_address[1]}/{server.secret}/"
         finally:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from signdata.errors import SigndataError, UsageError
 from signdata.schema import Clip, Extent
 from signdata.store import Corpus
-from signdata.viewer.catalogue import Catalogue
+from signdata.viewer.catalogue import Catalogue, page_holding
 from signdata.viewer.payload import corpus_heading, sample_payload
 from signdata.viewer.playback import encoded_once, original
 from signdata.viewer.translations import read_translations
@@ -30,7 +30,7 @@ class Site:
         heading = corpus_heading(corpus.manifest.corpus)
         hours = (pc.sum(corpus.column("duration")).as_py() or 0) / 3600
         facts = [
-            f"{len(corpus):,} samples",
+            f"{len(corpus):,} sample{'s' * (len(corpus) != 1)}",
             0.1 <= hours < math.inf and f"{hours:,.1f} hours",
             corpus.selection.criteria() and corpus.selection.describe(),
             *heading["facts"],
@@ -45,7 +45,10 @@ class Site:
             page = int(query.get("page", 1))
         except ValueError:
             raise UsageError(f"{query['page']!r} is not a page number.") from None
-        return self.catalogue.page(query.get("q", ""), query.get("in", ""), query, page)
+        found = self.catalogue.find(query.get("q", ""), query.get("in", ""), query)
+        if "around" in query and query["around"] in self._corpus:
+            page = page_holding(found, self._corpus.position(query["around"])) or page
+        return self.catalogue.page(found, page)
 
     def sample(self, sample_id: str) -> dict[str, Any]:
         def link(view: str, clip: Clip) -> dict[str, Any]:

@@ -53,7 +53,7 @@ export class Browser {
   async #restore() {
     const state = new URLSearchParams(location.search);
     for (const field of this.#form.elements) if (field.name) field.value = state.get(field.name) ?? "";
-    await this.#list(Number(state.get("page")) || 1);
+    await this.#list(Number(state.get("page")) || 1, state.has("page") ? null : state.get("id"));
     const id = state.get("id") ?? this.#ids[0];
     if (id !== undefined && id !== this.#id) await this.#open(id);
   }
@@ -94,10 +94,10 @@ export class Browser {
     }
   }
 
-  /** Returns whether the list was replaced. */
-  async #list(page) {
+  /** Show a page, or the one that holds the sample `around`. Returns whether that happened. */
+  async #list(page, around = null) {
     const criteria = this.#criteria();
-    const found = await this.#get("search", { ...criteria, page });
+    const found = await this.#get("search", { ...criteria, page, ...(around && { around }) });
     if (!found) return false;
     this.#page = found.page;
     this.#pages = found.pages;

@@ -61,7 +61,7 @@ export class Stage {
     byId("figure-pane").hidden = !figure;
     byId("skeleton").hidden = !overlay;
     byId("angles").hidden = !this.#solid;
-    if (video) byId("video-pane").style.setProperty("--aspect", clamp(video.width / video.height, 1, 1.8));
+    if (video) byId("video-pane").style.setProperty("--aspect", video.width / video.height);
 
     const canvas = byId("figure");
     byId("figure-caption").textContent = this.#solid ? "3D keypoints · drag to turn" : "2D keypoints";

@@ -5,7 +5,7 @@ import { byId, clamp, describe, element } from "./dom.js";
 const KINDS = { type: "Sign", dynamic_number: "Date or time", fingerspelling: "Fingerspelling", number: "Number" };
 const TICK_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 300, 1800];
 const TICK_PIXELS = 60;
-const READABLE_PIXELS_PER_SECOND = 50;
+const READABLE_PIXELS_PER_SECOND = 80;
 
 export class Timeline {
   #player;
@@ -51,7 +51,7 @@ export class Timeline {
     byId("annotation-card").hidden = true;
     byId("tiers").hidden = !tiers.length;
     const crowding = (this.#length * READABLE_PIXELS_PER_SECOND) / Math.max(this.#box.clientWidth, 1);
-    byId("zoom").max = Math.max(4, Math.ceil(Math.log2(crowding)) + 1);
+    byId("zoom").max = clamp(Math.ceil(Math.log2(crowding)) + 1, 4, 8);
     byId("zoom").value = Math.max(0, Math.log2(crowding));
     this.#layOut();
   }
@@ -96,8 +96,8 @@ export class Timeline {
     this.#selected = item;
     item.button.ariaCurrent = "true";
     byId("annotation-card").hidden = false;
+    byId("annotation-label").textContent = item.label || item.tier;
     describe(byId("annotation"), [
-      ...(item.label ? [["Label", item.label]] : []),
       ["Tier", item.tier],
       ["Time", `${item.start.toFixed(3)} to ${item.end.toFixed(3)} s`],
       ...(item.kind ? [["Kind", KINDS[item.kind] + (item.twoHanded ? ", two-handed" : "")]] : []),
@@ -121,7 +121,7 @@ export class Timeline {
     this.#tracks.style.setProperty("--zoom", 2 ** byId("zoom").value);
     const least = (TICK_PIXELS * this.#length) / this.#ruler.clientWidth;
     const step = TICK_STEPS.find((step) => step >= least) ?? Math.ceil(least);
-    const ticks = Array.from({ length: Math.ceil(this.#length / step) }, (_, index) => {
+    const ticks = Array.from({ length: Math.round(this.#length / step + 0.1) }, (_, index) => {
       const tick = element("span", { class: "tick" }, `${+(index * step).toFixed(1)} s`);
       tick.style.left = this.#percent(index * step);
       return tick;

@@ -1,0 +1,96 @@
+"""Each export, as a whole process, beside a script on the format's usual library.
+
+The data is simulated. The scripts read the same shards through `signdata.open`; those that write
+a file for each sample use a pool on all cores. They write no table of samples, and the ELAN one
+keeps only times and labels. Keypoints are random numbers, which compress worse than real ones.
+A `.pose` file is little more than a copy of the numbers, so there both sides wait for the kernel.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import Figure, python, seconds, signdata
+from benchmarks.simulated import large_dataset
+
+POOLED = """
+import multiprocessing, pathlib, sys, signdata
+corpus, out = signdata.open(sys.argv[1]), pathlib.Path(sys.argv[2])
+{function}
+if __name__ == "__main__":
+    out.mkdir()
+    with multiprocessing.Pool() as pool:
+        pool.map(write, range(len(corpus)), 100)
+"""
+
+ELAN = """
+import pympi
+def write(position):
+    sample, eaf = corpus[position], pympi.Eaf()
+    eaf.add_tier("text")
+    eaf.add_annotation("text", 0, round(sample.duration * 1000), sample.text)
+    for name, tier in sample.tiers.items():
+        eaf.add_tier(name)
+        for span in tier:
+            eaf.add_annotation(name, round(span.start * 1000), round(span.end * 1000), span.label)
+    eaf.to_file(out / f"{sample.id}.eaf")
+"""
+
+POSE = """
+from pose_format import Pose
+from pose_format.numpy import NumPyPoseBody
+from pose_format.pose_header import PoseHeader, PoseHeaderDimensions
+from pose_format.utils.openpose import OpenPose_Components
+def write(position):
+    points = corpus.keypoints(position)
+    header = PoseHeader(0.2, PoseHeaderDimensions(points.width, points.height), OpenPose_Components)
+    body = NumPyPoseBody(points.fps, points.values[:, None, :, :2], points.values[:, None, :, 2])
+    with open(out / f"{corpus.ids[position]}.pose", "wb") as file:
+        Pose(header, body).write(file)
+"""
+
+PARQUET = """
+import sys, datasets
+for split, rows in datasets.load_from_disk(sys.argv[1]).items():
+    rows.to_parquet(f"{sys.argv[2]}/{split}.parquet")
+"""
+
+TSV = """
+import sys, pandas
+names = "id split text language signer glosses synthetic category studio complete_dates duration"
+frame = pandas.read_parquet(f"{sys.argv[1]}/index.parquet", columns=names.split())
+frame["glosses"] = [" ".join(glosses) for glosses in frame.glosses]
+frame.to_csv(sys.argv[2], sep="\\t", index=False)
+"""
+
+PEERS = {
+    "elan": ("pympi in a process pool", POOLED.format(function=ELAN)),
+    "pose": ("pose-format in a process pool", POOLED.format(function=POSE)),
+    "parquet": ("`datasets`' to_parquet", PARQUET),
+    "tsv": ("pandas' to_csv", TSV),
+}
+
+
+def compare(form: str, work: str, folder: Path, scratch: Path) -> Figure:
+    peer, source = PEERS[form]
+    script, place = scratch / f"peer_{form}.py", scratch / "exports"
+    script.write_text(source)
+    times = []
+    for command in (
+        lambda: signdata("export", form, folder, "-o", place / "out"),
+        lambda: python(script, folder, place / "out"),
+    ):
+        place.mkdir()
+        os.sync()  # Neither may wait for the other's files to reach the disk.
+        times.append(seconds(command))
+        shutil.rmtree(place)
+    return Figure(f"`export {form}`, {work}", times[0], times[1], "s", peer)
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    yield compare("tsv", "200,000 samples", large_dataset(scratch / "many"), scratch)
+    yield compare("elan", "30,000 samples", large_dataset(scratch / "tiers", 30_000), scratch)
+    tracks = large_dataset(scratch / "tracks", 3000, frames=300)
+    yield compare("pose", "1.5 GB of keypoints", tracks, scratch)
+    yield compare("parquet", "1.5 GB of keypoints", tracks, scratch)

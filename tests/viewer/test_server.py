@@ -1,0 +1,181 @@
+import json
+import signal
+import subprocess
+import sys
+import unicodedata
+from http.client import HTTPConnection
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+
+from signdata.errors import SigndataError
+from signdata.viewer import serving
+from signdata.viewer.translations import read_translations
+
+
+def get(address, route="", headers=None, absolute=False, method="GET", **query):
+    parts = urlsplit(address)
+    connection = HTTPConnection(parts.hostname, parts.port, timeout=60)
+    path = route if absolute else f"{parts.path}{route}?{urlencode(query)}"
+    connection.request(method, path, headers=headers or {})
+    response = connection.getresponse()
+    response.body = response.read()
+    connection.close()
+    return response
+
+
+def found(address, **query):
+    return [row["id"] for row in json.loads(get(address, "search", **query).body)["rows"]]
+
+
+def test_it_listens_on_the_loopback_address_alone(address):
+    assert urlsplit(address).hostname == "127.0.0.1"
+    assert "default-src 'self'" in get(address).headers["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        ("localhost:9", 200),
+        ("127.0.0.1", 200),
+        ("example.org", 403),
+        ("localhost.example.org", 403),
+        ("127.0.0.1.example.org:80", 403),
+        ("", 403),
+    ],
+)
+def test_it_answers_no_foreign_host(address, host, status):
+    assert get(address, "search", {"Host": host}).status == status
+
+
+@pytest.mark.parametrize("path", ["/", "/search", f"/{'0' * 32}/search", "/%C3%A9/sample?id=whole"])
+def test_nothing_is_served_without_the_secret(address, path):
+    response = get(address, path, absolute=True)
+    assert (response.status, response.body[:22]) == (403, b"Open the whole address")
+
+
+@pytest.mark.parametrize(
+    "route", ["../server.py", "%2e%2e/server.py", "/etc/hostname", "README.md"]
+)
+def test_no_route_is_a_path(address, route):
+    assert get(address, route).status == 404
+
+
+def test_video_goes_by_id_and_within_the_selection(corpus, address):
+    path = corpus.path.parent / "short.mp4"
+    assert get(address, "video", id=str(path), view="front").status == 404
+    assert get(address, "video", id="whole", view=str(path)).status == 404
+    with serving(corpus.select(split="test")) as narrow:
+        assert found(narrow) == ["frames"]
+        assert get(narrow, "video", id="whole", view="front").status == 404
+        assert get(narrow, "sample", id="whole").status == 404
+        assert urlsplit(narrow).path != urlsplit(address).path
+
+
+def test_a_linked_file_that_is_no_video_is_not_given_out(address):
+    response = get(address, "video", id="replaced", view="front")
+    assert response.status == 500
+    assert b"private notes" not in response.body
+
+
+@pytest.mark.parametrize("sample_id", ["whole", "copied"])
+def test_ranges_stay_within_the_video(corpus, address, sample_id):
+    video = (corpus.path.parent / "short.mp4").read_bytes()
+
+    def ask(span, **more):
+        return get(address, "video", {"Range": f"bytes={span}"}, id=sample_id, view="front", **more)
+
+    assert get(address, "video", id=sample_id, view="front").body == video
+    for span, wanted in [("5-9", video[5:10]), ("7-", video[7:]), ("-4", video[-4:])]:
+        assert (ask(span).status, ask(span).body) == (206, wanted)
+    assert ask("0-99999999").body == ask("-99999999").body == video
+    assert ask("5-9").headers["Content-Range"] == f"bytes 5-9/{len(video)}"
+    assert ask(f"{len(video)}-").status == 416
+    assert ask("5-9", method="HEAD").headers["Content-Length"] == "5"
+
+
+@pytest.mark.parametrize(
+    ("query", "ids"),
+    [
+        ({"q": "KÖLN rain"}, ["whole"]),
+        ({"q": unicodedata.normalize("NFD", "옵니다")}, ["frames"]),
+        ({"q": '"wind rain"'}, []),
+        ({"q": '"and wind"'}, ["whole"]),
+        ({"q": '"RAIN1 &wind1#strong@"', "in": "gloss"}, ["whole"]),
+        ({"q": '"RAIN1 &wind1"', "in": "gloss"}, []),
+        ({"q": '"wind ü" " "'}, ["whole"]),
+        ({"q": "rain1"}, ["whole", "span"]),
+        ({"q": "rain1", "in": "gloss"}, ["whole"]),
+        ({"q": "rain1", "in": "text"}, []),
+        ({"q": "other", "in": "id"}, ["other timing", "other length"]),
+        ({"q": ".*"}, []),
+        ({"q": "(\\E["}, []),
+        ({"split": "test"}, ["frames"]),
+        ({"keypoints": "3d", "has_video": "yes"}, ["solid"]),
+        ({"repair": "gloss_cleaned"}, ["whole"]),
+        ({"max_duration": "0.9"}, ["frames"]),
+    ],
+)
+def test_search(address, query, ids):
+    assert sorted(found(address, **query)) == sorted(ids)
+
+
+def test_pages_hold_every_sample_once(corpus, address):
+    assert [id for page in (1, 2, 3) for id in found(address, page=page)] == corpus.ids
+    assert found(address, page=99) == found(address, page=3)
+
+
+@pytest.mark.parametrize(
+    "query", [{"page": "x"}, {"in": "x"}, {"signer": "x"}, {"min_duration": "x"}, {"q": "x " * 300}]
+)
+def test_a_bad_search_is_explained(address, query):
+    response = get(address, "search", **query)
+    assert response.status == 400
+    assert response.body.endswith(b".")
+
+
+def test_a_port_in_use_is_explained(corpus, address, cli):
+    outcome = cli("view", corpus.path, "--port", urlsplit(address).port)
+    assert outcome.status == 1
+    assert "another --port" in outcome.err
+
+
+def test_wrong_usage(corpus, cli, tmp_path):
+    assert cli("view", corpus.path, "-o", tmp_path / "a.html").status == 2
+    assert cli("view", corpus.path, "--id", "whole", "-o", tmp_path / "a.mp4").status == 2
+    assert "no sample 'x'" in cli("view", corpus.path, "--id", "x").err
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_serves_until_interrupted(corpus):
+    command = [sys.executable, "-m", "signdata_cli", "view", corpus.path]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A background job inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert found(process.stdout.readline().strip(), q="köln") == ["whole"]
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+        assert "Traceback" not in process.stderr.read()
+
+
+def test_translations_of_another_data_set_are_not_shown(corpus, tmp_path):
+    other = tmp_path / "evaluations" / "other-test"
+    other.mkdir(parents=True)
+    lines = other / "hypotheses.jsonl"
+    lines.write_bytes(b'\xef\xbb\xbf{"id": "whole", "hypothesis": "a"}\r\n\r\n')
+    with pytest.raises(SigndataError, match="It has other-test"):
+        read_translations(tmp_path, corpus)
+    assert read_translations(lines, corpus) == {"whole": "a"}
+    lines.write_text('{"id": "whole", "hypothesis": "a"}\n{"id": "span"}')
+    with pytest.raises(SigndataError, match="line 2"):
+        read_translations(lines, corpus)
+    lines.write_text('{"id": "unheard of", "hypothesis": "a"}')
+    with pytest.raises(SigndataError, match="no translation of any sample"):
+        read_translations(lines, corpus)
