@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import signdata
+from signdata.corpora import convert
 from signdata.corpora.niasl2021 import Niasl2021, undo_repairs
+from signdata.jobs import Engine
 from tests.niasl2021.labels import lost_values, plain_keypoints
 
 
@@ -16,9 +18,6 @@ def folder(real_data):
 
 @pytest.fixture(scope="module")
 def corpus(folder, tmp_path_factory):
-    from signdata.corpora import convert
-    from signdata.jobs import Engine
-
     out = tmp_path_factory.mktemp("real") / "niasl2021"
     convert("niasl2021", [folder / "aihub", folder / "eq4all"], out, engine=Engine(workers=1))
     return signdata.open(out)

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from pydantic import Field
 
-from signdata.corpora.niasl2021.bulk import UNFIT, numbers_in, parse_lazily
+from signdata.corpora.bulk import UNFIT, numbers_in, parse_lazily
 from signdata.corpora.niasl2021.models import Landmarks
 from signdata.corpora.niasl2021.parts import POINTS, check_frame_count
 from signdata.corpora.niasl2021.raw import Raw, Usually, validate

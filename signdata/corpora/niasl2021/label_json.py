@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import simdjson
 
-from signdata.corpora.niasl2021.bulk import UNFIT, numbers_in, parse_lazily
+from signdata.corpora.bulk import UNFIT, numbers_in, parse_lazily
 from signdata.corpora.niasl2021.lookalikes import refuse_lookalike
 from signdata.corpora.niasl2021.models import AiHubLabel, Label, MakersLabel
 from signdata.corpora.niasl2021.parts import POINTS
