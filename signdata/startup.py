@@ -1,8 +1,30 @@
-"""Start-up savings for processes that run nothing but signdata: the command and its workers."""
+"""Savings for processes that run nothing but signdata: the command and its workers."""
 
+import atexit
+import gc
 import sys
 
 own_process = False
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def take_process() -> None:
+    """Suit the whole process to bulk work, as a library must not do to its user's program."""
+    global own_process
+    own_process = True
+    # Records are made by the million and hold no cycles, so looking for some is nearly all waste.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # A thread that decompresses needs the interpreter only for a moment, but often.
+    sys.setswitchinterval(0.0005)
+    if sys.platform == "linux":
+        import ctypes
+
+        # Keep freed buffers for reuse. Fresh pages cost more than inflating into them does.
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+            mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 class _NoPandas:

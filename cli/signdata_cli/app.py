@@ -45,7 +45,8 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    startup.own_process = arguments is None
+    if arguments is None:
+        startup.take_process()
     try:
         app(arguments, prog_name="signdata")
     except SigndataError as error:

@@ -20,6 +20,7 @@ from signdata import atomic
 from signdata.errors import SigndataError
 from signdata.jobs.faults import RESUME
 
+_LARGE_BYTES = 16 << 20
 _SETTLED_NANOSECONDS = 60 * 10**9
 
 
@@ -99,18 +100,22 @@ class Receipts:
 
     def issue(self, key: str, function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
         """Run a task and leave its receipt. This happens on the worker."""
-        written: dict[Path, None] = {}
+        written: set[Path] = set()
 
         def note(path: Path) -> None:
             self._require_open()
-            written[path] = None
+            written.add(path)
 
         self._require_open()
         with atomic.watching(note):
             value = function(*args)
         self._require_open()
         result = _envelope(function).model_construct(result=value).model_dump_json().encode()
-        files = [WrittenFile.at(path, self.folder) for path in written if path.is_file()]
+        paths = sorted(filter(Path.is_file, written))
+        files = [WrittenFile.at(path, self.folder) for path in paths]
+        for path in paths:
+            if not path.is_relative_to(self.home.parent):  # the spool is read again
+                _evict(path)
         heading = _Heading(key=key, files=files, result_checksum=xxh3_64_hexdigest(result))
         # No fsync: a receipt that a power cut tears fails its checksum, and the task runs again.
         self.path(key).write_bytes(heading.model_dump_json().encode() + b"\n" + result)
@@ -160,3 +165,10 @@ def _checksum(path: Path) -> str:
         while block := file.read(1 << 18):
             checksum.update(block)
     return checksum.hexdigest()
+
+
+def _evict(path: Path) -> None:
+    """Hand a large file's cache back for the next one, so that terabytes do not flush all else."""
+    if hasattr(os, "posix_fadvise") and path.stat().st_size > _LARGE_BYTES:
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

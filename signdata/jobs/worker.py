@@ -54,7 +54,7 @@ def _follow(parent: int) -> None:
 
 
 def serve(parent: int) -> None:
-    startup.own_process = True
+    startup.take_process()
     if sys.platform != "win32":
         threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     # Move the pipes aside, so that a library that prints or a program that reads cannot touch them.

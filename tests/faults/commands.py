@@ -95,7 +95,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     from signdata import startup
 
-    startup.own_process = True
+    startup.take_process()
     shrink_tasks()
     print("ready", flush=True)
     main()
