@@ -14,6 +14,8 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -35,6 +37,16 @@ JOINED = ("sign2(sem+text)", "sign2sem2text")
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_no_number(cls, value: object, info: ValidationInfo) -> object:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[str(info.field_name)].annotation is not bool
+        ):
+            raise ValueError("this is not a setting to turn on or off")
+        return value
 
 
 class Input(Settings):
@@ -105,6 +117,8 @@ class Sem(Settings):
     whitening_floor: PositiveFloat = 1e-3
     noise: NonNegativeFloat = 0.0
     """Added to the teacher's vectors while `sem2text` trains; their values have variance one."""
+    spliced: NonNegativeInt = 0
+    """`sem2text` also trains on up to so many sentences pieced together from the real ones."""
     slots: PositiveInt = 1
     memory: Annotated[Literal["vector", "sequence"] | None, _any_case] = None
     """What a joined system hands on. Unset: the sequence to SLTr, the vector to other decoders."""

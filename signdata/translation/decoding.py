@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 
 from signdata.loading import FrameBatchSampler
 from signdata.translation.data.batch import Batch
 from signdata.translation.data.examples import Examples
+from signdata.translation.ensemble import MeanCache
 from signdata.translation.network.layout import Packed
 from signdata.translation.network.model import Network
 from signdata.translation.search import Hypothesis, beam_search
@@ -27,11 +28,20 @@ def alike_in_length(
 
 
 def search(
-    network: Network, vocabulary: Vocabulary, batch: Batch, memory: Packed, beams: int, longest: int
+    memories: Mapping[Network, Packed | None],
+    vocabulary: Vocabulary,
+    batch: Batch,
+    beams: int,
+    longest: int,
 ) -> list[list[Hypothesis]]:
-    assert network.decoder is not None
+    """With what one network made of the batch, or each network of an ensemble."""
+    caches = []
+    for network, memory in memories.items():
+        assert network.decoder is not None
+        assert memory is not None
+        caches.append(network.decoder.start(memory))
     return beam_search(
-        network.decoder.start(memory),
+        caches[0] if len(caches) == 1 else MeanCache(caches),
         batch.target[:, 0],
         end=vocabulary.end,
         banned=vocabulary.banned,

@@ -50,7 +50,8 @@ def evaluate(
         scorer=scorer,
         input=config.input.name,
     )
-    folder = Path(out) if out else translator.run.path / "evaluations" / _name(corpus)
+    name = _name(corpus) + ("-ensemble" if translator.ensemble else "")
+    folder = Path(out) if out else translator.run.path / "evaluations" / name
     evaluation.write(folder)
     rows = zip(evaluation.ids, evaluation.hypotheses, evaluation.references, strict=True)
     lines = (

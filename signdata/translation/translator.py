@@ -27,6 +27,7 @@ from signdata.translation.data.examples import Examples, Values
 from signdata.translation.data.split import Split
 from signdata.translation.data.videos import find_videos, is_dataset
 from signdata.translation.decoding import alike_in_length, search
+from signdata.translation.ensemble import check_partner
 from signdata.translation.losses import encode
 from signdata.translation.run import Run
 from signdata.translation.search import Hypothesis, best
@@ -50,7 +51,11 @@ class Translation:
 
 
 class Translator:
-    """`language` chooses a multilingual run's output; by default a sample is put into its own."""
+    """`language` chooses a multilingual run's output; by default a sample is put into its own.
+
+    `feature_weights` is for videos, where the features were made with a checkpoint file.
+    `ensemble` names further runs, such as other seeds, that choose each word together with `run`.
+    """
 
     def __init__(
         self,
@@ -60,6 +65,8 @@ class Translator:
         length_penalty: float | None = None,
         language: str | None = None,
         device: str = "auto",
+        feature_weights: str | Path | None = None,
+        ensemble: Sequence[Run | str | os.PathLike[str]] = (),
     ) -> None:
         self.run = run = run if isinstance(run, Run) else Run(run)
         if not run.config.writes_text:
@@ -74,10 +81,15 @@ class Translator:
         if not 1 <= self.beams <= 100 or not 0 <= self.length_penalty <= 100:
             raise UsageError("Beams must be from 1 to 100, and the length penalty from 0 to 100.")
         self._language = language and self._known(language.lower())
+        self._feature_weights = feature_weights
         self._device = processes.choose_device(device)
-        self._network = run.network().to(self._device)
-        if not run.record.finished:
-            log.warning("%s is unfinished; these are its best weights so far.", run.path)
+        self.ensemble = [each if isinstance(each, Run) else Run(each) for each in ensemble]
+        for partner in self.ensemble:
+            check_partner(run, partner)
+        self._networks = [each.network().to(self._device) for each in (run, *self.ensemble)]
+        for each in (run, *self.ensemble):
+            if not each.record.finished:
+                log.warning("%s is unfinished; these are its best weights so far.", each.path)
 
     def translate(
         self, source: Corpus | str | os.PathLike[str], selection: Selection | None = None
@@ -122,14 +134,15 @@ class Translator:
         from signdata.video import recording_at
 
         featurizer, names = self._featurizer, list(videos)
-        self._language_for(None)
+        stream = self.run.record.features
+        self._language_for(None)  # fail before the slow part
         translations = []
         with track("Reading videos", len(names), "videos") as advance:
             for first in range(0, len(names), _VIDEOS_AT_ONCE):
                 ids, values = names[first : first + _VIDEOS_AT_ONCE], []
                 for id in ids:
                     recording = recording_at(videos[id])
-                    fps = featurizer.info.fps or recording.info.fps
+                    fps = (stream and stream.fps) or recording.info.fps
                     values.append(self._values(featurizer(Clip(recording)), fps, id))
                     advance(1)
                 translations += self._decode(self._arrays(ids, values))
@@ -145,7 +158,7 @@ class Translator:
             )
         from signdata.features import Featurizer
 
-        return Featurizer(self.run.record.features, device=str(self._device))
+        return Featurizer(self.run.record.features, self._feature_weights, str(self._device))
 
     def _values(self, given: Input, fps: float | None, id: str) -> Values:
         record, settings = self.run.record, self.run.config.input
@@ -184,7 +197,7 @@ class Translator:
 
     @torch.no_grad()
     def _decode(self, examples: Examples) -> list[Translation]:
-        network, vocabulary = self._network, self.run.vocabulary
+        networks, vocabulary = self._networks, self.run.vocabulary
         longest = self.run.record.longest_output
         chosen: dict[int, Hypothesis] = {}
         # In float32, so that a translation does not depend on what it is batched with.
@@ -192,11 +205,10 @@ class Translator:
             processes.computing(self._device),
             track("Translating", len(examples.ids)) as advance,
         ):
-            for indices in alike_in_length(examples, network, self._device, self.beams):
+            for indices in alike_in_length(examples, networks[0], self._device, self.beams):
                 batch = examples.batch(indices).to(self._device)
-                memory = encode(network, batch).memory
-                assert memory is not None
-                found = search(network, vocabulary, batch, memory, self.beams, longest)
+                memories = {network: encode(network, batch).memory for network in networks}
+                found = search(memories, vocabulary, batch, self.beams, longest)
                 for index, hypotheses in zip(indices, found, strict=True):
                     if not hypotheses:
                         raise SigndataError(

@@ -15,6 +15,10 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `t
 Beams = Annotated[int | None, typer.Option(help="Width of the search; default: the run's.")]
 LengthPenalty = Annotated[float | None, typer.Option(help="Default: the best on validation.")]
 Language = Annotated[str | None, typer.Option(help="What a multilingual run writes, such as de.")]
+Ensemble = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="RUN", help="Another run that translates together with RUN; repeatable."),
+]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 
 
@@ -78,14 +82,24 @@ def translate(
     beams: Beams = None,
     length_penalty: LengthPenalty = None,
     language: Language = None,
+    ensemble: Ensemble = None,
     device: Device = "auto",
+    feature_weights: Annotated[
+        Path | None, typer.Option(help="The checkpoint file that made the features, if one did.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the translation of a video; of several, a name, a tab and the text on each line."""
     from signdata.translation import Translator
 
     translator = Translator(
-        run, beams=beams, length_penalty=length_penalty, language=language, device=device
+        run,
+        beams=beams,
+        length_penalty=length_penalty,
+        language=language,
+        device=device,
+        feature_weights=feature_weights,
+        ensemble=ensemble or (),
     )
     translations = translator.translate(source, selection)
     if as_json:
@@ -111,6 +125,7 @@ def evaluate(
     beams: Beams = None,
     length_penalty: LengthPenalty = None,
     language: Language = None,
+    ensemble: Ensemble = None,
     device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
@@ -118,7 +133,12 @@ def evaluate(
     from signdata import translation
 
     translator = translation.Translator(
-        run, beams=beams, length_penalty=length_penalty, language=language, device=device
+        run,
+        beams=beams,
+        length_penalty=length_penalty,
+        language=language,
+        device=device,
+        ensemble=ensemble or (),
     )
     evaluation = translation.evaluate(
         translator, dataset, selection=selection, scorer=scorer, out=output

@@ -14,6 +14,7 @@ from signdata.loading.batches import BatchIndices
 from signdata.store import Corpus
 from signdata.translation.config import Config
 from signdata.translation.data.examples import Examples, Values
+from signdata.translation.data.text_stream import Line
 from signdata.translation.teacher import Teacher
 from signdata.translation.vocabulary import UNKNOWN_LANGUAGE, Vocabulary, normalise
 
@@ -74,13 +75,17 @@ class Split:
     def glosses(self) -> list[list[str]]:
         return [sequence or [] for sequence in self._index["glosses"].to_pylist()]
 
-    def examples(self, vocabulary: Vocabulary | None, teacher: Teacher | None) -> Examples:
-        """With their targets, for training and validation."""
-        examples = Examples.of(self.ids, self.texts, self.languages, vocabulary)
+    def examples(
+        self, vocabulary: Vocabulary | None, teacher: Teacher | None, extra: Sequence[Line] = ()
+    ) -> Examples:
+        """With their targets, for training and validation. `extra` sentences have no input."""
+        texts = self.texts + [text for _, text in extra]
+        languages = self.languages + [language for language, _ in extra]
+        examples = Examples.of(self.ids + texts[len(self.ids) :], texts, languages, vocabulary)
         if self._training:
             examples.usable = np.flatnonzero(examples.lengths - 2 <= self._config.text.max_tokens)
         if teacher is not None:
-            examples.teacher = teacher.table, teacher.rows(self.texts)
+            examples.teacher = teacher.table, teacher.rows(texts)
         if self.inputs is not None:
             examples.load, examples.lengths = self.load, self.inputs.lengths
             if self._config.supervision == "gloss":

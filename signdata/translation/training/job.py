@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -157,7 +158,9 @@ def _train(folder: Path, material: Material, device: torch.device, work: Workspa
             checkpoint = None
         trainer.train()
         progress = trainer.progress.next_stage()
-        del trainer  # its buffers go before the next stage's are made
+        del trainer
+        if device.type == "cuda":
+            gc.collect()  # its buffers and graphs must go now, and not during a later recording
     _finish(session, validator, progress)
 
 
@@ -176,7 +179,8 @@ def _stage_data(session: Session, material: Material, name: StageName) -> tuple[
     )
     if name == "pretrain" and material.stream and vocabulary:
         return StreamOrder(material.stream, vocabulary, stage, config), validator
-    examples = splits["train"].examples(vocabulary, session.teacher)
+    spliced = material.spliced if name == "sem2text" else []
+    examples = splits["train"].examples(vocabulary, session.teacher, spliced)
     return CorpusOrder(examples, stage, config.seed), validator
 
 

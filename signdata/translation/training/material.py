@@ -17,8 +17,9 @@ from signdata.selection import Selection
 from signdata.store import Corpus
 from signdata.translation.config import Config
 from signdata.translation.data.compatibility import check_features, check_skeleton
+from signdata.translation.data.splicing import splice
 from signdata.translation.data.split import Split
-from signdata.translation.data.text_stream import LONGEST_LINE, TextStream
+from signdata.translation.data.text_stream import LONGEST_LINE, Line, TextStream
 from signdata.translation.run import Run
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,13 @@ class Material:
             name: Split(corpora, self.config, text_only=True, training=name == "train")
             for name, corpora in self._parts.items()
         }
+
+    @cached_property
+    def spliced(self) -> list[Line]:
+        if not self.config.sem.spliced or "sem2text" not in self.config.stages:
+            return []
+        train = self.text_splits["train"]
+        return splice(zip(train.languages, train.texts, strict=True), self.config.sem.spliced)
 
     @cached_property
     def languages(self) -> list[str]:
@@ -146,7 +154,7 @@ class Material:
             )
         if self.stream and self.stream.too_long:
             log.warning(
-                "%s lines of the pretraining text are over %s bytes and are left out.",
+                "%s lines of the pretraining text are over %s characters and are left out.",
                 f"{self.stream.too_long:,}",
                 f"{LONGEST_LINE:,}",
             )

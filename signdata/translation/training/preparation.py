@@ -70,6 +70,7 @@ def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
         skeleton=material.skeleton,
         languages=_languages(material),
         glosses=material.glosses,
+        vocabulary_checksum=vocabulary.checksum if isinstance(vocabulary, OwnVocabulary) else None,
         longest_output=longest + longest // 4 + 2,
         data=material.identity(),
         counts=counts,
@@ -80,7 +81,8 @@ def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
 def teacher_sentences(material: Material) -> set[str]:
     """Of every split: a copy of the cache then serves evaluation, and other runs, too."""
     texts = chain.from_iterable(corpus.column("text").to_pylist() for corpus in material.corpora)
-    return {normalise(text, material.config.text.lowercase) for text in texts if text}
+    real = {normalise(text, material.config.text.lowercase) for text in texts if text}
+    return real | {text for _, text in material.spliced}
 
 
 def first_network(run: Run, material: Material, teacher: Teacher | None, fresh: bool) -> Network:

@@ -78,7 +78,7 @@ class Validator:
                 own.losses += batch_losses(network, batch, encoded, 0.0).cpu().numpy()
                 if encoded.memory is not None:
                     vocabulary, longest = self._run.vocabulary, self._run.record.longest_output
-                    found = search(network, vocabulary, batch, encoded.memory, beams, longest)
+                    found = search({network: encoded.memory}, vocabulary, batch, beams, longest)
                     own.hypotheses.update(zip(indices, found, strict=True))
                 elif encoded.sem is not None and network.space is not None:
                     predicted = functional.normalize(encoded.sem, dim=-1)
