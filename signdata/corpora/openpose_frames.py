@@ -1,10 +1,9 @@
 """The JSON file that OpenPose writes for each frame of a video."""
 
-import struct
 from typing import Any
 
 import numpy as np
-import orjson
+import simdjson
 
 from signdata.errors import SigndataError
 from signdata.schema import OPENPOSE_137, FloatArray
@@ -17,15 +16,29 @@ _PARTS = {
     "hand_right_keypoints_2d": 63,
 }
 _SHAPE = (OPENPOSE_137.size, 3)
-_FLOATS = struct.Struct(f"={OPENPOSE_137.width}f")
+_PART_BYTES = [8 * length for length in _PARTS.values()]
 
 
 def read_openpose_frame(data: bytes, name: str) -> tuple[FloatArray, str | None]:
     """The signer's points, NaN where OpenPose wrote none, and what was unusual about the frame."""
     try:
-        document = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        document = parse_json(data, name)  # Slower; it takes a BOM and explains faults.
+        return _ordinary_frame(data), None
+    except (ValueError, TypeError, LookupError, RuntimeError, AttributeError, FloatingPointError):
+        return _any_frame(parse_json(data, name), name)
+
+
+@np.errstate(over="raise")
+def _ordinary_frame(data: bytes) -> FloatArray:
+    """One whole person, as nearly every frame has, with no Python object for each number."""
+    document: Any = simdjson.Parser().parse(data)
+    (person,) = document["people"]
+    parts = [person[key].as_buffer(of_type="d") for key in _PARTS]
+    if [part.size for part in parts] != _PART_BYTES:
+        raise ValueError("another model's points")
+    return np.ndarray(_SHAPE, np.float64, b"".join(parts)).astype(np.float32)
+
+
+def _any_frame(document: Any, name: str) -> tuple[FloatArray, str | None]:
     people = document.get("people") if isinstance(document, dict) else None
     if not isinstance(people, list):
         raise SigndataError(f"{name} has no list of `people`, so it is not OpenPose's output.")
@@ -52,16 +65,10 @@ def _points(person: Any, name: str) -> tuple[FloatArray, str | None]:
             part, oddity = [np.nan] * length, "a body part absent, stored as missing"
         numbers += part
     try:
-        packed = _FLOATS.pack(*numbers)  # Thrice NumPy's speed, and it refuses what overflows.
-    except (struct.error, OverflowError):
-        packed = _pack_untidy(numbers, name)
-    return np.ndarray(_SHAPE, np.float32, packed), oddity
-
-
-def _pack_untidy(numbers: list[Any], name: str) -> bytes:
-    try:
-        return _FLOATS.pack(*(np.nan if number is None else float(number) for number in numbers))
-    except (TypeError, ValueError, OverflowError):
-        raise SigndataError(
-            f"{name}: the keypoints hold something other than 32-bit numbers."
-        ) from None
+        with np.errstate(over="raise"):
+            values = np.fromiter(numbers, np.float32).reshape(_SHAPE)
+    except (TypeError, ValueError, ArithmeticError):
+        values = None
+    if values is None or np.isinf(values).any() or any(type(n) is bool for n in numbers):
+        raise SigndataError(f"{name}: the keypoints are not all 32-bit numbers.")
+    return values, oddity

@@ -70,8 +70,8 @@ class Record:
     def describe(self) -> str:
         reason = " ".join(self.reasons)
         place = self.file if self.line is None else f"{self.file}, line {self.line}"
-        if self.files and self.files > 1:
-            place = f"{self.files:,} files, such as {place}" if self.kind == "file" else place
+        if self.kind == "file" and self.files and self.files > 1:
+            place = f"{self.files:,} files, such as {self.file.rpartition('/')[2]}"
         return reason if reason.startswith(self.file) else f"{place}: {reason}"
 
     def to_json(self) -> bytes:

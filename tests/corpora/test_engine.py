@@ -143,6 +143,16 @@ def test_video_of_other_samples_is_refused_and_leaves_no_trace(niasl, tmp_path):
     assert files_under(out) == before
 
 
+def test_video_can_be_added_to_a_filtered_data_set(cli, niasl, tmp_path):
+    convert("niasl2021", write_tar(tmp_path / "l.tar", labels_of(niasl).items()), tmp_path / "all")
+    cli("filter", tmp_path / "all", "-o", tmp_path / "few", "--split", "validation")
+    videos = list(niasl.root.rglob("1.mp4"))
+    assert convert("niasl2021", videos, tmp_path / "few").total("video") == 1
+    assert len(signdata.open(tmp_path / "few")[0].frames()) == 4
+    with pytest.raises(SigndataError, match="other labels"):
+        convert("niasl2021", tmp_path / "l.tar", tmp_path / "few")
+
+
 def test_more_labels_are_not_mixed_into_a_finished_data_set(niasl, tmp_path):
     labels = list(labels_of(niasl).items())
     first, second = (

@@ -37,7 +37,7 @@ def _custom(meaning: str) -> Any:
 def convert(
     corpus: Annotated[CorpusName, typer.Argument(help="What the sources are.")],
     sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="Folders and archives, in any order.")
+        list[Path], typer.Argument(metavar="SOURCE", help="Folders and archives, in any order.")
     ],
     engine: Any,
     output: Annotated[
@@ -90,10 +90,12 @@ def convert(
 
 
 def _print_counts(summary: Summary) -> None:
+    from signdata.schema import SPLITS
+
     published, stored = summary.corpus.published_counts, summary.splits
     statuses = ("kept", "repaired", "incomplete", "rejected")
     splits = [*stored, *(split for split in published if split not in (*stored, "total"))]
-    order = sorted(splits, key=["train", "validation", "test", "unassigned"].index)
+    order = sorted(splits, key=SPLITS.index)
     rows: list[list[object]] = [
         [split, *(summary.counts[split][s] for s in statuses), stored.get(split, 0)]
         for split in order
@@ -131,8 +133,9 @@ def _print_findings(summary: Summary) -> None:
         lines.append(f"Files left out: {summary.ignored_files:,}.")
         lines += [f"  {record.describe()}" for record in summary.ignored]
     size, path = decimal(summary.size), summary.path
+    samples = f"{summary.samples:,} sample{'s' * (summary.samples != 1)}"
     endings = {
-        "converted": f"Wrote {summary.samples:,} samples ({size}) to {path}.",
+        "converted": f"Wrote {samples} ({size}) to {path}.",
         "video added": f"Added video ({size if summary.size else 'linked'}) to {path}.",
         "unchanged": f"{path} is up to date: nothing was written.",
         "dry run": f"Dry run: nothing was written. The data set would take about {size}.",

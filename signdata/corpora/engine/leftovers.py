@@ -72,16 +72,19 @@ class Leftovers:
             counts[record.kind] += 1
             if record.kind not in first or first[record.kind].status != "rejected":
                 first[record.kind] = record
+        others = self._other_corpora(record.file for record in first.values())
         findings = [
-            f"this looks like {corpus} ({example}): run `signdata convert {corpus}`"
-            for corpus, example in self._other_corpora(r.file for r in first.values()).items()
+            f"{posixpath.basename(example)} looks like {corpus}: run `signdata convert {corpus}`"
+            for corpus, example in others.items()
         ]
         for kind in sorted(first, key=lambda kind: kind in ("keypoints", "video")):
             more = f" (and {counts[kind] - 1:,} more)" if counts[kind] > 1 else ""
             findings.append(f"{first[kind].describe()}{more}")
-        findings += [record.describe() for record in islice(self.records(), 5)]
+        if not others:
+            findings += [record.describe() for record in islice(self.records(), 5)]
+        given = [name for name in sources if not name.startswith(tuple(f"{s}/" for s in sources))]
         lines = [
-            f"No {self._reader.info.name} {wanted} was found in {some_of(sources)}.",
+            f"No {self._reader.info.name} {wanted} was found in {some_of(given)}.",
             *(f"  - {finding}" for finding in findings or ["there is no file: it is empty."]),
         ]
         if wanted == "sample":
