@@ -9,6 +9,7 @@ import random
 import re
 import signal
 import traceback
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,6 +21,7 @@ from signdata.corpora.openpose_frames import read_openpose_frame
 from signdata.corpora.reader import Rejected, Role
 from signdata.corpora.registry import reader_for
 from signdata.demo import write_how2sign, write_phoenix2014t
+from signdata.demo.archives import write_folder
 from signdata.demo.niasl2021_files import keypoint_xml
 from signdata.errors import SigndataError
 from signdata.store.verifying import verify
@@ -95,6 +97,36 @@ def test_niasl2021_label(example):
             )
 
     survive(json.dumps(original, ensure_ascii=False).encode(), read, check)
+
+
+def test_a_download_of_damaged_labels_is_stored_as_read_and_accounted_for(tmp_path, cli):
+    original, files, expected = labels.document(labels.STUDIO_2D), {}, {}
+    for seed in range(MUTATIONS):
+        original["metadata"]["id"] = f"NIA_SL_G1_FOG{seed:06}_1_TW07"
+        data = mutate(json.dumps(original, ensure_ascii=False).encode(), random.Random(-seed))
+        name = f"1.Training/{original['metadata']['id']}.json"
+        files[name] = data
+        with suppress(SigndataError):
+            sample = labels.read(data)
+            expected.setdefault(sample.id, sample)
+
+    out = tmp_path / "out"
+    converted = cli(
+        "convert",
+        "niasl2021",
+        write_folder(tmp_path / "in", files.items()),
+        "-o",
+        out,
+        "--workers",
+        1,
+    )
+    assert converted.status == 0, converted.err
+    assert (out / "report.jsonl").read_bytes().count(b"\n") == MUTATIONS
+    stored = {sample.id: sample for sample in signdata.open(out)}
+    assert stored.keys() == expected.keys()
+    for sample in expected.values():
+        assert all(getattr(stored[sample.id], field) == value for field, value in sample)
+    assert cli("info", out).status == cli("audit", out, "--arrays", "--workers", 1).status == 0
 
 
 def test_niasl2021_xml():
