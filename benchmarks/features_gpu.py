@@ -19,6 +19,7 @@ import av
 import numpy as np
 import torch
 from av.codec.hwaccel import HWAccel
+from numpy.typing import NDArray
 
 from benchmarks import features_baselines as baselines
 from benchmarks.features_inputs import Inputs, clips_720p, dataset_of, phoenix_frames
@@ -114,7 +115,8 @@ def _eager(weights: Path, pixels: Pixels) -> tuple[torch.Tensor, float, int]:
 
 
 def _embed(backend: TorchBackend, frames: Sequence[Pixels]) -> torch.Tensor:
-    pending, features = None, []
+    pending = None
+    features: list[NDArray[np.float32]] = []
     for first in range(0, len(frames), backend.batch_size):
         earlier, pending = pending, backend.submit(frames[first : first + backend.batch_size])
         if earlier:

@@ -21,7 +21,8 @@ Pending = Callable[[], NDArray[np.float32]]
 
 class Backend(Protocol):
     batch_size: int
-    on_gpu: bool
+    exclusive: bool
+    """Whether only one pipeline may use it at a time."""
 
     def submit(self, frames: Sequence[Pixels]) -> Pending:
         """Start on up to `batch_size` frames. At most two batches may be pending at once."""
@@ -57,7 +58,7 @@ class Runtime:
 class OnnxBackend:
     """One single-threaded call for each core, which beats threads inside one call."""
 
-    on_gpu = False
+    exclusive = False
 
     def __init__(self, model: Path, threads: int) -> None:
         require("features", "onnxruntime")
@@ -75,10 +76,13 @@ class OnnxBackend:
             raise SigndataError(
                 f"ONNX Runtime cannot load the cached {model} ({error}). Delete it and run again."
             ) from None
-        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="signdata-model")
+        self._threads = ThreadPoolExecutor(threads, "signdata-model") if threads > 1 else None
         self.batch_size = 16 * threads
 
     def submit(self, frames: Sequence[Pixels]) -> Pending:
+        if self._threads is None:  # In the caller's thread: a Dask worker may have several.
+            features = np.concatenate([self._embed(frame) for frame in frames])
+            return lambda: features
         calls = [self._threads.submit(self._embed, frame) for frame in frames]
         return lambda: np.concatenate([call.result() for call in calls])
 

@@ -132,11 +132,12 @@ class DecoderProcess:
 def serve() -> None:
     if sys.platform != "win32":
         os.nice(5)  # The one thread that feeds the GPU must not queue behind its decoders.
+    events = os.fdopen(1, "wb")
     with suppress(EOFError, BrokenPipeError):
         while True:
             for event in decode(*pickle.load(sys.stdin.buffer)):
-                pickle.dump(event, sys.stdout.buffer, protocol=5)
-                sys.stdout.buffer.flush()
+                pickle.dump(event, events, protocol=5)
+                events.flush()
     os._exit(0)
 
 

@@ -11,7 +11,7 @@ from signdata.features import networks
 from signdata.features.backends import Runtime
 from signdata.features.featurizer import recipe_for
 from signdata.features.planning import Pass, Wanted, frames_of, plan_passes, plan_tasks
-from signdata.features.settings import FeatureSettings, Recipe
+from signdata.features.settings import FeatureSettings
 from signdata.features.spool import SUFFIX, Piece, Problem
 from signdata.features.storing import (
     Summary,
@@ -50,17 +50,14 @@ def extract_features(
     runtime: Runtime | None = None,
 ) -> Summary:
     """Samples that have these features already are left alone, so runs add up."""
-    settings, engine, runtime = (
-        settings or FeatureSettings(),
-        engine or Engine(),
-        runtime or Runtime(),
-    )
+    settings = settings or FeatureSettings()
     corpus = open_corpus(dataset, selection)
     name = name or settings.default_name
     folder = stream_folder(corpus, name)
     wanted, problems = _survey(corpus, settings)
-    gpus = 0 if engine.scheduler else runtime.gpus()
     recipe = recipe_for(settings)
+    checkpoint = Path(str(settings.weights)).absolute() if recipe.network.origin == "file" else None
+    setup = Setup(recipe, runtime or Runtime(), checkpoint)
     info = recipe.stream(name)
     assert corpus.folder.video is not None
     identity = {
@@ -85,7 +82,7 @@ def extract_features(
         lacking = [clip for clip in wanted if clip.id not in kept and clip.id not in new]
         # Two bytes a value, held twice: as made, and then in the samples' order.
         check_free_space(folder, 2 * 2 * info.width * frames_of(lacking), _LESS_AT_ONCE)
-        for piece in _run(corpus, work, lacking, settings, recipe, engine, runtime, gpus):
+        for piece in _run(corpus, work, lacking, setup, engine or Engine()):
             new.update(piece.rows)
             problems += piece.problems
         if not new and not kept:
@@ -140,32 +137,20 @@ def _earlier_pieces(work: Workspace) -> Iterator[Piece]:
 
 
 def _run(
-    corpus: Corpus,
-    work: Workspace,
-    lacking: Sequence[Wanted],
-    settings: FeatureSettings,
-    recipe: Recipe,
-    engine: Engine,
-    runtime: Runtime,
-    gpus: int,
+    corpus: Corpus, work: Workspace, lacking: Sequence[Wanted], setup: Setup, engine: Engine
 ) -> Iterator[Piece]:
     if not lacking:
         return
     cores = _CLUSTER_WORKERS if engine.scheduler else engine.processes
-    usual = _GPU_TASK_FRAMES if gpus or runtime.device == "cuda" else _CPU_TASK_FRAMES
-    plan = list(plan_tasks(plan_passes(lacking, cores), min(gpus or cores, cores), usual))
-    share = None
+    gpus = 0 if engine.scheduler else setup.runtime.gpus()
+    workers = min(gpus or cores, cores)
+    usual = _GPU_TASK_FRAMES if gpus or setup.runtime.device == "cuda" else _CPU_TASK_FRAMES
+    plan = list(plan_tasks(plan_passes(lacking, cores), workers, usual))
     if not engine.scheduler:
-        engine = Engine(workers=min(gpus or cores, cores, len(plan)))
-        share = cores // engine.processes
+        engine = Engine(workers=min(workers, len(plan)))
+        setup = setup._replace(cores=cores // engine.processes)
         if not gpus:
-            networks.exported(recipe.network)  # Here, or every worker would import torch.
-    weights = (
-        str(Path(settings.weights).absolute())
-        if recipe.network.origin == "file" and settings.weights
-        else None
-    )
-    setup = Setup(recipe, runtime, weights, share)
+            networks.exported(setup.recipe.network)  # Here, or every worker would import torch.
     frames = {clip.id: clip.frames for clip in lacking}
     in_process = engine == Engine(workers=1)
 
@@ -176,7 +161,7 @@ def _run(
 
         def task(passes: list[Pass]) -> Task[Piece]:
             groups = [
-                {clip.id: corpus.clips(clip.position)[recipe.view] for clip in clips}
+                {clip.id: corpus.clips(clip.position)[setup.recipe.view] for clip in clips}
                 for clips in passes
             ]
             key = digest_of(sample for group in groups for sample in group)
@@ -186,6 +171,6 @@ def _run(
             return Task(key, extract_piece, arguments)
 
         for piece in work.run(map(task, plan), engine):
-            for sample, *_ in (*piece.rows, *piece.problems):
+            for sample in [*dict(piece.rows), *(problem.id for problem in piece.problems)]:
                 count(sample)
             yield piece

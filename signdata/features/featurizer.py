@@ -42,7 +42,7 @@ class Featurizer:
             recipe = recipe_for(made_like or FeatureSettings(weights=weights))
         self._framing = Framing(recipe.fps, recipe.crop, recipe.network.size)
         runtime = Runtime(device, _SHORT_BATCH)
-        self._pipeline = Pipeline(open_backend(recipe.network, runtime, available_cores()))
+        self._pipeline = Pipeline(lambda: open_backend(recipe.network, runtime, available_cores()))
 
     def __call__(self, video: Clip | str | Path) -> Features:
         clip = video if isinstance(video, Clip) else Clip(recording_at(video))

@@ -5,7 +5,6 @@ import json
 import logging
 import os
 from pathlib import Path
-from types import ModuleType
 
 import filelock
 from pydantic import ValidationError
@@ -35,10 +34,13 @@ def resolve(model: str, weights: str | Path | None, size: int | None) -> Network
             return network
     except (FileNotFoundError, ValidationError):
         pass
+    _require_timm()
+    from signdata.features import timm_models
+
     logger.info("Preparing %s. This happens once; it is kept in %s.", model, cache_folder())
-    network, module = _timm_models().create(model, weights, size)
+    network, module = timm_models.create(model, weights, size)
     with atomic.replacing(weights_file(network)) as temporary:
-        _timm_models().save(module, temporary)
+        timm_models.save(module, temporary)
     atomic.write_text(request, network.model_dump_json())
     return network
 
@@ -81,11 +83,13 @@ def weights_file(network: Network) -> Path:
 
 
 def _export(network: Network, weights: Path, path: Path, refused: Path) -> None:
-    models = _timm_models()
+    _require_timm()
+    from signdata.features import timm_models
+
     try:
         with atomic.replacing(path) as temporary:
-            models.export(models.load(network, weights), network.size, temporary)
-    except models.ExportError as error:
+            timm_models.export(timm_models.load(network, weights), network.size, temporary)
+    except timm_models.ExportError as error:
         logger.warning("%s cannot be exported to ONNX; PyTorch will run it.", network.model)
         atomic.write_text(refused, str(error))
 
@@ -104,9 +108,6 @@ def _cached(*identity: object) -> Path:
     return cache_folder() / "models" / digest[:24]
 
 
-def _timm_models() -> ModuleType:
+def _require_timm() -> None:
     require("features", "torch", "timm")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from signdata.features import timm_models
-
-    return timm_models

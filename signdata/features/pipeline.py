@@ -3,8 +3,8 @@
 import threading
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -44,26 +44,30 @@ class _Batch:
 class Pipeline:
     """A back end with its decoders. With no `processes`, one thread decodes."""
 
-    def __init__(self, backend: Backend, processes: int = 0) -> None:
-        self.backend = backend
+    def __init__(self, open_backend: Callable[[], Backend], processes: int = 0) -> None:
         self._processes = processes
         self._decoders: list[DecoderProcess] = []
         weakref.finalize(self, _close_all, self._decoders)
+        self._start_decoders()  # They import their libraries while the model loads.
+        self._backend = open_backend()
         # A cluster may run several tasks in one process, and a GPU has one set of buffers.
-        self._turn = threading.Lock()
+        self._turn = threading.Lock() if self._backend.exclusive else nullcontext()
 
     def run(self, groups: Sequence[Group], framing: Framing) -> Generator[Outcome, None, None]:
         """An outcome for each clip, in the order they finish."""
         with self._turn:
-            wanted = min(self._processes, len(groups))
-            self._decoders += (DecoderProcess() for _ in range(wanted - len(self._decoders)))
+            self._start_decoders()
             decoders: Sequence[Decoder] = self._decoders or [decode_here]
             try:
                 with closing(decode_ahead(groups, framing, decoders)) as events:
-                    yield from _embed(_batches(events, self.backend.batch_size), self.backend)
+                    yield from _embed(_batches(events, self._backend.batch_size), self._backend)
             except BaseException:
                 _close_all(self._decoders)  # They may be in the middle of a recording.
                 raise
+
+    def _start_decoders(self) -> None:
+        while len(self._decoders) < self._processes:
+            self._decoders.append(DecoderProcess())
 
 
 def _batches(events: Iterable[Event], size: int) -> Iterator[_Batch]:

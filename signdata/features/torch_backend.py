@@ -24,6 +24,8 @@ _LEAST_COSINE = 0.9995
 
 
 class TorchBackend:
+    exclusive = True
+
     def __init__(
         self,
         network: Network,
@@ -34,13 +36,13 @@ class TorchBackend:
         half: bool | None = None,
     ) -> None:
         self._device = torch.device(device)
-        self.on_gpu = self._device.type == "cuda"
+        self._on_gpu = self._device.type == "cuda"
         self._network = network
         self._weights = weights
-        self._half = self.on_gpu if half is None else half
+        self._half = self._on_gpu if half is None else half
         self._compile = compile
         self._model = self._load()
-        usual = max(1, _GPU_BATCH_PIXELS // network.size**2) if self.on_gpu else _CPU_BATCH
+        usual = max(1, _GPU_BATCH_PIXELS // network.size**2) if self._on_gpu else _CPU_BATCH
         self.batch_size = batch_size or usual
         # While the device works from one slot, the next batch is gathered in the other.
         self._slots = [self._slot(), self._slot()]
@@ -52,7 +54,7 @@ class TorchBackend:
         pixels, features = self._slots[0]
         count = len(frames)
         np.stack(frames, out=pixels.numpy()[:count])
-        with torch.no_grad(), torch.cuda.device(self._device.index if self.on_gpu else -1):
+        with torch.no_grad(), torch.cuda.device(self._device.index if self._on_gpu else -1):
             run = self._run or self._prepare(pixels[:count])
             step = len(self._input)
             for first in range(0, count, step):
@@ -60,7 +62,7 @@ class TorchBackend:
                 self._input[:size].copy_(pixels[first : first + size], non_blocking=True)
                 features[first : first + size].copy_(run()[:size], non_blocking=True)
             # A blocking event sleeps, where a plain one would spin on a core that decoders need.
-            done = torch.cuda.Event(blocking=True) if self.on_gpu else None
+            done = torch.cuda.Event(blocking=True) if self._on_gpu else None
             if done:
                 done.record()
 
@@ -78,8 +80,8 @@ class TorchBackend:
     def _slot(self) -> tuple[torch.Tensor, torch.Tensor]:
         shape = self.batch_size, self._network.size, self._network.size, 3
         return (
-            torch.empty(shape, dtype=torch.uint8, pin_memory=self.on_gpu),
-            torch.empty(self.batch_size, self._network.width, pin_memory=self.on_gpu),
+            torch.empty(shape, dtype=torch.uint8, pin_memory=self._on_gpu),
+            torch.empty(self.batch_size, self._network.width, pin_memory=self._on_gpu),
         )
 
     def _prepare(self, first_batch: torch.Tensor) -> Callable[[], torch.Tensor]:
@@ -119,7 +121,7 @@ class TorchBackend:
 
     def _capture(self) -> Callable[[], torch.Tensor]:
         model = torch.compile(self._model, dynamic=False) if self._compile else self._model
-        if not self.on_gpu:
+        if not self._on_gpu:
             return lambda: model(self._input)
         graph = torch.cuda.CUDAGraph()
         stream = torch.cuda.Stream()

@@ -14,13 +14,15 @@ from signdata.features.spool import Piece, Problem, spool_file
 from signdata.jobs import per_worker
 from signdata.jobs.engine import available_cores
 
+_MOST_DECODERS = 48  # for one GPU; each is a process
+
 
 class Setup(NamedTuple):
     recipe: Recipe
     runtime: Runtime
-    weights: str | None
+    weights: Path | None
     """For a worker whose cache lacks them."""
-    cores: int | None
+    cores: int | None = None
     """For each worker. None on a cluster: one core, or all that the worker sees beside a GPU."""
 
 
@@ -51,5 +53,5 @@ def _open_pipeline(setup: Setup) -> Pipeline:
     network = setup.recipe.network
     if not networks.weights_file(network).exists():
         networks.fetch(network, setup.weights)
-    backend = open_backend(network, setup.runtime, setup.cores or 1)
-    return Pipeline(backend, (setup.cores or available_cores()) if backend.on_gpu else 0)
+    decoders = min(setup.cores or available_cores(), _MOST_DECODERS) if setup.runtime.gpus() else 0
+    return Pipeline(lambda: open_backend(network, setup.runtime, setup.cores or 1), decoders)

@@ -16,6 +16,8 @@ from signdata.video.reading import Shown, scan_clip
 # Divides evenly into 23.976, 24, 25, 29.97, 30, 50, 59.94 and 60 frames a second.
 TICK = Fraction(1, 120_000)
 RATE_WHEN_UNKNOWN = 25.0
+# Without it, x264's AVX-512 code gives other bytes for the same frames from run to run.
+REPEATABLE = "cpu-independent=1"
 BT709 = 1  # FFmpeg's code for the matrix, the primaries and the transfer curve alike
 
 
@@ -100,7 +102,8 @@ def _encode(timed: Iterator[tuple[Pixels, float, float]], fps: float, preset: st
         raise VideoError("There are no frames to encode.")
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
-        track = TrackWriter(container, "libx264", fps, {"preset": preset, "crf": "20"})
+        options = {"preset": preset, "crf": "20", "x264-params": REPEATABLE}
+        track = TrackWriter(container, "libx264", fps, options)
         track.add(*first)
         for picture in timed:
             track.add(*picture)

@@ -21,6 +21,8 @@ from signdata.video.truncation import promised_size
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,gif,yuv4mpegpipe,h264,hevc"
 # These do not give every frame a time of display, so their frames are counted.
 _UNTIMED = {"avi", "mpeg", "h264", "hevc"}
+# These may begin, and seeks in them may land, in the middle of a group of pictures.
+_BROADCAST = {"mpegts", "mpeg", "h264", "hevc"}
 _SETTLING_FRAMES = 8
 
 
@@ -46,6 +48,7 @@ class VideoFile:
         self.stream.codec_context.options = {"err_detect": "crccheck+explode"}
         self.tick = Fraction(streams[0].time_base)
         self.timed = container.format.name not in _UNTIMED
+        self.starts_anywhere = container.format.name in _BROADCAST
         self.rate = Fraction(self.stream.guessed_rate or self.stream.average_rate or 25)
         # Matroska rounds times to the millisecond: frame 1 of 30 a second is stored as 0.033.
         self.rounding = float(self.tick) / 2 if self.timed and self.tick <= Fraction(1, 600) else 0
@@ -117,7 +120,7 @@ class VideoFile:
         try:
             for packet in self.container.demux(self.stream):
                 if packet.size and not started:
-                    if not packet.is_keyframe:
+                    if self.starts_anywhere and not packet.is_keyframe:
                         continue
                     started, key = True, packet.pts
                 if not packet.size and packet.dts is not None:

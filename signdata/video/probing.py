@@ -7,10 +7,11 @@ import av
 
 from signdata.schema import FRONT_VIEW, Extent, Recording, VideoInfo
 from signdata.video.errors import VideoError
-from signdata.video.extents import describe
+from signdata.video.extents import describe, open_range
 from signdata.video.files import VideoFile, open_file
 from signdata.video.images import decode_image, list_frames, read_image
 from signdata.video.pictures import Orientation
+from signdata.video.truncation import broken_at
 
 VIDEO_SUFFIXES = frozenset(
     [
@@ -50,6 +51,11 @@ def probe(source: Extent | bytes, name: str | None = None) -> VideoInfo:
         first = video.first_frame()
         measured = _measure_table(video)
     if measured is None:
+        with open_range(source, name) as file:
+            if (position := broken_at(file)) is not None:
+                raise VideoError(
+                    f"{name} is damaged at byte {position:,}. Download or copy it again."
+                )
         with open_file(source, name) as video:
             measured = _measure_packets(video)
     frames, duration = measured
@@ -105,7 +111,7 @@ def _measure_packets(video: VideoFile) -> tuple[int, Fraction]:
     start = key = None
     try:
         for packet in video.container.demux(video.stream):
-            if key is None and packet.is_keyframe:
+            if key is None and (packet.is_keyframe or not video.starts_anywhere):
                 key = packet.pts or 0
             if key is None or not packet.size or packet.is_discard:
                 continue

@@ -8,7 +8,12 @@ from signdata.video.extents import ByteRange
 
 _MP4_BOXES = {b"ftyp", b"moov", b"mdat", b"moof", b"free", b"skip", b"wide", b"sidx", b"styp"}
 _MATROSKA = b"\x1a\x45\xdf\xa3"
-_MATROSKA_PARENTS = {b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"}  # segment, cluster
+_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
+_ELEMENTS = {
+    *(0x1A45DFA3, _SEGMENT, 0xEC, 0xBF),  # the header, the segment, padding, a checksum
+    *(_CLUSTER, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B, 0x1941A469, 0x1043A770, 0x1254C367),
+    *(0xE7, 0x5854, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF),  # what a cluster may hold
+}
 _TRANSPORT_PACKET = 188
 
 
@@ -41,20 +46,40 @@ def _mp4_size(file: ByteRange) -> int:
 
 def _matroska_size(file: ByteRange) -> int:
     end = 0
-    while head := file.read_at(end, 12):
-        id_length = 9 - head[0].bit_length()
-        if id_length > 4 or len(head) <= id_length or head[id_length] == 0:
-            break
-        size_length = 9 - head[id_length].bit_length()
-        unknown = (1 << 7 * size_length) - 1
-        size = int.from_bytes(head[id_length : id_length + size_length], "big") & unknown
-        end += id_length + size_length
-        if head[:id_length] in _MATROSKA_PARENTS and size == unknown:
-            continue  # A live recording leaves these sizes open; their children still have one.
-        end += size
-        if head[:id_length] == b"\x18\x53\x80\x67":
+    while element := _matroska_element(file, end):
+        kind, end, size = element
+        # A live recording leaves its parents' sizes open; their children still have one.
+        end += size or 0
+        if kind == _SEGMENT and size is not None:
             break
     return end
+
+
+def broken_at(file: ByteRange) -> int | None:
+    """Where the chain of a Matroska file's blocks breaks. FFmpeg would skip on in silence."""
+    if file.read_at(0, 4) != _MATROSKA:
+        return None
+    position, end = 0, _matroska_size(file)
+    while position < end:
+        if not (element := _matroska_element(file, position)) or element[0] not in _ELEMENTS:
+            return position
+        kind, position, size = element
+        if kind not in (_SEGMENT, _CLUSTER):
+            position += size or 0
+    return None
+
+
+def _matroska_element(file: ByteRange, position: int) -> tuple[int, int, int | None] | None:
+    """Its id, where its content starts, and its size if it states one."""
+    head = file.read_at(position, 12)
+    id_length = 9 - head[0].bit_length() if head else 9
+    if id_length > 4 or len(head) <= id_length or head[id_length] == 0:
+        return None
+    size_length = 9 - head[id_length].bit_length()
+    unknown = (1 << 7 * size_length) - 1
+    size = int.from_bytes(head[id_length : id_length + size_length], "big") & unknown
+    kind = int.from_bytes(head[:id_length], "big")
+    return kind, position + id_length + size_length, None if size == unknown else size
 
 
 def _riff_size(file: ByteRange) -> int:

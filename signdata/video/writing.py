@@ -16,7 +16,7 @@ import av
 
 from signdata.errors import SigndataError
 from signdata.schema import Clip, Recording
-from signdata.video.encoding import RATE_WHEN_UNKNOWN, TICK, TrackWriter, shown_between
+from signdata.video.encoding import RATE_WHEN_UNKNOWN, REPEATABLE, TICK, TrackWriter, shown_between
 from signdata.video.errors import VideoError
 from signdata.video.pictures import Crop, Pixels
 from signdata.video.reading import Shown, scan_clips
@@ -104,7 +104,7 @@ class _Encoder:
             enc_time_base=f"1:{TICK.denominator}",
             video_track_timescale=TICK.denominator,
             movflags="+faststart",
-            **{sync: "passthrough"},
+            **{sync: "passthrough", "x264-params": REPEATABLE},
         )
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(

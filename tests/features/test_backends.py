@@ -77,7 +77,7 @@ def test_the_gpu_pipeline_on_a_cpu(tmp_path, batch_size):
     for sample in corpus:
         for clip in sample.clips.values():
             groups.setdefault(clip.recording.name, {})[sample.id] = clip
-    pipeline = Pipeline(torch_backend(batch_size=batch_size), processes=2)
+    pipeline = Pipeline(lambda: torch_backend(batch_size=batch_size), processes=2)
     outcomes = list(pipeline.run(list(groups.values()), FRAMING))
     assert sorted(outcome.id for outcome in outcomes) == corpus.ids[:7]
     model = tiny_model()
@@ -112,7 +112,7 @@ def test_a_model_that_overflows_half_precision_runs_in_full_and_is_not_stored(tm
     assert np.isfinite(embed(backend, np.stack([picture(1, 32, 32)]))).all()
     assert "runs in float32" in caplog.text
     clip = clip_of(write_video(tmp_path / "a.mp4", 2))
-    ((_, features, problem),) = Pipeline(backend).run([{"a": clip}], FRAMING)
+    ((_, features, problem),) = Pipeline(lambda: backend).run([{"a": clip}], FRAMING)
     assert features is None
     assert "too large for float16" in problem
 

@@ -44,7 +44,7 @@ def write_video(
 ):
     """`times` are milliseconds, for a variable rate. Key frames come every ten frames."""
     tick = Fraction(1, 1000) if times else 1 / Fraction(fps)
-    with av.open(f"file:{path}", "w", options=muxing or {}) as container:
+    with av.open(f"file:{path}", "w", options={"fflags": "bitexact"} | (muxing or {})) as container:
         stream = container.add_stream(codec, Fraction(fps))
         stream.height, stream.width = draw(0).shape[:2]
         stream.codec_context.time_base = tick

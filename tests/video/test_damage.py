@@ -1,5 +1,6 @@
 import random
 
+import av
 import numpy as np
 import pytest
 
@@ -84,6 +85,15 @@ def test_mutated_files_give_frames_or_a_video_error(tmp_path, suffix):
         except VideoError:
             refused += 1
     assert refused
+
+
+def test_a_broken_chain_of_matroska_blocks_is_found(tmp_path):
+    data = bytearray(write_video(tmp_path / "a.mkv", 40).read_bytes())
+    with av.open(str(tmp_path / "a.mkv")) as container:
+        block = [packet.pos for packet in container.demux(video=0)][15]
+    data[block - 3 : block] = bytes(3)
+    with pytest.raises(VideoError, match="damaged at byte"):
+        probe(bytes(data))
 
 
 def test_a_playlist_named_like_a_video_is_not_followed(tmp_path):
