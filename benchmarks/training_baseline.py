@@ -85,8 +85,8 @@ class PlainModel(nn.Module):
         states: Tensor = self.drop(self.words(tokens) * self.scale + self.positions[:length])
         for own, cross, feed_forward in zip(self.own, self.cross, self.forward_out, strict=True):
             states = feed_forward(cross(own(states, causal), mask[:, None, None], memory))
-        states = self.decoder_norm(states)
-        return states
+        normed: Tensor = self.decoder_norm(states)
+        return normed
 
     def take_over(self, weights: Mapping[str, Tensor]) -> None:
         def load(module: nn.Module, name: str, part: int = 0, parts: int = 1) -> None:

@@ -1,9 +1,9 @@
 """The training benchmark on one CUDA GPU: the same network, simulated data and baseline.
 
 Ours is timed through `train` over two epochs of 4,096 samples, read from shards by its workers,
-after five epochs in which its CUDA graphs are recorded. The baseline's batches are ready-made in
-pinned memory. The last training figure sets ours against itself with every batch ready-made
-likewise: at 1.0, the GPU never waits for data. Search is timed on 640 sentences.
+after five epochs in which its CUDA graphs are recorded. The baseline is timed over one of them,
+with its batches ready-made in pinned memory. The second row sets ours against itself with every
+batch ready-made likewise: at 1, the GPU never waits for data. Search is timed on 640 sentences.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,9 @@ def train_without_loading(data: Path, run: Run) -> float:
     config, stage = run.config, run.config.training.translation
     split = Split([signdata.open(data, split="train")], config, training=True)
     order = CorpusOrder(split.examples(run.vocabulary, None), stage, config.seed)
-    steps = list(Feed(order, stage, config, static_shapes=True).steps(TIMED, workers=8, pin=True))
+    steps = list(
+        Feed(order, stage, config, static_shapes=True).steps(TIMED[:EPOCH], workers=8, pin=True)
+    )
     network = run.network().cuda().train()
     stepper = Stepper(network, "translation", stage, bfloat16=True, frozen_words=False)
     for _ in range(3):  # to see, record and replay each shape
@@ -43,10 +45,10 @@ def train_without_loading(data: Path, run: Run) -> float:
 
 def run(scratch: Path) -> Iterator[Figure]:
     data = simulate(scratch / "data", 32 * EPOCH, 640)
-    ours = train_ours(data, scratch / "run", TIMED, device="cuda")
+    ours = 32 * len(TIMED) / train_ours(data, scratch / "run", TIMED, device="cuda")
     trained = Run(scratch / "run")
-    samples, plain = train_plainly(data, trained, TIMED, "cuda")
-    yield Figure("Training", samples / ours, samples / plain, "samples/s", PLAIN, "3x")
+    samples, plain = train_plainly(data, trained, TIMED[:EPOCH], "cuda")
+    yield Figure("Training", ours, samples / plain, "samples/s", PLAIN, "3x")
     fed = samples / train_without_loading(data, trained)
-    yield Figure("Training from shards", samples / ours, fed, "samples/s", "ours, without loading")
+    yield Figure("Training from shards", ours, fed, "samples/s", "ours, without loading")
     yield time_search(data, scratch / "run", "cuda", repeats=2)

@@ -40,6 +40,7 @@ class RunRecord(BaseModel):
     skeleton: Skeleton | None = None
     languages: list[str]
     glosses: list[str] = []
+    vocabulary_checksum: str | None = None
     longest_output: int
     length_penalty: float = 1.0
     data: dict[str, Any]
@@ -93,7 +94,7 @@ class Run:
     def vocabulary(self) -> Vocabulary:
         if self.config.model.pretrained:
             return PretrainedVocabulary.load(self.path, self.record.languages)
-        return OwnVocabulary.load(self.path)
+        return OwnVocabulary.load(self.path, self.record.vocabulary_checksum)
 
     def training_texts(self) -> list[str] | None:
         """None if they were deleted, as before sharing a run whose corpus must not be shared."""

@@ -1,5 +1,7 @@
 """Named tensors in a safetensors file: written atomically, and read without running any code."""
 
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -23,10 +25,10 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> 
         try:
             safetensors.torch.save_file(stored, temporary, metadata)
         except safetensors.SafetensorError as error:
-            raise SigndataError(
-                f"{path} could not be written: {error}. Make room, and repeat the command to go "
-                "on from the last checkpoint."
-            ) from error
+            # As an OSError again, a full disk gets the same message here as everywhere else.
+            if found := re.search(r"os error (\d+)", str(error)):
+                raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from error
+            raise
 
 
 def read_tensors(path: Path, cure: str) -> tuple[dict[str, Tensor], str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 import sentencepiece
+import xxhash
 
 from signdata import atomic
 from signdata.errors import SigndataError
@@ -45,6 +46,7 @@ class OwnVocabulary:
 
     def __init__(self, model: bytes) -> None:
         self._model = model
+        self.checksum = xxhash.xxh3_64_hexdigest(model)
         self._pieces = pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
         self.size: int = len(pieces)
         self.end: int = pieces.eos_id()
@@ -84,13 +86,11 @@ class OwnVocabulary:
         return cls(model.getvalue())
 
     @classmethod
-    def load(cls, run: Path) -> OwnVocabulary:
-        try:
-            return cls((run / _FILE).read_bytes())
-        except (OSError, RuntimeError) as error:
-            raise SigndataError(
-                f"{run / _FILE} is missing or damaged. Copy the whole run folder again."
-            ) from error
+    def load(cls, run: Path, checksum: str | None) -> OwnVocabulary:
+        file = run / _FILE
+        if not file.is_file() or xxhash.xxh3_64_hexdigest(model := file.read_bytes()) != checksum:
+            raise SigndataError(f"{file} is missing or damaged. Copy the whole run folder again.")
+        return cls(model)
 
     def target(self, text: str, language: str) -> list[int]:
         return [self.starts[language], *self._pieces.encode(text), self.end]

@@ -9,19 +9,37 @@ from signdata.store import write_dataset, write_stream
 
 WORDS = {
     "en": ("the {} dog {} a {}", "red blue green old", "sees likes finds hides", "cat box key hat"),
-    "de": ("der {} hund {} eine {}", "rote blaue grüne alte", "sieht mag findet holt", "maus kiste tür kuh"),
-}  # fmt: skip
+    "de": (
+        "der {} hund {} eine {}",
+        "rote blaue grüne alte",
+        "sieht mag findet holt",
+        "maus kiste tür kuh",
+    ),
+}
 WIDTH = 12
 _PROTOTYPES = np.random.default_rng(0).normal(size=(3, 4, WIDTH))
 _POSES = np.random.default_rng(1).uniform(100, 400, size=(3, 4, 137, 2))
 
 TINY = {
-    "model": {"width": 32, "heads": 2, "feed_forward": 64, "encoder_layers": 1, "decoder_layers": 1, "dropout": 0.0},
+    "model": {
+        "width": 32,
+        "heads": 2,
+        "feed_forward": 64,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "dropout": 0.0,
+    },
     "sem": {"encoder_layers": 1, "noise": 0.1},
     "text": {"tokens": "words"},
-    "training": {"steps": 120, "epochs": 1000, "batch_size": 16, "learning_rate": 1e-2, "validate_every": 60},
+    "training": {
+        "steps": 120,
+        "epochs": 1000,
+        "batch_size": 16,
+        "learning_rate": 1e-2,
+        "validate_every": 60,
+    },
     "machine": {"workers": 0},
-}  # fmt: skip
+}
 
 
 def tiny(**changes):
@@ -30,6 +48,10 @@ def tiny(**changes):
     for name, value in changes.items():
         settings[name] = {**TINY.get(name, {}), **value} if isinstance(value, dict) else value
     return settings
+
+
+def changed(sample, **fields):
+    return sample.model_copy(update=fields)
 
 
 def sentence(choice, language="en"):

@@ -26,3 +26,18 @@ def test_cuda_graphs_train_as_plain_launches_do(task, teacher, mbart, tmp_path, 
 def test_a_gpu_translates_as_a_cpu_does(trained, task):
     on_gpu, on_cpu = (Translator(trained, device=name).translate(task) for name in ("cuda", "cpu"))
     assert [each.text for each in on_gpu] == [each.text for each in on_cpu]
+
+
+def test_a_replayed_graph_draws_new_dropout_masks_from_the_steps_seed(task, tmp_path):
+    def losses(name):
+        config = tiny(
+            model={"dropout": 0.3},
+            training={"steps": 6, "batch_size": 48, "validate_every": 1, "learning_rate": 1e-30},
+            machine={"precision": "float32"},
+        )
+        history = train(task, tmp_path / name, system="gloss2text", config=config).history
+        return [entry.training_losses["text"] for entry in history]
+
+    graphed = losses("graphed")
+    assert len({round(loss, 4) for loss in graphed}) == 6
+    assert losses("again") == pytest.approx(graphed, rel=1e-5)

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from benchmarks.training_baseline import PlainModel
 from signdata.translation import configure
+from signdata.translation.config import Stage
 from signdata.translation.losses import pairwise_loss
 from signdata.translation.network.dropout import dropout
 from signdata.translation.network.frames import MaskedBatchNorm
@@ -13,6 +14,7 @@ from signdata.translation.network.layout import Packed
 from signdata.translation.network.model import Network, Sizes
 from signdata.translation.network.sem import SemSpace
 from signdata.translation.search import Hypothesis, beam_search, best
+from signdata.translation.training.optimiser import Optimiser
 from tests.translation.task import tiny
 
 LENGTHS = torch.tensor([40, 3, 17, 1])
@@ -171,3 +173,24 @@ def test_pairwise_loss_is_the_papers_over_all_pairs():
         for a, b in itertools.combinations(range(5), 2)
     ]
     torch.testing.assert_close(pairwise_loss(predicted, wanted) / 5, torch.stack(errors).mean())
+
+
+@pytest.mark.parametrize("kind", ["adam", "adamw"])
+def test_the_flat_optimiser_steps_as_torchs_does(kind):
+    torch.manual_seed(0)
+    ours = [torch.nn.Parameter(torch.randn(shape)) for shape in [(7, 3), (5,), (2, 90)]]
+    theirs = [torch.nn.Parameter(each.detach().clone()) for each in ours]
+    flat = Optimiser(ours, Stage(optimiser=kind, weight_decay=0.4, clip=2))
+    if kind == "adam":
+        plain = torch.optim.Adam(theirs, 0.1, weight_decay=0.4 / 10)
+    else:
+        groups = [{"params": theirs[::2]}, {"params": theirs[1:2], "weight_decay": 0}]
+        plain = torch.optim.AdamW(groups, 0.1, weight_decay=0.4)
+    slots = dict(zip(flat.parameters, flat.gradients, strict=True))
+    for step, size in enumerate([1, 0.01, 5]):
+        for own, other in zip(ours, theirs, strict=True):
+            other.grad = slots[own].add_(torch.randn_like(own) * size).clone()
+        norm = torch.nn.utils.clip_grad_norm_(theirs, 2)
+        plain.step()
+        torch.testing.assert_close(flat.update(step, 0.1, sentence_length=10), norm)
+    torch.testing.assert_close(ours, theirs)

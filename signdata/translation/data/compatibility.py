@@ -8,19 +8,15 @@ from signdata.store import Corpus
 
 
 def check_features(corpus: Corpus, expected: StreamInfo, where: str) -> None:
-    found = corpus.features(expected.name).info
-    ours = {"width": found.width, **found.provenance}
-    theirs = {"width": expected.width, **expected.provenance}
-    # Rates are resampled, and imported features say where they came from, not how they were made.
-    compared = ours.keys() & theirs.keys() - {"fps", "sources"}
-    if "model" in ours.keys() ^ theirs.keys():
-        compared.add("model")
-    for key in sorted(compared):
-        if ours.get(key) != theirs.get(key):
-            raise SigndataError(
-                f"The features {found.name} of {corpus.path} were made with {key} {ours.get(key)}, "
-                f"those of {where} with {theirs.get(key)}. Extract them with the same settings."
-            )
+    from signdata.features.settings import differences
+
+    # Rates are resampled, and each corpus frames its signer with a crop of its own.
+    found = differences(expected, corpus.features(expected.name).info)
+    if unlike := [each for each in found if not each.startswith(("fps ", "crop "))]:
+        raise SigndataError(
+            f"The features {expected.name} of {corpus.path} are not like those of {where}: "
+            f"{'; '.join(unlike)}. Make them with the same settings."
+        )
 
 
 def check_skeleton(

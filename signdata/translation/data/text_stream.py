@@ -12,7 +12,7 @@ import xxhash
 from signdata.errors import SigndataError
 from signdata.progress import track
 
-LONGEST_LINE = 1000  # bytes; fewer tokens than mBART has positions
+LONGEST_LINE = 1000  # characters, and so fewer tokens than mBART has positions
 _BLOCK_BYTES = 1 << 16
 _WINDOW_BLOCKS = 64
 
@@ -27,8 +27,9 @@ class _Block:
     lines: int
 
 
-def _sentences(data: bytes) -> list[bytes]:
-    return [line for raw in data.splitlines() if (line := raw.strip())]
+def _sentences(data: bytes) -> list[str]:
+    lines = data.decode("utf-8-sig").replace("\r", "\n").split("\n")
+    return [line for raw in lines if (line := raw.strip())]
 
 
 class TextStream:
@@ -64,13 +65,12 @@ class TextStream:
                         "Give one sentence a line, with LF or CRLF line ends."
                     )
                 try:
-                    data.decode("utf-8")
+                    sentences = _sentences(data)
                 except UnicodeDecodeError as error:
                     raise SigndataError(
                         f"{path} is not UTF-8 text (at byte {offset + error.start:,}). "
                         "Unpack it, or save it as UTF-8."
                     ) from None
-                sentences = _sentences(data)
                 kept = sum(len(line) <= LONGEST_LINE for line in sentences)
                 self.too_long += len(sentences) - kept
                 self._digest.update(data)
@@ -78,14 +78,14 @@ class TextStream:
                 offset, found = offset + len(data), found + kept
         if not found:
             raise SigndataError(
-                f"{path} has no line of 1 to {LONGEST_LINE:,} bytes. Give one sentence a line."
+                f"{path} has no line of 1 to {LONGEST_LINE:,} characters. Give one sentence a line."
             )
 
     def _read(self, block: _Block) -> list[Line]:
         with self._files[block.language].open("rb") as file:
             file.seek(block.offset)
             lines = _sentences(file.read(block.size))
-        kept = [line.decode("utf-8-sig") for line in lines if len(line) <= LONGEST_LINE]
+        kept = [line for line in lines if len(line) <= LONGEST_LINE]
         if len(kept) != block.lines:
             raise SigndataError(f"{file.name} changed during training. Restore it, and resume.")
         return [(block.language, line) for line in kept]

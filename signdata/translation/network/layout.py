@@ -61,7 +61,7 @@ class Layout:
         device = self.mask.device.type
         mixed = torch.is_autocast_enabled(device)
         dtype = torch.get_autocast_dtype(device) if mixed else torch.float32
-        return torch.where(self.mask, 0.0, -torch.inf).to(dtype)[:, None, None, :]
+        return self.mask.to(dtype).log()[:, None, None, :]
 
 
 class Packed(NamedTuple):

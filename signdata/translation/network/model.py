@@ -10,7 +10,7 @@ A pretrained decoder takes the bridge's output directly, with no encoder between
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -97,7 +97,7 @@ class Network(nn.Module):
         states = self._through_encoder(states)
         if self.sem_head is not None:
             sem = self.sem_head(states.mean())
-        glosses = self.gloss_head and states.layout.pad(self.gloss_head(states.rows))
+        glosses = states.layout.pad(self.gloss_head(states.rows)) if self.gloss_head else None
         return Encoded(states.with_rows(self.to_decoder(states.rows)), sem, glosses)
 
     def encode_teacher(self, vectors: Tensor) -> Encoded:
@@ -117,9 +117,11 @@ class Network(nn.Module):
         return self.encoder(sequences) if self.encoder else sequences
 
     def trained_in(self, stage: StageName, freeze_embeddings: bool) -> Iterator[nn.Parameter]:
-        reading = [self.embedding, self.sem_encoder, self.sem_output]
-        writing = [self.bridge, self.encoder, self.decoder]
-        parts = {"sign2sem": reading, "pretrain": writing, "sem2text": writing}.get(stage, [self])
+        reading: list[nn.Module | None] = [self.embedding, self.sem_encoder, self.sem_output]
+        writing: list[nn.Module | None] = [self.bridge, self.encoder, self.decoder]
+        parts: Sequence[nn.Module | None] = [self]
+        if stage != "translation":
+            parts = reading if stage == "sign2sem" else writing
         frozen = self.decoder.embedding.weight if self.decoder and freeze_embeddings else None
         for parameter in nn.ModuleList(part for part in parts if part is not None).parameters():
             if parameter is not frozen:

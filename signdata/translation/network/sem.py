@@ -25,6 +25,8 @@ class SemSpace(nn.Module):
         """Fit ZCA. Directions with under `floor` times the mean variance are not blown up."""
         units = functional.normalize(vectors.double(), dim=-1)
         variances, axes = torch.linalg.eigh(torch.cov(units.T, correction=0))
+        # With under four sentences a dimension, the weak directions are noise: whiten less.
+        floor += max(0, units.shape[1] / len(units) - 1 / 4)
         if variances.mean() > 0:
             self.centre.copy_(units.mean(0))
             self.whitening.copy_(axes * (variances + floor * variances.mean()).rsqrt() @ axes.T)

@@ -94,7 +94,7 @@ class SltrCache:
             rows = self._attend_to_past(layer.own, rows, depth)
             rows = layer.feed_forward(layer.cross(rows, beams, *self._memory[depth]))
         self._length += 1
-        return decoder.logits(rows).unflatten(0, tokens.shape)
+        return decoder.logits(rows).view(*tokens.shape, -1)
 
     def _attend_to_past(self, attention: SelfAttention, rows: Tensor, depth: int) -> Tensor:
         projected = attention.project(attention.norm(rows))[:, None]
@@ -102,7 +102,8 @@ class SltrCache:
         newest, past = projected[..., rows.shape[1] :], self._past[depth]
         past = self._past[depth] = newest if past is None else torch.cat([past, newest], dim=1)
         keys, values = attention.heads(past)
-        return rows + attention.output(attention.attend(query, keys, values, None)[:, 0])
+        change: Tensor = attention.output(attention.attend(query, keys, values, None)[:, 0])
+        return rows + change
 
     def keep(self, parents: Tensor, sentences: Tensor | None) -> None:
         self._past = [

@@ -18,6 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from signdata.errors import SigndataError, UsageError
 from signdata.limits import MIB
+from signdata.sources import check_nesting
 from signdata.translation.config import DEFAULT_SYSTEM, JOINED, Config, System, Training
 
 Layer = dict[str, Any]
@@ -74,6 +75,7 @@ def _read(path: Path) -> Layer:
         raise UsageError(f"{path} is not a UTF-8 TOML or JSON configuration: {error}.") from error
     if not isinstance(layer, dict):
         raise UsageError(f"{path} must hold an object of settings, not a {type(layer).__name__}.")
+    check_nesting(layer, str(path))
     return layer
 
 

@@ -57,7 +57,7 @@ class Curves:
                     axes.plot(steps, [each.get(name) for each in values], ".-", label=name)
             kept = [entry.step for entry in entries if entry.best][-1]
             below.axvline(kept, color="grey", linestyle=":", label="kept")
-            above.set(title=stage, yscale="log")
+            above.set(title=stage, ylim=(0, None))
             below.set(xlabel="step")
             for axes in (above, below):
                 axes.legend(fontsize="small")

@@ -23,17 +23,18 @@ class Graphed:
         self._seen: set[Hashable] = set()
         self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, dict[str, Tensor]]] = {}
         self._pool = torch.cuda.graph_pool_handle()
+        self._copier = torch.cuda.Stream(device)
 
     def __call__(self, batch: Batch) -> None:
-        tensors = batch.tensors()
-        shape = tuple((tensor.shape, tensor.dtype) for tensor in tensors.values())
+        batch = self._upload(batch)
+        shape = tuple((tensor.shape, tensor.dtype) for tensor in batch.tensors().values())
         if shape in self._graphs:
             graph, inputs = self._graphs[shape]
-            for name, tensor in tensors.items():
-                inputs[name].copy_(tensor, non_blocking=True)
+            for name, tensor in batch.tensors().items():
+                inputs[name].copy_(tensor)
             graph.replay()
         elif shape in self._seen and len(self._graphs) < _MOST_GRAPHS:
-            batch, graph = batch.to(self._device), torch.cuda.CUDAGraph()
+            graph = torch.cuda.CUDAGraph()
             # The loader's thread goes on pinning memory meanwhile, which must not end the capture.
             with torch.cuda.graph(graph, pool=self._pool, capture_error_mode="thread_local"):
                 self._work(batch)
@@ -41,4 +42,14 @@ class Graphed:
             graph.replay()
         else:
             self._seen.add(shape)
-            self._work(batch.to(self._device))
+            self._work(batch)
+
+    def _upload(self, batch: Batch) -> Batch:
+        """On a stream of its own, while the GPU still works on the batch before."""
+        main = torch.cuda.current_stream(self._device)
+        with torch.cuda.stream(self._copier):
+            batch = batch.to(self._device)
+        main.wait_stream(self._copier)
+        for tensor in batch.tensors().values():
+            tensor.record_stream(main)
+        return batch

@@ -71,7 +71,7 @@ def _with_total_batches(config: Config) -> Config:
         sizes = {"batch_size": stage.batch_size * factor, "batch_frames": frames}
         return stage.model_copy(update={**sizes, "batch_per_process": False})
 
-    stages = {name: total(name) for name in config.stages}
+    stages: dict[str, object] = {name: total(name) for name in config.stages}
     return config.model_copy(update={"training": config.training.model_copy(update=stages)})
 
 

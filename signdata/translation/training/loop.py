@@ -31,7 +31,7 @@ from signdata.translation.training.validation import Validator, named
 log = logging.getLogger(__name__)
 
 # Reading a loss makes the host wait for the GPU, so losses are read in bulk.
-_UNREAD_STEPS = 64
+_UNREAD_STEPS = 20
 
 
 @dataclass

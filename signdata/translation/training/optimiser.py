@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
 from torch.optim.adam import adam
 
 from signdata.translation import processes
@@ -19,7 +19,7 @@ _ALIGNMENT = 64  # values; vectorised kernels want each tensor to start on a bou
 class Optimiser:
     """The parameters become views of `values`, and their gradients are added into `gradients`."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], stage: Stage) -> None:
+    def __init__(self, parameters: Iterable[Tensor], stage: Stage) -> None:
         self._stage = stage
         self.parameters = sorted(parameters, key=lambda parameter: parameter.ndim < 2)
         sizes = [-(-each.numel() // _ALIGNMENT) * _ALIGNMENT for each in self.parameters]
@@ -40,13 +40,16 @@ class Optimiser:
         if stage.optimiser == "adamw":
             self._groups = [(slice(decayed), stage.weight_decay), (slice(decayed, None), 0.0)]
 
-    def update(self, step: int, rate: float) -> Tensor:
+    def update(self, step: int, rate: float, sentence_length: float) -> Tensor:
         """Apply and clear the gradient, and return its norm. Steps count from zero."""
         stage = self._stage
         if processes.count() > 1:
             distributed.all_reduce(self._gradient)
         norm = self._gradient.dot(self._gradient).sqrt()
         excess = (norm / stage.clip).clamp(min=1) if stage.clip else None
+        # Adam's decay is part of the gradient. Signjoey sets it against a loss for each sentence,
+        # and ours is for each token.
+        scale = 1 / sentence_length if stage.optimiser == "adam" else 1
         for part, decay in self._groups:
             adam(
                 [self.values[part]],
@@ -62,7 +65,7 @@ class Optimiser:
                 beta1=stage.betas[0],
                 beta2=stage.betas[1],
                 lr=rate,
-                weight_decay=decay,
+                weight_decay=decay * scale,
                 eps=1e-8,
                 maximize=False,
             )

@@ -44,7 +44,8 @@ class Stepper:
         self._losses.zero_()
         for batch in batches:
             self._pass(batch)
-        norm = self.optimiser.update(step, rate)
+        per_token, per_sentence, _ = batches[0].scales.tolist()
+        norm = self.optimiser.update(step, rate, per_sentence / per_token)
         return torch.cat([processes.summed(self._losses), norm[None]])
 
     def _seed(self, step: int) -> None:

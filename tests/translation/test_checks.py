@@ -1,0 +1,156 @@
+"""Nothing wrong goes unnoticed: not before training, not during it, not in a run folder."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from signdata.errors import SigndataError
+from signdata.schema import StreamInfo
+from signdata.selection import Selection
+from signdata.store import write_stream
+from signdata.translation import Run, Translator, evaluate, train
+from tests.factories import make_dataset, make_sample
+from tests.translation.task import WIDTH, changed, tiny, write_task
+
+BRIEF = {"steps": 2}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"input": "i3d"}, "no input called 'i3d'"),
+        ({"input": "keypoints"}, "no keypoints"),
+        ({"selection": Selection(split="train")}, "leave --split out"),
+        ({"config": tiny(text={"tokens": "bpe", "vocabulary_size": 5})}, "vocabulary_size"),
+        ({"config": tiny(text={"max_tokens": 2})}, "over text.max_tokens"),
+        ({"config": tiny(machine={"device": "abacus"})}, "'abacus' cannot be used"),
+        ({"config": tiny(start_from="nowhere")}, "is not a run"),
+        (
+            {"system": "sem2text", "config": tiny(text={"pretrain": {"de": "nowhere"}})},
+            "not a file",
+        ),
+    ],
+)
+def test_what_cannot_work_is_refused_and_leaves_no_folder(german, tmp_path, options, message):
+    with pytest.raises(SigndataError, match=message):
+        train(german, tmp_path / "run", **{"system": "sign2text", "config": tiny(), **options})
+    assert not (tmp_path / "run").exists()
+
+
+def test_data_without_validation_or_glosses_is_refused(tmp_path):
+    data = make_dataset(tmp_path / "a", [make_sample(0), make_sample(1)])
+    with pytest.raises(SigndataError, match=r"no validation sample.*signdata split"):
+        train(data, tmp_path / "run")
+    splits = enumerate(["train", "validation"])
+    data = make_dataset(tmp_path / "b", [make_sample(n, split=s, glosses=[]) for n, s in splits])
+    with pytest.raises(SigndataError, match="No training sample has glosses"):
+        train(data, tmp_path / "run", system="sign2text", config={"supervise": "gloss"})
+
+
+def test_a_folder_with_other_content_is_not_touched(task, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    with pytest.raises(SigndataError, match="already holds something else"):
+        train(task, tmp_path, system="sign2text", config=tiny())
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_every_sample_left_out_or_shortened_is_counted(tmp_path, caplog):
+    def damage(samples, features):
+        del features["en00"]
+        features["en01"] = np.ones((50, WIDTH))
+        features["en05"] = np.ones((2, WIDTH))
+        samples[2] = changed(samples[2], text=None)
+        samples[3] = changed(samples[3], text="word " * 30)
+        samples[4] = changed(samples[4], glosses=[])
+
+    data = write_task(tmp_path / "data", change=damage)
+    config = tiny(
+        supervise="gloss", input={"max_frames": 20}, text={"max_tokens": 9}, training=BRIEF
+    )
+    counts = train(data, tmp_path / "run", system="sign2text", config=config).record.counts["train"]
+    causes = "without_input shortened without_text too_long without_glosses too_short_for_ctc"
+    assert counts == {"used": 45, "unknown_rate": 0, **dict.fromkeys(causes.split(), 1)}
+    assert all(words in caplog.text for words in ("subsampled", "over 9 tokens", "too few frames"))
+
+
+@pytest.mark.parametrize("sample", ["en07", "en50"], ids=["train", "validation"])
+def test_an_infinite_input_stops_training_and_is_named(tmp_path, trained, sample):
+    data = write_task(tmp_path / "data", change=lambda _, features: features[sample].fill(np.inf))
+    with pytest.raises(SigndataError, match=f"loss became nan.*input of {sample} is infinite"):
+        train(data, tmp_path / "run", system="sign2text", config=tiny(training={"steps": 4}))
+    with pytest.raises(SigndataError, match=f"input of {sample} is infinite"):
+        Translator(trained).translate(data)
+
+
+def test_divergence_stops_training_and_names_the_rate(task, tmp_path):
+    with pytest.raises(SigndataError, match=r"diverged: lower training.translation.learning_rate"):
+        train(task, tmp_path, system="gloss2text", config=tiny(training={"learning_rate": 1e30}))
+
+
+def test_training_stops_early_and_keeps_the_best_weights(task, tmp_path):
+    training = {"steps": 5000, "validate_every": 20, "patience": 2, "warmup": 0}
+    run = train(task, tmp_path / "run", system="gloss2text", config=tiny(training=training))
+    best = run.best["translation"]
+    assert run.history[-1].step == best.step + 40 < 5000
+
+    training |= {"steps": 1, "learning_rate": 1e-30}
+    config = tiny(training=training, start_from=run.path)
+    again = train(task, tmp_path / "again", system="gloss2text", config=config)
+    assert again.history[0].losses == pytest.approx(best.losses)
+
+
+def test_babbling_does_not_win_on_one_word_targets(tmp_path):
+    def shorten(samples, features):
+        return [changed(sample, text=sample.text.split()[1]) for sample in samples]
+
+    data = write_task(tmp_path / "data", change=shorten)
+    config = tiny(training={"steps": 60, "validate_every": 2, "patience": 99})
+    run = train(data, tmp_path / "run", system="sign2text", config=config)
+    assert run.best["translation"].scores["exact"] == 100
+
+
+def test_the_teachers_cache_serves_a_machine_without_the_teacher(task, teacher, tmp_path):
+    copy = shutil.copytree(teacher, tmp_path / "teacher")
+    config = tiny(sem={"teacher": str(copy)}, training=BRIEF)
+    first = train(task, tmp_path / "first", system="sem2text", config=config)
+    shutil.rmtree(copy)
+
+    carried = shutil.copy(first.path / "teacher.safetensors", tmp_path / "carried")
+    config["sem"]["cache"] = carried
+    second = train(task, tmp_path / "second", system="sem2text", config=config)
+    assert evaluate(second, task).hypotheses == evaluate(first, task).hypotheses
+    with pytest.raises(SigndataError, match="could not be loaded"):
+        Translator(second).translate_inputs(["a new sentence"])
+    config["sem"]["teacher"] = teacher
+    with pytest.raises(SigndataError, match="does not hold vectors of the teacher"):
+        train(task, tmp_path / "third", system="sem2text", config=config)
+
+
+def test_features_made_differently_are_refused(trained, task, tmp_path):
+    other = make_dataset(tmp_path / "other")
+    info = StreamInfo(name="noisy", width=WIDTH, provenance={"method": "imported"})
+    write_stream(other, "features", info, lambda id: np.zeros((3, WIDTH)))
+    with pytest.raises(SigndataError, match="not like those of"):
+        Translator(trained).translate(other)
+    with pytest.raises(SigndataError, match="not like those of"):
+        train([task, other], tmp_path / "run")
+
+
+@pytest.mark.parametrize("name", ["run.json", "model.safetensors", "vocabulary.model"])
+@pytest.mark.parametrize("harm", ["missing", "cut", "empty"])
+def test_a_damaged_run_names_its_file(trained, task, tmp_path, name, harm):
+    file = shutil.copytree(trained.path, tmp_path / "run") / name
+    content = file.read_bytes()
+    file.unlink()
+    if harm != "missing":
+        file.write_bytes(content[: len(content) // 2] if harm == "cut" else b"")
+    with pytest.raises(SigndataError, match=name):
+        Translator(file.parent).translate(task)
+
+
+def test_a_newer_run_format_is_refused(tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(SigndataError, match=r"format 2.*Upgrade signdata"):
+        Run(tmp_path)
