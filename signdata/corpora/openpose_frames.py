@@ -1,10 +1,11 @@
 """The JSON file that OpenPose writes for each frame of a video."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import simdjson
 
+from signdata.corpora.bulk import UNFIT, parse_lazily
 from signdata.errors import SigndataError
 from signdata.schema import OPENPOSE_137, FloatArray
 from signdata.sources import parse_json
@@ -21,17 +22,15 @@ _PART_BYTES = [8 * length for length in _PARTS.values()]
 
 def read_openpose_frame(data: bytes, name: str) -> tuple[FloatArray, str | None]:
     """The signer's points, NaN where OpenPose wrote none, and what was unusual about the frame."""
-    try:
+    with suppress(*UNFIT, AttributeError, FloatingPointError):
         return _ordinary_frame(data), None
-    except (ValueError, TypeError, LookupError, RuntimeError, AttributeError, FloatingPointError):
-        return _any_frame(parse_json(data, name), name)
+    return _any_frame(parse_json(data, name), name)
 
 
 @np.errstate(over="raise")
 def _ordinary_frame(data: bytes) -> FloatArray:
     """One whole person, as nearly every frame has, with no Python object for each number."""
-    document: Any = simdjson.Parser().parse(data)
-    (person,) = document["people"]
+    (person,) = parse_lazily(data)["people"]
     parts = [person[key].as_buffer(of_type="d") for key in _PARTS]
     if [part.size for part in parts] != _PART_BYTES:
         raise ValueError("another model's points")
