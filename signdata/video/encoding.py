@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -18,11 +19,34 @@ TICK = Fraction(1, 120_000)
 RATE_WHEN_UNKNOWN = 25.0
 # Without it, x264's AVX-512 code gives other bytes for the same frames from run to run.
 REPEATABLE = "cpu-independent=1"
-BT709 = 1  # FFmpeg's code for the matrix, the primaries and the transfer curve alike
+_BT709 = 1  # FFmpeg's code for the matrix, the primaries and the transfer curve alike
+_BT601_OR_UNTAGGED = {2, 5, 6}
+
+Picture = Pixels | av.VideoFrame
+
+
+class Colours(NamedTuple):
+    matrix: int = _BT709
+    primaries: int = _BT709
+    transfer: int = _BT709
+
+    @classmethod
+    def of(cls, picture: Picture) -> "Colours":
+        if isinstance(picture, av.VideoFrame):
+            return cls(picture.colorspace, picture.color_primaries, picture.color_trc)
+        return cls()
+
+
+def picture_of(shown: Shown) -> Picture:
+    """Ordinary video goes to the encoder as decoded, which is faster and loses nothing."""
+    frame = shown.decoded
+    if frame is None or frame.format.name != "yuv420p" or frame.color_range == ColorRange.JPEG:
+        return shown.pixels
+    return frame if frame.colorspace in {_BT709, *_BT601_OR_UNTAGGED} else shown.pixels
 
 
 class TrackWriter:
-    """Adds timed RGB pictures to a container as one BT.709 track, with time 0 at the first."""
+    """Adds timed pictures to a container as one limited-range track, with time 0 at the first."""
 
     def __init__(
         self,
@@ -39,17 +63,24 @@ class TrackWriter:
         self._origin: float | None = None
         self._durations: dict[int | None, int] = {}
 
-    def add(self, pixels: Pixels, time: float, until: float) -> None:
+    def add(self, picture: Picture, time: float, until: float) -> None:
+        if isinstance(picture, av.VideoFrame):
+            frame = picture
+        else:
+            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "rgb24")
         if self._origin is None:
             self._origin = time
-            self._configure(*pixels.shape[:2])
-        frame = self._converter.reformat(
-            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24"),
-            format=self._stream.pix_fmt,
-            dst_colorspace=Colorspace.ITU709,
-            dst_color_range=ColorRange.MPEG,
-            threads=1,
-        )
+            self._configure(frame.width, frame.height, Colours.of(picture))
+        if frame.format.name != self._stream.pix_fmt:
+            bt709 = self._stream.codec_context.colorspace == _BT709
+            frame = self._converter.reformat(
+                frame,
+                format=self._stream.pix_fmt,
+                dst_colorspace=Colorspace.ITU709 if bt709 else Colorspace.ITU601,
+                dst_color_range=ColorRange.MPEG,
+                threads=1,
+            )
+        frame.pict_type = av.video.frame.PictureType.NONE
         frame.time_base = TICK
         frame.pts = round((time - self._origin) / TICK)
         self._durations[frame.pts] = round((until - self._origin) / TICK) - frame.pts
@@ -58,12 +89,12 @@ class TrackWriter:
     def finish(self) -> None:
         self._write(None)
 
-    def _configure(self, height: int, width: int) -> None:
+    def _configure(self, width: int, height: int, colours: Colours) -> None:
         codec = self._stream.codec_context
         codec.width, codec.height = width, height
         # 4:2:0 needs even sides, and a changed size would shift keypoints and crop boxes.
         codec.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
-        codec.colorspace = codec.color_primaries = codec.color_trc = BT709
+        codec.colorspace, codec.color_primaries, codec.color_trc = colours
         codec.color_range = ColorRange.MPEG
         codec.time_base = self._stream.time_base = TICK
         codec.thread_count = 1
@@ -86,7 +117,9 @@ def encode_clip(clip: Clip, size: tuple[int, int] | None = None) -> bytes:
     width, height = size or (info.width or 0, info.height or 0)
     if width % 2 or height % 2:
         size = max(2, width - width % 2), max(2, height - height % 2)
-    timed = ((shown.pixels, *shown_between(shown, clip)) for shown in scan_clip(clip, size=size))
+    timed = (
+        (picture_of(shown), *shown_between(shown, clip)) for shown in scan_clip(clip, size=size)
+    )
     return _encode(timed, clip.recording.info.fps or RATE_WHEN_UNKNOWN, "ultrafast")
 
 
@@ -96,7 +129,7 @@ def shown_between(shown: Shown, clip: Clip) -> tuple[float, float]:
     return shown.time / rate, shown.until / rate
 
 
-def _encode(timed: Iterator[tuple[Pixels, float, float]], fps: float, preset: str) -> bytes:
+def _encode(timed: Iterator[tuple[Picture, float, float]], fps: float, preset: str) -> bytes:
     first = next(timed, None)
     if first is None:
         raise VideoError("There are no frames to encode.")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import av
 import numpy as np
 
 from signdata.errors import UsageError
@@ -29,6 +30,8 @@ class Shown(NamedTuple):
     clips: list[int]
     time: float
     until: float
+    decoded: av.VideoFrame | None
+    """The same picture in its stored colours, if it needed no turning, cutting or scaling."""
 
 
 class Ended(NamedTuple):
@@ -194,7 +197,8 @@ def _play(
             for _ in range(span.take(time, until, fps, slack))
         ]
         if takers:
-            yield Shown(render(frame), takers, time, until)
+            pixels = render(frame)
+            yield Shown(pixels, takers, time, until, frame if render.only_converts(frame) else None)
         for span in [span for span in playing if until >= span.end - slack]:
             playing.remove(span)
             yield Ended(span.clip)

@@ -16,9 +16,18 @@ import av
 
 from signdata.errors import SigndataError
 from signdata.schema import Clip, Recording
-from signdata.video.encoding import RATE_WHEN_UNKNOWN, REPEATABLE, TICK, TrackWriter, shown_between
+from signdata.video.encoding import (
+    RATE_WHEN_UNKNOWN,
+    REPEATABLE,
+    TICK,
+    Colours,
+    Picture,
+    TrackWriter,
+    picture_of,
+    shown_between,
+)
 from signdata.video.errors import VideoError
-from signdata.video.pictures import Crop, Pixels
+from signdata.video.pictures import Crop
 from signdata.video.reading import Shown, scan_clips
 
 FAITHFUL = 18  # x264's constant rate factor
@@ -62,12 +71,15 @@ def write_clips(
     try:
         for event in scan_clips(spans, fps, crop):
             if isinstance(event, Shown):
+                picture = picture_of(event)
                 for number in event.clips:
                     if number not in encoders:
-                        encoders[number] = _Encoder(paths[number], rate, quality)
+                        encoders[number] = _Encoder(
+                            paths[number], rate, quality, Colours.of(picture)
+                        )
                     encoder = encoders[number]
                     steady = encoder.frames / rate, (encoder.frames + 1) / rate
-                    encoder.add(event.pixels, *(steady if fps else shown_between(event, spans[0])))
+                    encoder.add(picture, *(steady if fps else shown_between(event, spans[0])))
                 continue
             error = event.error
             if event.clip not in encoders:
@@ -84,7 +96,7 @@ def write_clips(
 
 
 class _Encoder:
-    def __init__(self, path: Path, fps: float, quality: int) -> None:
+    def __init__(self, path: Path, fps: float, quality: int, colours: Colours) -> None:
         import ffmpeg  # 60 ms, which most processes need not spend
 
         self._path = path
@@ -100,7 +112,7 @@ class _Encoder:
             # A key frame every two seconds keeps seeking to a sentence cheap.
             g=max(1, round(2 * fps)),
             threads=1,
-            vf="setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=bt709",
+            vf="setparams=range=tv:colorspace={}:color_primaries={}:color_trc={}".format(*colours),
             enc_time_base=f"1:{TICK.denominator}",
             video_track_timescale=TICK.denominator,
             movflags="+faststart",
@@ -117,9 +129,9 @@ class _Encoder:
         self._container = av.open(self._pipe, "w", format="nut", buffer_size=1 << 18)
         self._track = TrackWriter(self._container, "rawvideo", fps)
 
-    def add(self, pixels: Pixels, time: float, until: float) -> None:
+    def add(self, picture: Picture, time: float, until: float) -> None:
         try:
-            self._track.add(pixels, time, until)
+            self._track.add(picture, time, until)
         except (OSError, av.FFmpegError):
             raise self._failure() from None
         self.frames += 1

@@ -57,6 +57,18 @@ def test_compact_keeps_frames_rate_and_colour_and_turns_upright(tmp_path, fps):
 
 
 @needs_ffmpeg
+@pytest.mark.parametrize("matrix", [1, 2, 6])
+def test_compact_does_not_shift_colours(tmp_path, matrix):
+    def tag(stream):
+        stream.codec_context.colorspace = matrix
+
+    path = write_video(tmp_path / "a.mp4", 5, prepare=tag)
+    (tmp_path / "small.mp4").write_bytes(compact(recording_at(path)))
+    before, after = (read_frames(clip_of(p))[:, 44:60] for p in (path, tmp_path / "small.mp4"))
+    assert np.allclose(before.mean((0, 1, 2)), after.mean((0, 1, 2)), atol=0.7)
+
+
+@needs_ffmpeg
 def test_compact_keeps_the_times_of_a_variable_rate(tmp_path):
     times = [0, 20, 40, 60, 200, 400, 420, 440, 900, 1000]
     source = recording_at(write_video(tmp_path / "a.mp4", times=times))
