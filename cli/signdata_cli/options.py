@@ -42,7 +42,7 @@ _SELECTION_FLAGS: dict[str, tuple[str, Any]] = {
 }
 
 
-def _option(
+def keyword_option(
     name: str, flag: str, kind: Any, default: object, meaning: str, **settings: Any
 ) -> inspect.Parameter:
     option = typer.Option(flag, help=meaning, show_default=False, **settings)
@@ -51,7 +51,7 @@ def _option(
     )
 
 
-def _expand(
+def expand(
     command: Command, name: str, build: Callable[..., object], options: list[inspect.Parameter]
 ) -> Command:
     """Show `options` in place of the parameter `name`, which `build` then makes from them."""
@@ -71,7 +71,7 @@ def _expand(
 def with_selection(command: Command) -> Command:
     """Turn a `selection` parameter into the selection options."""
     options = [
-        _option(
+        keyword_option(
             criterion.name,
             *_SELECTION_FLAGS[criterion.name],
             criterion.default,
@@ -80,7 +80,7 @@ def with_selection(command: Command) -> Command:
         )
         for criterion in fields(Selection)
     ]
-    return _expand(command, "selection", Selection, options)
+    return expand(command, "selection", Selection, options)
 
 
 def with_engine(command: Command) -> Command:
@@ -92,7 +92,11 @@ def with_engine(command: Command) -> Command:
         return Engine(workers=workers, scheduler=scheduler)
 
     options = [
-        _option("workers", "--workers", int | None, None, "Processes; default: all cores.", min=1),
-        _option("scheduler", "--scheduler", str | None, None, "Address of a Dask scheduler."),
+        keyword_option(
+            "workers", "--workers", int | None, None, "Processes; default: all cores.", min=1
+        ),
+        keyword_option(
+            "scheduler", "--scheduler", str | None, None, "Address of a Dask scheduler."
+        ),
     ]
-    return _expand(command, "engine", engine, options)
+    return expand(command, "engine", engine, options)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from signdata_cli.options import Command, _expand, _option
+from signdata_cli.options import Command, expand, keyword_option
 from signdata_cli.output import console, print_table, printable
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ def _scorer(metrics: list[str] | None, bleurt: str | None, **settings: Any) -> "
 
 def with_scorer(command: Command) -> Command:
     """Turn a `scorer` parameter (annotate it as `Any`) into the scoring options."""
-    options = [_option(*option, rich_help_panel="Scoring") for option in _OPTIONS]
-    return _expand(command, "scorer", _scorer, options)
+    options = [keyword_option(*option, rich_help_panel="Scoring") for option in _OPTIONS]
+    return expand(command, "scorer", _scorer, options)
 
 
 def print_scores(systems: Mapping[str, "Scores"]) -> None:
