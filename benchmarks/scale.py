@@ -1,6 +1,6 @@
 """A simulated NIASL2021 of the real 201,026 samples, beside a tenth of it.
 
-The label files lie in a folder. Each has about nine signs, two frames of keypoints and a text of
+The label files lie in a folder. Each has about nine signs, one frame of keypoints and a text of
 two forecasts; a quarter of them share their text with another. Every step is a whole process on all
 cores. A ratio of 1 or more in samples/s means that time is linear, and a ratio of 1 in MB that
 memory is flat. Memory is the peak resident size that Linux reports. SIGNDATA_SCALE sets another
@@ -47,7 +47,7 @@ def label_files(count: int) -> Iterator[tuple[str, bytes]]:
     templates = [
         (example, label_bytes(label_document(example, synthetic=number % 5 == 0)))
         for number, example in enumerate(
-            niasl2021_examples("train", forecasts, frames=2, clauses=2)
+            niasl2021_examples("train", forecasts, frames=1, clauses=2)
         )
     ]
     rng, text = random.Random(0), ""

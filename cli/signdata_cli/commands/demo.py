@@ -41,7 +41,9 @@ def demo(
         _heading(number, total, step.title, step.about)
         for command in step.commands:
             _show("$", _command_line(command))
-            context.find_root().command.main(list(command), "signdata", standalone_mode=False)
+            root = context.find_root().command
+            if status := root.main(list(command), "signdata", standalone_mode=False):
+                raise typer.Exit(status)  # Ctrl-C comes back as a status.
             console.print()
         names: dict[str, Any] = {}
         for line in step.python:
