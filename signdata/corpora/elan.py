@@ -8,6 +8,7 @@ ELAN has no place for a sign's kind, its further fields or a fraction of a milli
 keeps those in the header property `signdata`, which is described by `Remarks`.
 """
 
+import math
 from collections import defaultdict
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -37,14 +38,20 @@ class Written(NamedTuple):
 class Remarks(Record):
     """Each remark holds only while what it describes has not been edited."""
 
-    annotations: dict[str, tuple[Written, Annotation]] = Field(default_factory=dict)
-    """By annotation id: what was written, and what it stands for."""
+    annotations: dict[str, tuple[str, Annotation]] = Field(default_factory=dict)
+    """By annotation id: the value that was written, and what it stands for."""
     overflow: dict[str, str] = Field(default_factory=dict)
     """Tiers that hold the overlapping annotations of another, which ELAN forbids."""
     captions: dict[str, Written] = Field(default_factory=dict)
     """Tiers that only show the sample's text or its untimed glosses."""
     order: dict[str, list[str]] = Field(default_factory=dict)
     """Annotation ids, for each tier whose annotations were not in order of time."""
+
+
+def in_milliseconds(start: float, end: float) -> tuple[int, int]:
+    """ELAN needs whole milliseconds, from zero on, and an end after the start."""
+    first = max(round(start * 1000), 0)
+    return first, max(round(end * 1000), first + 1)
 
 
 def read_elan(data: bytes, name: str) -> dict[str, list[Annotation]]:
@@ -200,11 +207,11 @@ def _restore(now: Written, remarks: Remarks, key: str) -> Annotation:
     then, annotation = remarks.annotations.get(key, (None, None))
     if then is None or annotation is None:
         return Annotation(start=span["start"], end=span["end"], label=now.value)
-    if now == then:
-        return annotation
-    if now.value == then.value:
-        return annotation.model_copy(update=span)
+    finite = math.isfinite(1000 * annotation.start + 1000 * annotation.end)
+    in_place = finite and now[:2] == in_milliseconds(annotation.start, annotation.end)
+    if now.value == then:
+        return annotation if in_place else annotation.model_copy(update=span)
     # Respelled in place, it is still that sign; moved too, its id may be a new annotation's.
-    if now[:2] == then[:2]:
+    if in_place:
         return annotation.model_copy(update={"label": now.value})
     return Annotation(start=span["start"], end=span["end"], label=now.value)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from signdata.corpora.elan import REMARKS_PROPERTY
+from signdata.corpora.elan import REMARKS_PROPERTY, in_milliseconds
 
 _OUTSIDE_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SPECIAL = re.compile(r'[&<>"\t\n\r]')
@@ -104,13 +104,11 @@ def _unused(name: str, taken: set[str]) -> str:
 
 
 def _entry(annotation: Row, number: int, remarks: Row) -> _Entry:
-    """ELAN needs whole milliseconds, from zero on, and an end after the start."""
-    start = max(round(annotation["start"] * 1000), 0)
-    end = max(round(annotation["end"] * 1000), start + 1)
+    start, end = in_milliseconds(annotation["start"], annotation["end"])
     value = _legal(annotation["label"])
     if tuple(annotation.values()) != (start / 1000, end / 1000, value, None, False, "{}"):
         annotation["details"] = orjson.Fragment(annotation["details"])
-        remarks[f"a{number}"] = (start, end, value), annotation
+        remarks[f"a{number}"] = value, annotation
     return start, end, value, number
 
 

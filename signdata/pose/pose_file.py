@@ -8,6 +8,7 @@ JSON note, which pose-format's readers never reach. Nor does it know NaN: that i
 zero, which those readers take as zero, and so as a masked point.
 """
 
+import math
 import struct
 from functools import cache
 from typing import Any
@@ -53,7 +54,9 @@ def read_pose(data: bytes, name: str) -> Keypoints:
     fps = float(body.fps) if 0 < body.fps < np.inf else None
     if note:
         values[(values == 0) & np.signbit(values)] = np.nan
-        kind, fps = note.kind, note.fps
+        kind = note.kind
+        if fps and note.fps and math.isclose(fps, note.fps, rel_tol=1e-6):
+            fps = note.fps  # The body has it in single precision.
     if kind == "3d":
         values = np.ascontiguousarray(values[..., :3])
     skeleton = _skeleton_of(header.components, values.shape[2], name)

@@ -1,5 +1,6 @@
 """A model's translations, from the files that `signdata evaluate` writes."""
 
+import re
 from pathlib import Path
 
 from signdata.errors import SigndataError, some_of
@@ -24,9 +25,11 @@ def read_translations(run: Path, corpus: Corpus) -> dict[str, str]:
 
 def _evaluations(run: Path, corpus: Corpus) -> list[Path]:
     """Ids are unique only within a data set, so another one's translations are never shown."""
-    found = sorted(run.glob(_FILES))
-    names = {f"{corpus.path.name}-{split}" for split in SPLITS}
-    if own := [path for path in found if path.parent.name in names]:
+    found = sorted(run.glob(_FILES), key=lambda path: path.stat().st_mtime)  # The latest wins.
+    split = f"({'|'.join(SPLITS)})"
+    # The data set, its splits, and a digest if the selection was narrower.
+    name = rf"{re.escape(corpus.path.name)}-{split}(\+{split})*(-[0-9a-f]{{8}})?"
+    if own := [path for path in found if re.fullmatch(name, path.parent.name)]:
         return own
     others = f" It has {some_of([path.parent.name for path in found])}." if found else ""
     raise SigndataError(

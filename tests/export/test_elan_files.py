@@ -84,7 +84,8 @@ def test_edits_win_over_what_the_export_remembered(tmp_path):
 def eaf(body, slots='<TIME_SLOT TIME_SLOT_ID="s" TIME_VALUE="0"/>'):
     slots += '<TIME_SLOT TIME_SLOT_ID="e" TIME_VALUE="3000"/>'
     slots += '<TIME_SLOT TIME_SLOT_ID="u"/><TIME_SLOT TIME_SLOT_ID="v"/>'
-    return f"<ANNOTATION_DOCUMENT><TIME_ORDER>{slots}</TIME_ORDER>{body}</ANNOTATION_DOCUMENT>".encode()
+    content = f"<TIME_ORDER>{slots}</TIME_ORDER>{body}"
+    return f"<ANNOTATION_DOCUMENT>{content}</ANNOTATION_DOCUMENT>".encode()
 
 
 def tier(name, *members, parent=None):

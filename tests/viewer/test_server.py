@@ -165,6 +165,13 @@ def test_the_command_serves_until_interrupted(corpus):
         assert "Traceback" not in process.stderr.read()
 
 
+@pytest.mark.parametrize("name", ["data-test", "data-train+test", "data-train-0123abcd"])
+def test_translations_are_found_in_a_run(corpus, tmp_path, name):
+    (folder := tmp_path / "evaluations" / name).mkdir(parents=True)
+    (folder / "hypotheses.jsonl").write_text('{"id": "whole", "hypothesis": "a"}')
+    assert read_translations(tmp_path, corpus) == {"whole": "a"}
+
+
 def test_translations_of_another_data_set_are_not_shown(corpus, tmp_path):
     other = tmp_path / "evaluations" / "other-test"
     other.mkdir(parents=True)
