@@ -1,0 +1,1 @@
+"""Experiments on the real text of PHOENIX-2014T; docs/experiments.md reports them."""
