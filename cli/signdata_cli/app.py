@@ -1,16 +1,30 @@
 """The application, and how it ends."""
 
 import errno
-import pkgutil
 import sys
-from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 from signdata import startup
 from signdata.errors import SigndataError, UsageError
-from signdata_cli import commands, output
+from signdata_cli import output
+from signdata_cli.commands import (
+    audit,
+    convert,
+    demo,
+    export,
+    features,
+    info,
+    score,
+    split,
+    store,
+    translation,
+    view,
+)
+
+# In the order of a project's life, which is the order of `--help`.
+_FAMILIES = (demo, convert, info, view, audit, split, store, export, features, translation, score)
 
 app = typer.Typer(
     help="Convert sign-language corpora to Arrow, look at them, and train on them.",
@@ -18,8 +32,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(import_module(f"{commands.__name__}.{_module.name}").app)
+for _family in _FAMILIES:
+    app.add_typer(_family.app)
 
 
 def _show_version(asked: bool) -> None:

@@ -10,8 +10,6 @@ from signdata_cli.commands.features import CropBox, Fps, Strict, View
 from signdata_cli.options import DataSet, Output, with_engine, with_selection
 from signdata_cli.output import console, printable
 
-app = typer.Typer()
-
 
 @with_selection
 @with_engine
