@@ -70,6 +70,20 @@ def test_keys_step_through_exact_frames(page, show, sample_id, first):
     expect(page.locator("#frame")).to_contain_text("frame 4 of")
 
 
+def test_a_loop_repeats_until_it_is_switched_off(page, show):
+    show("frames")
+    page.evaluate("""() => {
+      window.rounds = 0;
+      const video = document.getElementById("video");
+      video.addEventListener("seeked", () => (window.rounds += !video.paused));
+    }""")
+    press(page, "l", "]", "]", "Space")
+    becomes(page, "window.rounds >= 3", True)
+    press(page, "l")
+    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
+    becomes(page, SHOWN_FRAME, 19)
+
+
 def test_a_span_stops_before_the_next_sentence(page, show):
     show("span")
     press(page, "]", "]", "Space")

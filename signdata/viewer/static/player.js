@@ -17,11 +17,13 @@ export class Player extends EventTarget {
   #stretch = null;
   #lastTick = 0;
   #request = 0;
+  #behind = false;
 
   constructor(video) {
     super();
     this.#video = video;
     video.addEventListener("loadedmetadata", () => this.#ready());
+    video.addEventListener("seeked", () => this.#catchUp());
     video.addEventListener("error", () => this.#fallBack());
     // A hidden tab gets no animation frames, and would run on into the next sentence.
     for (const event of ["timeupdate", "ended"]) video.addEventListener(event, () => this.#advance());
@@ -90,16 +92,23 @@ export class Player extends EventTarget {
 
   #show(frame) {
     this.time = Math.max(frame, 0) / this.fps;
-    // Aim at the middle of the frame: on its edge, a browser may show the one before.
-    if (this.#source && this.#video.readyState) {
-      this.#video.currentTime = this.#source.start + this.time + 0.5 / this.fps;
-    }
+    this.#behind = true;
+    this.#catchUp();
     this.dispatchEvent(new Event("change"));
+  }
+
+  /** Bring the video to the clock. One seek at a time: Chromium can hang on overlapping ones. */
+  #catchUp() {
+    if (!this.#behind || !this.#source || !this.#video.readyState || this.#video.seeking) return;
+    this.#behind = false;
+    // Aim at the middle of the frame: on its edge, a browser may show the one before.
+    this.#video.currentTime = this.#source.start + this.time + 0.5 / this.fps;
+    if (this.playing) this.#roll();
   }
 
   #roll() {
     // A play() that a pause or a new source interrupts rejects; a real failure raises "error".
-    if (this.#source) this.#video.play().catch(() => {});
+    if (this.#source && !this.#behind) this.#video.play().catch(() => {});
   }
 
   #animate() {
@@ -110,16 +119,16 @@ export class Player extends EventTarget {
   #advance() {
     if (!this.playing) return;
     const now = performance.now();
+    const following = this.#source && this.#video.readyState && !this.#behind && !this.#video.seeking;
     if (!this.#source) this.time += ((now - this.#lastTick) / 1000) * this.rate;
-    else if (this.#video.readyState) this.time = this.#video.currentTime - this.#source.start;
+    else if (following) this.time = this.#video.currentTime - this.#source.start;
     this.#lastTick = now;
 
     const end = Math.min(this.#stretch?.end ?? Infinity, this.duration);
-    if (this.time < end && !(this.#source && this.#video.ended)) {
+    if (this.time < end && !(following && this.#video.ended)) {
       this.dispatchEvent(new Event("change"));
     } else if (this.loop) {
       this.#show(this.#stretch ? this.#firstFrameOf(this.#stretch) : 0);
-      this.#roll();
     } else {
       this.time = end - 0.01 / this.fps;
       this.pause();
@@ -140,7 +149,6 @@ export class Player extends EventTarget {
     // With a known container and an unknown codec, a browser may play the sound alone.
     if (!this.#video.videoWidth) return this.#fallBack();
     this.#show(this.frame);
-    if (this.playing) this.#roll();
   }
 
   /** The browser cannot play the file as it is: ask for the sample's span as H.264, once. */
