@@ -1,6 +1,7 @@
 """What runs the network: ONNX Runtime on a CPU, PyTorch on a GPU."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -37,22 +38,20 @@ class Runtime:
     compile: bool = False
 
     def __post_init__(self) -> None:
-        if self.device not in ("auto", "cpu", "cuda"):
-            raise UsageError(
-                f"The device must be auto, cpu or cuda, not {self.device!r}. "
-                "Choose among GPUs with CUDA_VISIBLE_DEVICES."
-            )
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
+            raise UsageError(f"The device must be auto, cpu, cuda or cuda:N, not {self.device!r}.")
         if self.batch_size is not None and self.batch_size < 1:
             raise UsageError(f"The batch size must be at least 1, not {self.batch_size}.")
 
     def gpus(self) -> int:
         """How many GPUs of this machine will be used."""
         count = 0 if self.device == "cpu" else gpus.count()
-        if self.device == "cuda" and not count:
+        kind, _, index = self.device.partition(":")
+        if kind == "cuda" and count <= int(index or 0):
             raise SigndataError(
-                "No CUDA GPU is usable here. Check nvidia-smi, or use --device cpu."
+                f"The device {self.device} is not usable. Check nvidia-smi, or use --device cpu."
             )
-        return count
+        return 1 if index else count
 
 
 class OnnxBackend:
@@ -98,5 +97,7 @@ def open_backend(network: Network, runtime: Runtime, threads: int = 1) -> Backen
     weights = networks.fetch(network)
     from signdata.features.torch_backend import TorchBackend
 
-    device = f"cuda:{gpus.claim(count)}" if count else "cpu"
+    device = runtime.device if count else "cpu"
+    if device in ("auto", "cuda"):
+        device = f"cuda:{gpus.claim(count)}"
     return TorchBackend(network, weights, device, runtime.batch_size, runtime.compile)

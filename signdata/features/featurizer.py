@@ -41,7 +41,8 @@ class Featurizer:
         else:
             recipe = recipe_for(made_like or FeatureSettings(weights=weights))
         self._framing = Framing(recipe.fps, recipe.crop, recipe.network.size)
-        runtime = Runtime(device, _SHORT_BATCH)
+        # A translator passes on its own device, and there is no back end for Apple's.
+        runtime = Runtime("cpu" if device.startswith("mps") else device, _SHORT_BATCH)
         self._pipeline = Pipeline(lambda: open_backend(recipe.network, runtime, available_cores()))
 
     def __call__(self, video: Clip | str | Path) -> Features:

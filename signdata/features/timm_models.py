@@ -92,9 +92,6 @@ def load(network: Network, weights: Path) -> Embedder:
         tensors = safetensors.torch.load_file(weights)
     except safetensors.SafetensorError:
         raise SigndataError(f"The cached {weights} is damaged. Delete it and run again.") from None
-    # Transformers size their position tables by the input, and the cache keeps one size.
-    if any(tensors[name].shape != own.shape for name, own in body.state_dict().items()):
-        raise SigndataError(f"The cached {weights} is for another size. Delete it and run again.")
     body.load_state_dict(tensors)
     return Embedder(body, network).eval().requires_grad_(False)
 
