@@ -4,6 +4,7 @@ The data is simulated. The scripts read the same shards through `signdata.open`;
 a file for each sample use a pool on all cores. They write no table of samples, and the ELAN one
 keeps only times and labels. Keypoints are random numbers, which compress worse than real ones.
 A `.pose` file is little more than a copy of the numbers, so there both sides wait for the kernel.
+Both Parquet files come from Arrow's writer; ours also splits and so compresses the coordinates.
 """
 
 import os
