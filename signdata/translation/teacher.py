@@ -63,10 +63,14 @@ class Teacher:
             tensors = {"keys": torch.from_numpy(self._keys), "vectors": self.table}
             write_tensors(self._cache, tensors, self.name)
             self._read()
+            self.learn(distinct, keep=False)  # another run may just have replaced a shared file
 
     def rows(self, sentences: Sequence[str]) -> NDArray[np.int64]:
         """Where in `table` the vectors of learnt sentences are."""
-        return np.searchsorted(self._keys, _hashes(sentences))
+        keys = _hashes(sentences)
+        if not np.isin(keys, self._keys).all():
+            raise SigndataError(f"Another run replaced {self._cache}. Repeat the command.")
+        return np.searchsorted(self._keys, keys)
 
     def encode(self, sentences: Sequence[str]) -> Tensor:
         """Vectors straight from the model, for text that is seen too rarely to cache."""

@@ -1,12 +1,10 @@
 """Named tensors in a safetensors file: written atomically, and read without running any code."""
 
-import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors
-import safetensors.torch
+import safetensors.numpy
 import torch
 import xxhash
 from torch import Tensor
@@ -16,19 +14,13 @@ from signdata.errors import SigndataError
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
-    stored = {
-        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
-    }
+    stored = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     # One entry, since safetensors writes several in a random order.
     metadata = {"signdata": f"{_digest(stored, note)} {note}"}
+    arrays = {name: tensor.numpy() for name, tensor in stored.items()}
     with atomic.replacing(path) as temporary:
-        try:
-            safetensors.torch.save_file(stored, temporary, metadata)
-        except safetensors.SafetensorError as error:
-            # As an OSError again, a full disk gets the same message here as everywhere else.
-            if found := re.search(r"os error (\d+)", str(error)):
-                raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from error
-            raise
+        # Not `save_file`: its files are private to their owner, and a kill leaves one behind.
+        temporary.write_bytes(safetensors.numpy.save(arrays, metadata))
 
 
 def read_tensors(path: Path, cure: str) -> tuple[dict[str, Tensor], str]:

@@ -20,6 +20,7 @@ def test_train_translate_and_evaluate(cli, task, tmp_path):
     assert cli("train", task, "-o", tmp_path / "first", *options).status == 0
     run = (tmp_path / "first").rename(tmp_path / "moved")
     assert (run / "curves.png").read_bytes().startswith(b"\x89PNG")
+    assert (run / "model.safetensors").stat().st_mode == (run / "run.json").stat().st_mode
 
     printed = cli("translate", run, task, "--split", "test").out.splitlines()
     ids, hypotheses = zip(*(line.split("\t") for line in printed), strict=True)

@@ -65,6 +65,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
         ("[input.keypoints]\nleg = true", "did you mean legs"),
         ('supervise = "gloss"', "a setting of sign2text"),
         ('system = "sign2gloss"', "no system 'sign2gloss'"),
+        ("# nothing", "holds no setting"),
         ("model = 3", "model is 3"),
         ("seed = 1\nSEED = 2", "seed is given twice"),
         ('{"seed": 1, "seed": 2}', "seed is given twice"),

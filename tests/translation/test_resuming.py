@@ -137,7 +137,7 @@ def test_a_write_that_fails_keeps_what_was_finished(task, tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))  # too little for a checkpoint
     try:
-        with pytest.raises((SigndataError, OSError), match="too large"):
+        with pytest.raises(SigndataError, match="no room"):
             train(task, tmp_path, system="sign2text", config=tiny())
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -67,6 +67,7 @@ def test_untidy_text_reads_like_clean_text(tmp_path):
     ("content", "message"),
     [
         ("schön".encode("latin-1"), "not UTF-8"),
+        ("rain".encode("utf-16-le"), "NUL"),
         (b"\n\n", "no line"),
         pytest.param(b"x" * 200_000, "a line of over", id="one endless line"),
     ],

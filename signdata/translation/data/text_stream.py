@@ -71,6 +71,8 @@ class TextStream:
                         f"{path} is not UTF-8 text (at byte {offset + error.start:,}). "
                         "Unpack it, or save it as UTF-8."
                     ) from None
+                if b"\0" in data:
+                    raise SigndataError(f"{path} holds NUL bytes. Save it as plain UTF-8 text.")
                 kept = sum(len(line) <= LONGEST_LINE for line in sentences)
                 self.too_long += len(sentences) - kept
                 self._digest.update(data)

@@ -39,6 +39,8 @@ def configure(
     else:
         path = Path(settings)
         origin, folder, own = str(path), path.parent, _tidy(_read(path))
+        if not own:
+            raise UsageError(f"{path} holds no setting. Add some, or leave --config out.")
     by_input = "gloss2text" if input == "glosses" else DEFAULT_SYSTEM
     system = _one_of(system or own.get("system") or by_input, get_args(System), "system")
     preset = _one_of(preset or own.get("preset") or PRESETS[0], PRESETS, "preset")
