@@ -24,6 +24,8 @@ VIDEO_SHARD_BYTES = 64 * MIB
 VIDEO_ROLES = (Role.VIDEO, Role.VIDEO_FRAME)
 # Probing reads little of a file, however large.
 _PROBE_COST = 256 << 10
+# And any file, however small, takes about as long as this many bytes do.
+_LEAST_COST = 2 << 10
 # A smaller archive is read to its end before it is called another corpus.
 _WORTH_WAITING_BYTES = 1024 * MIB
 
@@ -144,6 +146,7 @@ class Walk:
     def _task(self, job: Job, source: int, batch: _Batch) -> Task[Harvest]:
         carried = sum(member.carried for _, member in batch.files)
         size = batch.count * _PROBE_COST if batch.cut is LINK_CUTS[Role.VIDEO] else batch.size
+        size = max(size, batch.count * _LEAST_COST)
         shrinks = batch.cut.read is video_reading.copy_videos and not batch.copies
         # Sending bytes to a worker would cost more than writing them down here.
         local = bool(carried) and (batch.copies or batch.cut.read in _ONLY_COPYING)
