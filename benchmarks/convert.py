@@ -19,6 +19,7 @@ import signdata
 from benchmarks import convert_inputs as inputs
 from benchmarks.harness import Figure, python
 from signdata.limits import MIB
+from signdata.store.files import checksum_of
 
 _BASELINES = Path(__file__).with_name("convert_baselines.py")
 # A process starts with its parent's peak memory, so a small one stands in between.
@@ -35,23 +36,25 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def _measure(*command: object) -> Cost:
+def _measure(source: Path, *command: object) -> Cost:
     os.sync()  # so that no run pays for writing out the files of the one before
+    for path in filter(Path.is_file, [source, *source.rglob("*")]):
+        checksum_of(path)  # which brings it into the page cache
     seconds, peak = map(float, python("-c", _MEASURE, *command).split())
     return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
 def _baseline(name: str, *paths: Path) -> Cost:
-    return _measure(sys.executable, _BASELINES, name, *paths)
+    return _measure(paths[0], sys.executable, _BASELINES, name, *paths)
 
 
-def _convert(corpus: str, source: Path, samples: int, *options: str) -> Cost:
+def _convert(corpus: str, source: Path, samples: int) -> Cost:
     out = source.with_name("converted")
-    command = ("-m", "signdata_cli", "convert", corpus, source, "-o", out, *options)
-    cost = _measure(sys.executable, *command)
+    command = ("-m", "signdata_cli", "convert", corpus, source, "-o", out)
+    cost = _measure(source, sys.executable, *command)
     index = signdata.open(out).index
     filled = index["has_video" if corpus == "phoenix2014t" else "keypoint_frames"].to_pylist()
-    if len(filled) != samples or (not all(filled) and "none" not in options):
+    if len(filled) != samples or not all(filled):
         raise RuntimeError(f"{corpus}: {sum(map(bool, filled))} whole samples of {samples}")
     shutil.rmtree(out)
     return cost
@@ -78,7 +81,10 @@ def _niasl2021_folder(scratch: Path, scale: float) -> Iterator[Figure]:
 
 def _niasl2021_7z(scratch: Path, scale: float) -> Iterator[Figure]:
     labels, count, work = inputs.Labels(), round(440 * scale), "NIASL2021 solid 7z"
-    megabytes, baseline = labels.size(count) / 1e6, "only decompressing it, with liblzma"
+    megabytes, baseline = (
+        labels.size(count) / 1e6,
+        "only decompressing it, with liblzma on one core",
+    )
     archive = labels.write_7z(scratch / "labels.zip", count, restart_bytes=None)
     ours, theirs = _convert("niasl2021", archive, count), _baseline("unpack_lzma2", archive)
     yield _speed(f"{work}, one run", megabytes, "MB/s", ours, theirs, baseline, "0.9x")
@@ -86,6 +92,12 @@ def _niasl2021_7z(scratch: Path, scale: float) -> Iterator[Figure]:
     labels.write_7z(archive, count, restart_bytes=64 * MIB)
     ours, theirs = _convert("niasl2021", archive, count), _baseline("unpack_lzma2", archive)
     yield _speed(f"{work}, with restarts", megabytes, "MB/s", ours, theirs, baseline, "0.9x")
+    if program := shutil.which("7z"):
+        theirs, baseline = (
+            _measure(archive, program, "t", "-t7z", archive),
+            "only decompressing it, with `7z t`",
+        )
+        yield _speed(f"{work}, with restarts", megabytes, "MB/s", ours, theirs, baseline, "0.9x")
     labels.write_7z(archive, count // 10, restart_bytes=64 * MIB)
     yield _memory(work, ours, _convert("niasl2021", archive, count // 10))
 

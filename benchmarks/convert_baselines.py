@@ -10,6 +10,7 @@ import tarfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 _PARTS = ("pose", "face", "hand_left", "hand_right")
 
@@ -37,7 +38,8 @@ def openpose(archive: Path, out: Path) -> None:
     import numpy as np
 
     out.mkdir()
-    sentence, frames = "", {}
+    sentence = ""
+    frames: dict[str, Any] = {}
 
     def save() -> None:
         if frames:

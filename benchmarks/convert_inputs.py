@@ -134,7 +134,7 @@ def _7z_header(entries: list[tuple[str, int, int]], packed_size: int) -> bytes:
 def write_how2sign(folder: Path, count: int) -> Path:
     """The table, and a tar.gz with an OpenPose file of about 3.4 KB for each frame."""
     points = np.concatenate([example.take.points_2d() for example in _examples(2, 500)])
-    parts = flat_parts(points * np.float32([10 / 3, 10 / 3, 1]), "2d")
+    parts = flat_parts(points * np.array([10 / 3, 10 / 3, 1]), "2d")
     documents = []
     for frame in range(len(points)):
         lists = [

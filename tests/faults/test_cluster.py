@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,9 +10,11 @@ from contextlib import ExitStack, contextmanager, nullcontext
 
 import pytest
 
+import signdata
 from signdata import progress
 from signdata.corpora import convert
 from signdata.errors import SigndataError
+from signdata.export.names import file_stems
 from signdata.features import Runtime, extract_features
 from signdata.jobs import Engine, Task, WorkerDiedError, Workspace
 from tests.faults.commands import ROOT, differences
@@ -101,6 +104,16 @@ def test_the_scheduler_option_gives_the_local_bytes(cli, cluster, command, name)
     cluster.two_workers()
     assert cli(*command.arguments, "--scheduler", cluster.address).status == 0
     assert differences(command.out, command.expected) == []
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
+def test_clips_are_exported_on_a_cluster(cli, cluster, download, tmp_path):
+    convert("how2sign", download("how2sign"), tmp_path / "set")
+    address, out = cluster.two_workers().scheduler, tmp_path / "clips"
+    assert cli("export", "clips", tmp_path / "set", "-o", out, "--scheduler", address).status == 0
+    assert {path.stem for path in out.rglob("*.mp4")} == set(
+        file_stems(signdata.open(tmp_path / "set").ids)
+    )
 
 
 def test_each_worker_loads_a_model_once_and_the_client_opens_no_port(cluster):
