@@ -12,6 +12,7 @@ from signdata.analysis.overlap import (
     Shared,
     out_of_vocabulary,
     shared_between_splits,
+    source_recordings,
 )
 from signdata.analysis.plausibility import Mask, check_annotations, check_keypoints, check_spans
 from signdata.analysis.sentences import nearly_among, sentence_keys
@@ -65,13 +66,13 @@ class Audit:
 def audit(corpus: Corpus, *, arrays: bool = False, engine: Engine | None = None) -> Audit:
     """`arrays` adds a pass over every sample's keypoints; nothing else reads them."""
     corpus.require_samples()
-    index = corpus.index
-    rows_of = {split: pc.equal(index["split"], split).to_numpy() for split in corpus.splits}
+    ids, splits = corpus.column("id"), corpus.column("split")
+    rows_of = {split: pc.equal(splits, split).to_numpy() for split in corpus.splits}
     train = rows_of.get("train", np.zeros(len(corpus), dtype=bool))
     held_out = {split: rows for split, rows in rows_of.items() if split != "train" and train.any()}
 
     def ids_of(rows: Mask) -> list[str]:
-        return list(index["id"].filter(rows).to_pylist())
+        return list(ids.filter(rows).to_pylist())
 
     def unseen(sentences: pa.ChunkedArray) -> dict[str, OutOfVocabulary]:
         vocabulary = pc.list_flatten(sentences.filter(train)).unique()
@@ -81,7 +82,7 @@ def audit(corpus: Corpus, *, arrays: bool = False, engine: Engine | None = None)
             if (found := out_of_vocabulary(sentences.filter(rows), vocabulary))
         }
 
-    keys = sentence_keys(index["text"].to_pylist())
+    keys = sentence_keys(corpus.column("text").to_pylist())
     known = keys.filter(train).drop_null()
     identical = pc.is_in(keys, known).to_numpy(zero_copy_only=False)
     near, others = np.zeros(len(corpus), dtype=bool), ~train & ~identical
@@ -89,17 +90,17 @@ def audit(corpus: Corpus, *, arrays: bool = False, engine: Engine | None = None)
         near[others] = nearly_among(keys.filter(others), known)
 
     words = pa.chunked_array([pc.split_pattern(keys, " ")])
-    findings = check_spans(index, pc.list_value_length(words).fill_null(0).to_numpy())
+    findings = check_spans(corpus, pc.list_value_length(words).fill_null(0).to_numpy())
     findings |= check_annotations(corpus)
     if arrays:
         findings |= check_keypoints(corpus, engine or Engine())
     return Audit(
         samples={split: int(rows.sum()) for split, rows in rows_of.items()},
-        signers=shared_between_splits(index, "signer"),
-        recordings=shared_between_splits(index, "recording"),
+        signers=shared_between_splits(corpus.column("signer"), splits),
+        recordings=shared_between_splits(source_recordings(corpus), splits),
         sentences_in_train={split: ids_of(rows & identical) for split, rows in held_out.items()},
         near_sentences_in_train={split: ids_of(rows & near) for split, rows in held_out.items()},
         unseen_words=unseen(words),
-        unseen_glosses=unseen(index["glosses"]),
+        unseen_glosses=unseen(corpus.column("glosses")),
         findings={name: ids_of(rows) for name, rows in findings.items()},
     )

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from signdata.store import Corpus
+from signdata.store.layout import MANIFEST
+from signdata.store.manifests import damaged
+
 
 @dataclass(frozen=True)
 class Shared:
@@ -28,18 +32,30 @@ class OutOfVocabulary:
         return self.unseen_tokens / self.tokens
 
 
-def shared_between_splits(index: pa.Table, column: str) -> Shared | None:
-    """None if no sample records the column. `unassigned` is no split to share anything with."""
-    known = index.select([column, "split"]).drop_null()
+def source_recordings(corpus: Corpus) -> pa.ChunkedArray:
+    """The video each sample was cut from, even where only its clip, or no video, was converted."""
+    recordings = corpus.column("recording")
+    if (pattern := corpus.manifest.corpus.source_pattern) is None:
+        return recordings
+    try:
+        named = pc.struct_field(pc.extract_regex(corpus.column("id"), pattern), "source")
+    except pa.ArrowInvalid as error:
+        raise damaged(corpus.path / MANIFEST, error) from None
+    return pc.coalesce(named, recordings)
+
+
+def shared_between_splits(values: pa.ChunkedArray, splits: pa.ChunkedArray) -> Shared | None:
+    """None if no sample has a value. `unassigned` is no split to share anything with."""
+    known = pa.table({"value": values, "split": splits}).drop_null()
     if not len(known):
         return None
     known = known.filter(pc.not_equal(known["split"], "unassigned"))
-    splits = known.group_by(column).aggregate([("split", "distinct")])
-    several = splits.filter(pc.greater(pc.list_value_length(splits["split_distinct"]), 1))
-    affected = known["split"].filter(pc.is_in(known[column], several[column].combine_chunks()))
-    values = several.sort_by(column).to_pydict()
+    grouped = known.group_by("value").aggregate([("split", "distinct")])
+    several = grouped.filter(pc.greater(pc.list_value_length(grouped["split_distinct"]), 1))
+    affected = known["split"].filter(pc.is_in(known["value"], several["value"].combine_chunks()))
+    shared = several.sort_by("value").to_pylist()
     return Shared(
-        splits_of=dict(zip(values[column], map(sorted, values["split_distinct"]), strict=True)),
+        splits_of={row["value"]: sorted(row["split_distinct"]) for row in shared},
         samples={row["values"]: row["counts"] for row in affected.value_counts().to_pylist()},
     )
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -33,43 +32,40 @@ FINDINGS = {
     "no_point_detected": "have keypoints in which nothing was detected",
 }
 
-_ROWS_AT_ONCE = 10_000
 _SAMPLES_A_TASK = 200
 
 
-def _seconds(index: pa.Table, column: str) -> NDArray[np.float64]:
+def _seconds(corpus: Corpus, column: str) -> NDArray[np.float64]:
     """NaN where unknown, which passes every check."""
-    return np.asarray(index[column].to_numpy(), dtype=np.float64)
+    return np.asarray(corpus.column(column).to_numpy(), dtype=np.float64)
 
 
-def check_spans(index: pa.Table, words: NDArray[np.int64]) -> dict[str, Mask]:
-    duration = _seconds(index, "duration")
-    span = _seconds(index, "video_end") - np.nan_to_num(_seconds(index, "video_start"))
+def check_spans(corpus: Corpus, words: NDArray[np.int64]) -> dict[str, Mask]:
+    duration = _seconds(corpus, "duration")
+    span = _seconds(corpus, "video_end") - np.nan_to_num(_seconds(corpus, "video_start"))
     empty = duration < SHORTEST_SECONDS
     return {
         "no_text": words == 0,
         "empty_span": empty,
         "too_fast": ~empty & (words > MOST_WORDS_A_SECOND * duration),
         "too_slow": (words > 0) & (duration > MOST_SECONDS_A_WORD * words),
-        "span_outside_video": span > _seconds(index, "video_duration") + SLACK_SECONDS,
+        "span_outside_video": span > _seconds(corpus, "video_duration") + SLACK_SECONDS,
     }
 
 
 def check_annotations(corpus: Corpus) -> dict[str, Mask]:
     """Where there is no video, the sample's own duration stands for it."""
-    video = _seconds(corpus.index, "video_duration")
-    limit = np.where(np.isnan(video), _seconds(corpus.index, "duration"), video) + SLACK_SECONDS
+    video = _seconds(corpus, "video_duration")
+    limit = np.where(np.isnan(video), _seconds(corpus, "duration"), video) + SLACK_SECONDS
     names = ("empty_annotation", "long_sign", "annotation_outside_video")
     found = {name: np.zeros(len(corpus), dtype=bool) for name in names}
-    column = corpus.column("tiers")
-    for first in range(0, len(corpus), _ROWS_AT_ONCE):
-        tiers = column.slice(first, _ROWS_AT_ONCE)
+    for first, tiers in corpus.scan("tiers"):
         annotations = pc.struct_field(pc.list_flatten(tiers), "annotations")
         spans = pc.list_flatten(annotations)
         tier = pc.list_parent_indices(annotations).to_numpy()
         row = first + pc.list_parent_indices(tiers).to_numpy()[tier]
         start, end = (pc.struct_field(spans, name).to_numpy() for name in ("start", "end"))
-        is_sign = pc.struct_field(spans, "kind").is_valid().to_numpy()
+        is_sign = pc.struct_field(spans, "kind").is_valid().to_numpy(zero_copy_only=False)
         found["empty_annotation"][row[~(end > start)]] = True
         found["long_sign"][row[is_sign & (end - start > LONGEST_SIGN_SECONDS)]] = True
         found["annotation_outside_video"][row[(start < 0) | (end > limit[row])]] = True
@@ -77,7 +73,7 @@ def check_annotations(corpus: Corpus) -> dict[str, Mask]:
 
 
 def check_keypoints(corpus: Corpus, engine: Engine) -> dict[str, Mask]:
-    frames = corpus.index["keypoint_frames"].to_numpy()
+    frames = corpus.column("keypoint_frames").to_numpy()
     tracked = np.flatnonzero(frames > 0)
     flags = np.zeros((len(corpus), 2), dtype=bool)
 

@@ -73,6 +73,7 @@ class How2Sign(TableReader):
         citation=_CITATION,
         homepage="https://how2sign.github.io/",
         published_counts={"train": 31165, "validation": 1741, "test": 2357},
+        source_pattern=r"^(?P<source>.{11})_\d",
     )
     expects = "how2sign_realigned_<split>.csv or how2sign_<split>.csv among the sources"
     skeleton = OPENPOSE_137

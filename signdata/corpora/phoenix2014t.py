@@ -50,6 +50,7 @@ class Phoenix2014T(TableReader):
         citation=_CITATION,
         homepage="https://www-i6.informatik.rwth-aachen.de/~koller/RWTH-PHOENIX-2014-T/",
         published_counts={"train": 7096, "validation": 519, "test": 642},
+        source_pattern=r"^(?P<source>.+)-\d+$",
     )
     expects = "phoenix-2014-T.v3.tar.gz, or a folder with PHOENIX-2014-T.<split>.corpus.csv"
     frame_rate = 25.0

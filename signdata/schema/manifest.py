@@ -43,6 +43,8 @@ class CorpusInfo(Record):
     homepage: str = ""
     published_counts: dict[str, int] = Field(default_factory=dict)
     """Samples in the full release, by split or under `total`."""
+    source_pattern: str | None = None
+    """Its group `source` finds, in an id, the longer video that the sample was cut from."""
 
     @property
     def published_total(self) -> int:

@@ -98,6 +98,13 @@ class Corpus:
             return pa.chunked_array([whole if len(whole) == len(self) else whole.take(self.rows)])
         return pa.chunked_array(self.folder.samples.chunks(name, self.rows), LIGHT_COLUMNS[name])
 
+    def scan(self, name: str) -> Iterator[tuple[int, pa.Array]]:
+        """A column of the shards in pieces, each with its first position, for one pass over it."""
+        first = 0
+        for piece in self.folder.samples.scan(name, self.rows):
+            yield first, piece
+            first += len(piece)
+
     def select(self, selection: Selection | None = None, **criteria: Unpack[Criteria]) -> Self:
         """Narrow this selection further."""
         wanted = replace(selection or Selection(), **criteria)

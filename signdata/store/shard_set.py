@@ -123,6 +123,13 @@ class ShardSet:
         wanted = np.arange(len(self)) if rows is None else rows
         return [_take(batch.columns[name], local) for batch, local in self._by_batch(wanted)]
 
+    def scan(self, name: str, rows: Rows) -> Iterator[pa.Array]:
+        """The same chunks in turn. Each shard is unmapped after its own, so memory stays level."""
+        passing = ShardSet(self.root, self.shards, self._expected_ids)
+        for of_one_shard in np.split(rows, rows.searchsorted(self._starts[1:-1])):
+            yield from passing.chunks(name, of_one_shard)
+            passing._opened.clear()
+
     def batches(self, rows: Rows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         """The given rows, which are in ascending order, in full batches."""
         pieces = (

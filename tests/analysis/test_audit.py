@@ -1,5 +1,7 @@
 import json
+import sys
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,3 +112,26 @@ def test_phoenix(cli, real_data, tmp_path):
     found = json.loads(cli("audit", tmp_path, "--json").out)
     assert found["sentences_in_train"] == {"validation": 25, "test": 32}
     assert len(found["shared_signers"]) == 9
+
+
+def test_how2sign_sentences_of_one_source_video_are_found_without_it(cli, tmp_path):
+    names = {
+        "train": ["-a_cdefgh_1_0-1", "zyxwvutsrqp_0-1"],
+        "test": ["-a_cdefgh_1_3_4-2", "-a_cdefgh_2_0-1"],
+    }
+    (download := tmp_path / "download").mkdir()
+    for split, own in names.items():
+        rows = "".join(f"{name}-rgb_front\tHello.\n" for name in own)
+        (download / f"how2sign_{split}.csv").write_text(f"SENTENCE_NAME\tSENTENCE\n{rows}")
+    assert cli("convert", "how2sign", download, "-o", tmp_path / "data").status == 0
+    found = json.loads(cli("audit", tmp_path / "data", "--json").out)
+    assert found["shared_recordings"] == {"-a_cdefgh_1": ["test", "train"]}
+    assert found["samples_with_shared_recordings"] == {"train": 1, "test": 1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the list of mapped files")
+def test_the_audit_leaves_no_shard_mapped(tmp_path):
+    corpus = signdata.open(make_dataset(tmp_path))
+    audit(corpus)
+    mapped = [line for line in Path("/proc/self/maps").read_text().split() if str(tmp_path) in line]
+    assert [Path(name).suffix for name in mapped] == [".parquet"]
