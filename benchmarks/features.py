@@ -2,8 +2,9 @@
 
 Both sides are whole processes on all cores, with the pretrained weights on disk and our export
 cached. The baseline decodes with OpenCV, resizes with PIL and runs eager float32 timm, at the best
-of five batch sizes. Memory is the peak of one process on small frames and a 32-pixel model, so
-that any growth shows, against the same command on a tenth of the input.
+of five batch sizes. Memory is the peak of one process on simulated video with the model at
+32 pixels, against the same command on a quarter of the input. It includes the features of the
+sample in progress, 2.5 kB a frame.
 """
 
 from collections.abc import Iterator
@@ -81,11 +82,11 @@ def _memory(scratch: Path) -> Iterator[Figure]:
         dataset_of(path.with_suffix(""), [path] * videos)
         return int(python("-c", _PEAK, path.with_suffix(""))) / 1024
 
-    tenth = peak(2, 8)
+    usual = peak(16, 8)
     for work, shape in [
-        ("ten times as many videos", (20, 8)),
-        ("videos ten times as long", (2, 80)),
+        ("four times the videos", (64, 8)),
+        ("videos four times as long", (16, 32)),
     ]:
         yield Figure(
-            f"Peak memory, {work}", peak(*shape), tenth, "MB", "two videos of 800 frames", "flat"
+            f"Peak memory, {work}", peak(*shape), usual, "MB", "16 videos of 800 frames", "flat"
         )
