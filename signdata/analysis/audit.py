@@ -15,7 +15,7 @@ from signdata.analysis.overlap import (
     source_recordings,
 )
 from signdata.analysis.plausibility import Mask, check_annotations, check_keypoints, check_spans
-from signdata.analysis.sentences import nearly_among, sentence_keys
+from signdata.analysis.sentences import nearly_among, sentence_keys, unspaced
 from signdata.jobs import Engine
 from signdata.store import Corpus
 
@@ -84,7 +84,7 @@ def audit(corpus: Corpus, *, arrays: bool = False, engine: Engine | None = None)
 
     keys = sentence_keys(corpus.column("text").to_pylist())
     known = keys.filter(train).drop_null()
-    identical = pc.is_in(keys, known).to_numpy(zero_copy_only=False)
+    identical = pc.is_in(unspaced(keys), unspaced(known)).to_numpy(zero_copy_only=False)
     near, others = np.zeros(len(corpus), dtype=bool), ~train & ~identical
     if held_out:
         near[others] = nearly_among(keys.filter(others), known)

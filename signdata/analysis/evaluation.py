@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pyarrow.compute as pc
 
 from signdata.analysis.references import references_of
-from signdata.analysis.sentences import sentence_keys
+from signdata.analysis.sentences import sentence_keys, unspaced
 from signdata.atomic import write_text
 from signdata.extras import install_line, installed
 from signdata.metrics import Scorer, Scores
@@ -109,7 +109,8 @@ def evaluate_translations(
 
     unseen = floor = floor_sentence = None
     if training := [clean(text) for text in training_texts or () if text]:
-        seen = pc.is_in(sentence_keys(references), sentence_keys(training)).to_pylist()
+        asked, trained = (unspaced(sentence_keys(texts)) for texts in (references, training))
+        seen = pc.is_in(asked, trained).to_pylist()
         if rows := [row for row, known in enumerate(seen) if not known]:
             unseen = scores_of(rows, "unseen")
         floor_sentence = best_constant_sentence(training, scorer)

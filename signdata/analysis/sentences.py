@@ -26,6 +26,11 @@ def sentence_keys(texts: Iterable[str | None]) -> pa.Array:
     return pc.if_else(pc.equal(keys, ""), None, keys)
 
 
+def unspaced(keys: pa.Array) -> pa.Array:
+    """Equal for the same sentence. Korean, above all, is spaced differently by each writer."""
+    return pc.replace_substring(keys, " ", "")
+
+
 def nearly_among(keys: pa.Array, known: pa.Array) -> NDArray[np.bool_]:
     """Which sentences equal a known one once each has dropped at most two words, and one in five.
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from signdata.analysis.sentences import sentence_keys
+from signdata.analysis.sentences import sentence_keys, unspaced
 from signdata.errors import SigndataError, UsageError
 from signdata.schema import Split
 from signdata.store import Corpus
@@ -65,7 +65,8 @@ def make_splits(
         )
     corpus.require_samples()
     shares = np.array([1 - validation - test, validation, test])
-    index = corpus.index.select(["id", "text", "signer", "category"]).sort_by("id")
+    columns = ("id", "text", "signer", "category")
+    index = pa.table({name: corpus.column(name) for name in columns}).sort_by("id")
     for column in ["signer"] * ("signer" in apart) + ["category"] * stratify:
         if index[column].null_count == len(index):
             raise SigndataError(f"{corpus.path} records no {column}, so it cannot be split by one.")
@@ -108,7 +109,7 @@ def _numbers(values: pa.ChunkedArray) -> Integers:
 
 
 def _text_groups(index: pa.Table) -> Integers:
-    groups = _numbers(sentence_keys(index["text"].to_pylist()))
+    groups = _numbers(unspaced(sentence_keys(index["text"].to_pylist())))
     textless = np.flatnonzero(groups < 0)
     groups[textless] = groups.max() + 1 + np.arange(len(textless))
     return groups

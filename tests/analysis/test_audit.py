@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import signdata
 from signdata.analysis.audit import audit
 from signdata.analysis.sentences import nearly_among, sentence_keys
+from signdata.analysis.split import make_splits
 from signdata.jobs import Engine
 from signdata.schema import Annotation, Clip, Extent, Recording, VideoInfo
 from tests.factories import make_dataset, make_keypoints, make_sample
@@ -135,3 +136,14 @@ def test_the_audit_leaves_no_shard_mapped(tmp_path):
     audit(corpus)
     mapped = [line for line in Path("/proc/self/maps").read_text().split() if str(tmp_path) in line]
     assert [Path(name).suffix for name in mapped] == [".parquet"]
+
+
+def test_a_sentence_spaced_otherwise_is_the_same_sentence(tmp_path):
+    texts = [f"오늘{gap}밤 {number}시에 비가 옵니다" for gap in ("", " ") for number in range(20)]
+    splits = ["train"] * 20 + ["test"] * 20
+    samples = [make_sample(n, text=text, split=splits[n]) for n, text in enumerate(texts)]
+    corpus = signdata.open(make_dataset(tmp_path, samples))
+    assert len(audit(corpus).sentences_in_train["test"]) == 20
+    for ids in make_splits(corpus, "text").ids.values():
+        numbers = sorted(int(id[1:]) for id in ids)
+        assert [n + 20 for n in numbers if n < 20] == [n for n in numbers if n >= 20]
