@@ -7,11 +7,14 @@ from pathlib import Path
 from signdata import atomic
 from signdata.analysis.summary import Histogram, Summary
 from signdata.analysis.summary_tables import Cell, Table, headline, remarks, tables
+from signdata.errors import UsageError
 
 _STYLES = ("theme.css", "summary.css")
 
 
 def write_summary_page(summary: Summary, out: Path) -> None:
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"The page is one HTML file: end {out} with .html.")
     about = summary.corpus
     title = escape(about.title or about.name)
     static = files("signdata") / "viewer" / "static"

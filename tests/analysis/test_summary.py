@@ -104,3 +104,10 @@ def test_the_real_phoenix_vocabulary(real_data, cli, tmp_path):
     summary = summarise(signdata.open(tmp_path / "out", split="train"))
     assert (summary.glosses.tokens, summary.glosses.types) == (55_247, 1_085)
     assert (summary.words.tokens, summary.words.types, len(summary.signers)) == (99_081, 2_887, 9)
+
+
+def test_the_page_replaces_nothing_but_a_page(cli, tmp_path):
+    manifest = make_dataset(tmp_path) / "signdata.json"
+    before = manifest.read_bytes()
+    assert cli("info", tmp_path, "--html", manifest).status == 2
+    assert manifest.read_bytes() == before
