@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import signdata
-from signdata.errors import UsageError
+from signdata.errors import UsageError, some_of
 from signdata.metrics import Scorer, Scores
 from signdata.metrics.files import read_references, read_systems
 from signdata.selection import Selection
@@ -30,10 +30,14 @@ def score_files(
 
     from signdata.analysis.references import references_of  # files alone need no Arrow
 
-    wanted = references_of(signdata.open(references[0], selection), against)
+    corpus = signdata.open(references[0], selection)
+    wanted = references_of(corpus, against)
     if against == "text":
         scorer = replace(scorer, language=scorer.language or wanted.language)
     else:
         scorer = replace(scorer, tokenize=scorer.tokenize or "none")
-    systems = read_systems(hypotheses, len(wanted.sentences), references[0])
+    source = f"{references[0]} ({selection.describe()})"
+    if selection.split is None and len(corpus.splits) > 1:
+        source = f"{references[0]}, without --split to choose among {some_of(corpus.splits)},"
+    systems = read_systems(hypotheses, len(wanted.sentences), source)
     return scorer.compare(systems, wanted.sentences, wanted.signature)

@@ -1,6 +1,7 @@
 """Hypotheses and references in plain text files, a sentence to a line."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from signdata.errors import SigndataError, UsageError, some_of
 from signdata.limits import MAX_DOCUMENT_BYTES, MAX_SENTENCE_CHARACTERS, MIB
 
 log = logging.getLogger(__name__)
+
+# A JSON record, or a sentence behind its id: `id<TAB>sentence`, or Signjoey's `id|sentence`.
+_RECORD = re.compile(r'\{".*\}$|[^\s|]+[\t|]')
 
 
 def read_sentences(path: Path) -> list[str]:
@@ -28,6 +32,11 @@ def read_sentences(path: Path) -> list[str]:
                 f"{path}, line {number}, has {len(line):,} characters, and the limit is "
                 f"{MAX_SENTENCE_CHARACTERS:,}. Put one sentence on each line."
             )
+    if (written := [*filter(None, lines)]) and 2 * sum(map(_is_record, written)) > len(written):
+        raise SigndataError(
+            f"{path} holds ids or other fields beside its sentences, as in {written[0][:60]!r}, "
+            "and they would be scored as words. Keep only the sentence on each line."
+        )
     return lines
 
 
@@ -45,18 +54,22 @@ def read_references(paths: Sequence[Path]) -> list[list[str]]:
     return references
 
 
-def read_systems(paths: Sequence[Path], rows: int, source: Path) -> dict[str, list[str]]:
+def read_systems(paths: Sequence[Path], rows: int, source: object) -> dict[str, list[str]]:
     """Each file's hypotheses by its name, checked against the `rows` references of `source`."""
     if len(set(paths)) < len(paths):
         raise UsageError("A file of hypotheses is given twice.")
     return {str(path): _fit(read_sentences(path), rows, path, source) for path in paths}
 
 
+def _is_record(line: str) -> bool:
+    return _RECORD.match(line) is not None
+
+
 def _up_to_last_sentence(lines: list[str]) -> int:
     return max((number for number, line in enumerate(lines, 1) if line), default=0)
 
 
-def _fit(lines: list[str], rows: int, path: Path, source: Path) -> list[str]:
+def _fit(lines: list[str], rows: int, path: Path, source: object) -> list[str]:
     if not _up_to_last_sentence(lines) <= rows <= len(lines):
         raise SigndataError(
             f"{path} has {len(lines):,} lines, but {source} has {rows:,} rows. They are compared "

@@ -111,3 +111,16 @@ def test_published_how2sign_outputs(cli, real_data):
         assert ours[name]["signature"] == theirs["signature"]
         assert ours[name]["mean"] == pytest.approx(theirs["confidence_mean"], abs=1e-4)
         assert ours[name]["half_width"] == pytest.approx(theirs["confidence_var"], abs=1e-4)
+
+
+@pytest.mark.parametrize("form", ["s{0}\t{1}", "test/s{0}|{1}", '{{"id": {0}, "text": "{1}"}}'])
+def test_ids_are_not_scored_as_words(cli, files, form):
+    hypotheses, references = files
+    lines(hypotheses, [form.format(*row) for row in enumerate(OUTPUT)])
+    outcome = cli("score", hypotheses, "--ref", references)
+    assert outcome.status == 1
+    assert "only the sentence" in outcome.err
+
+
+def test_a_forgotten_split_is_named(cli, files, tmp_path):
+    assert "--split" in cli("score", files[0], "--ref", make_dataset(tmp_path / "data")).err
