@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
-from signdata.errors import SigndataError, UsageError
+from signdata.errors import SigndataError, UsageError, some_of
 from signdata.loading.batches import BatchIndices, FrameBatchSampler
 from signdata.loading.collation import Item, collate
 from signdata.loading.inputs import FeatureInput, GlossInput, Input, KeypointInput
@@ -24,6 +24,8 @@ from signdata.pose.timing import resampled_length
 from signdata.store import Corpus
 
 log = logging.getLogger(__name__)
+
+_HELD_OUT = ({"validation"}, {"test"}, {"validation", "test"})
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class SignDataset(Dataset[Item]):
     """`input` is `keypoints`, `glosses` or the name of a feature stream.
 
     Keypoints go through `pipeline`, by default `KeypointPipeline()`; `"raw"` gives them as stored.
-    Samples are resampled to `fps`, by default the commonest rate among them, and those still
-    longer than `max_frames` are subsampled evenly. Augmentation depends on the seed, the epoch and
-    the sample alone, so neither workers nor resuming change it.
+    Samples are resampled to `fps`, by default the commonest rate in the whole data sets, which is
+    the same for every split. Those still longer than `max_frames` are subsampled evenly.
+    Augmentation depends on the seed, the epoch and the sample alone, so neither workers nor
+    resuming change it.
     """
 
     def __init__(
@@ -67,9 +70,10 @@ class SignDataset(Dataset[Item]):
         self.input, self.max_frames, self.seed = input, max_frames, seed
         if vocabulary is not None:
             self.vocabulary = vocabulary
-        self._inputs = self._open_inputs(
-            None if pipeline == "raw" else pipeline or KeypointPipeline(), augment
-        )
+        if input == "keypoints" and pipeline == "raw":
+            _require_one_kind(self.corpora)
+        self._pipeline = None if pipeline == "raw" else pipeline or KeypointPipeline()
+        self._inputs = self._open_inputs(self.corpora, augment)
         self.width = self._inputs[0].width
 
         frames = np.concatenate([each.frames for each in self._inputs])
@@ -80,7 +84,7 @@ class SignDataset(Dataset[Item]):
         self._position = used - starts[self._corpus_of]
 
         rates = np.concatenate([each.rates for each in self._inputs])[used]
-        self.fps = None if input == "glosses" else commonest_rate(rates) if fps is None else fps
+        self.fps = None if input == "glosses" else self._usual_rate() if fps is None else fps
         lengths, timed = frames[used], rates > 0
         if self.fps is not None:
             lengths[timed] = resampled_length(lengths[timed], rates[timed], self.fps)
@@ -96,7 +100,12 @@ class SignDataset(Dataset[Item]):
 
     @cached_property
     def vocabulary(self) -> GlossVocabulary:
-        distinct = (pc.list_flatten(corpus.index["glosses"]).unique() for corpus in self.corpora)
+        if {split for corpus in self.corpora for split in corpus.splits} in _HELD_OUT:
+            raise UsageError(
+                "Held-out samples must number their glosses as training did. "
+                "Pass vocabulary=training_data.vocabulary."
+            )
+        distinct = (pc.list_flatten(corpus.column("glosses")).unique() for corpus in self.corpora)
         return GlossVocabulary.build(glosses.to_pylist() for glosses in distinct)
 
     @cached_property
@@ -144,18 +153,21 @@ class SignDataset(Dataset[Item]):
         deviation[deviation <= 1e-6 * np.maximum(np.abs(mean), 1)] = 1
         return mean.astype(np.float32), deviation.astype(np.float32)
 
-    def _open_inputs(
-        self, pipeline: KeypointPipeline | None, augment: Augmentation | None
-    ) -> list[Input]:
+    def _usual_rate(self) -> float | None:
+        whole = [Corpus(each.folder, np.arange(len(each.folder.index))) for each in self.corpora]
+        inputs = self._open_inputs(whole, None)
+        return commonest_rate(np.concatenate([each.rates[each.frames > 0] for each in inputs]))
+
+    def _open_inputs(self, corpora: list[Corpus], augment: Augmentation | None) -> list[Input]:
         inputs: list[Input]
         if self.input == "keypoints":
-            inputs = [KeypointInput(corpus, pipeline, augment) for corpus in self.corpora]
+            inputs = [KeypointInput(corpus, self._pipeline, augment) for corpus in corpora]
         elif self.input == "glosses":
-            inputs = [GlossInput(corpus, self.vocabulary) for corpus in self.corpora]
+            inputs = [GlossInput(corpus, self.vocabulary) for corpus in corpora]
         else:
-            inputs = [FeatureInput(corpus, self.input) for corpus in self.corpora]
+            inputs = [FeatureInput(corpus, self.input) for corpus in corpora]
         if len({each.width for each in inputs}) > 1:
-            pairs = zip(self.corpora, inputs, strict=True)
+            pairs = zip(corpora, inputs, strict=True)
             widths = ", ".join(f"{each.width} in {corpus.path}" for corpus, each in pairs)
             raise SigndataError(f"The input {self.input} must be equally wide, but is {widths}.")
         return inputs
@@ -202,6 +214,15 @@ def make_loader(
     )
 
 
+def _require_one_kind(corpora: list[Corpus]) -> None:
+    kinds = (corpus.column("keypoint_kind").drop_null().unique().to_pylist() for corpus in corpora)
+    if len(set().union(*kinds)) > 1:
+        raise UsageError(
+            f"The selection from {some_of([corpus.path for corpus in corpora])} has both 2D and 3D "
+            "keypoints, whose raw numbers do not mix. Select one kind, or use a KeypointPipeline."
+        )
+
+
 def _has_text(corpus: Corpus) -> NDArray[np.bool_]:
-    lengths: NDArray[np.int32] = pc.binary_length(corpus.index["text"]).fill_null(0).to_numpy()
+    lengths: NDArray[np.int32] = pc.binary_length(corpus.column("text")).fill_null(0).to_numpy()
     return lengths > 0

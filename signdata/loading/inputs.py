@@ -54,13 +54,8 @@ class KeypointInput:
         self.corpus, self.pipeline, self.augment = corpus, pipeline, augment
         skeleton = corpus.manifest.skeleton
         self.width = pipeline.width(skeleton) if pipeline else skeleton.width
-        if pipeline is None and len(corpus.index["keypoint_kind"].drop_null().unique()) > 1:
-            raise UsageError(
-                f"{corpus.path} has both 2D and 3D keypoints, whose raw numbers do not mix. "
-                "Select one kind, or use a KeypointPipeline."
-            )
-        self.frames = corpus.index["keypoint_frames"].fill_null(0).to_numpy().astype(np.int64)
-        self.rates = corpus.index["keypoint_fps"].to_numpy().astype(np.float64)
+        self.frames = corpus.column("keypoint_frames").fill_null(0).to_numpy().astype(np.int64)
+        self.rates = corpus.column("keypoint_fps").to_numpy().astype(np.float64)
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
         if self.pipeline is None:
@@ -78,7 +73,7 @@ class GlossInput:
     width = 0
 
     def __init__(self, corpus: Corpus, vocabulary: GlossVocabulary) -> None:
-        self.glosses, self.vocabulary = corpus.index["glosses"], vocabulary
+        self.glosses, self.vocabulary = corpus.column("glosses"), vocabulary
         self.frames = pc.list_value_length(self.glosses).fill_null(0).to_numpy().astype(np.int64)
         self.rates = np.full(len(corpus), np.nan)
 
@@ -94,5 +89,5 @@ def _video_rates(corpus: Corpus, view: str) -> NDArray[np.float64]:
         in_view = pc.equal(table["view"], view)
         return table[value].filter(in_view).take(pc.index_in(wanted, table[key].filter(in_view)))
 
-    names = look_up(video.clips, "id", "recording", corpus.index["id"])
+    names = look_up(video.clips, "id", "recording", corpus.column("id"))
     return np.array(look_up(video.recordings, "name", "fps", names), dtype=np.float64)

@@ -186,3 +186,22 @@ def test_refusals(corpus, tmp_path):
         SignDataset(corpus.select(ids=["s000"]), "toy")
     with pytest.raises(SigndataError, match="equally wide"):
         SignDataset([corpus, with_features(tmp_path, width=5)], "toy")
+
+
+def test_held_out_samples_are_read_as_the_training_ones_are(tmp_path):
+    rows = [("train", 30.0), ("train", 30.0), ("test", 60.0)]
+    samples = [
+        make_sample(number, split=split, keypoints=make_keypoints(12, fps=fps))
+        for number, (split, fps) in enumerate(rows)
+    ]
+    test = signdata.open(make_dataset(tmp_path, samples), split="test")
+    data = SignDataset(test, "keypoints")
+    assert (data.fps, len(data[0].values)) == (30, 6)
+    with pytest.raises(UsageError, match="vocabulary="):
+        SignDataset(test, "glosses")
+
+
+def test_raw_keypoints_of_two_kinds_do_not_mix_across_corpora(corpus, tmp_path):
+    solid = make_dataset(tmp_path, [make_sample(keypoints=make_keypoints(kind="3d"))])
+    with pytest.raises(UsageError, match="2D and 3D"):
+        SignDataset([corpus, signdata.open(solid)], "keypoints", pipeline="raw")
