@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from signdata.errors import SigndataError
 from signdata.jobs import Engine, Task, per_worker
 from signdata.progress import track
 from signdata.store import Corpus, open_corpus
@@ -30,13 +29,6 @@ def cut(sizes: NDArray[np.int64], most_bytes: int, most_rows: int) -> Iterator[s
     start = 0
     for group in capped(sizes.tolist(), int, most_bytes, most_rows):
         yield slice(start, start := start + len(group))
-
-
-def require_samples(corpus: Corpus) -> None:
-    if not len(corpus):
-        raise SigndataError(
-            f"No sample of {corpus.path} meets the selection ({corpus.selection.describe()})."
-        )
 
 
 def write_batches(

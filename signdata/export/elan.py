@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from signdata.export.batches import Batch, cut, require_samples, write_batches
+from signdata.export.batches import Batch, cut, write_batches
 from signdata.export.eaf import Media, eaf_document
 from signdata.export.elan_videos import Link, video_links
 from signdata.export.folder import new_folder
@@ -29,7 +29,7 @@ def export_elan(
     Linked video files stay where they are. ELAN cannot play frames, nor video inside a shard, so
     with `unpack_video` those become files under `videos/`.
     """
-    require_samples(corpus)
+    corpus.require_samples()
     names = [f"{stem}.eaf" for stem in file_stems(corpus.ids)]
     home = out.resolve()
     sizes = np.full(len(corpus), _FILE_BYTES)

@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
-import yaml
 from numpy.typing import NDArray
 
-from signdata.export.batches import Batch, cut, require_samples, write_batches
+from signdata.export.batches import Batch, cut, write_batches
 from signdata.export.folder import new_folder
 from signdata.jobs import Engine
 from signdata.schema import StreamKind
 from signdata.store import Corpus, layout
+from signdata.store.card import card_config, card_text
 from signdata.store.frame_column import frame_field
 from signdata.store.sample_rows import LIGHT_COLUMNS, PLAIN_COLUMNS
 from signdata.store.space import check_free_space
@@ -36,7 +36,7 @@ def export_parquet(
 
     `arrays` adds a column for the keypoints and one for each feature stream and track.
     """
-    require_samples(corpus)
+    corpus.require_samples()
     wanted = list(_arrays(corpus)) if arrays else []
     files: dict[str, list[str]] = {}
     batches: list[Batch] = []
@@ -120,28 +120,17 @@ def _light_column(corpus: Corpus, name: str) -> pa.ChunkedArray:
 
 
 def _card(corpus: Corpus, files: dict[str, list[str]], arrays: list[_Array]) -> str:
-    about = corpus.manifest.corpus
-    title = about.title or about.name
+    manifest = corpus.manifest
     digest = xxhash.xxh3_64(corpus.rows.tobytes())
     streams = (corpus.folder.stream(kind, name).manifest for kind, name in arrays if kind)
-    content = (corpus.manifest.index, corpus.folder.digest, corpus.column("split").to_pylist())
+    content = (manifest.index, corpus.folder.digest, corpus.column("split").to_pylist())
     digest.update(repr((*content, arrays, *streams)).encode())
-    config = {
-        "config_name": "default",
-        # `load_dataset` keys its cache on this header, and would serve stale rows without it.
-        "description": f"Content digest {digest.hexdigest()}",
-        "data_files": [{"split": split, "path": paths} for split, paths in files.items()],
-    }
-    header = {"pretty_name": title, "task_categories": ["translation"], "configs": [config]}
-    paragraphs = [
-        f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
-        f"# {title}",
-        f"{len(corpus):,} samples (selection: {corpus.selection.describe()}), from signdata.",
-        about.homepage,
-        (None, "keypoints") in arrays
-        and "A frame of `keypoints` holds the points of `skeleton.json`, flattened. "
-        "`keypoint_kind` says what they are. Missing numbers are NaN.",
-        f"## Licence\n\n{about.licence or 'Not stated.'}",
-        about.citation and f"## Citation\n\n```\n{about.citation}\n```",
-    ]
-    return "\n\n".join(text for text in paragraphs if isinstance(text, str) and text) + "\n"
+    selection = "; ".join([*manifest.selections, corpus.selection.describe()])
+    about = f"{len(corpus):,} samples (selection: {selection}), from signdata."
+    body = [f"{about} {manifest.corpus.homepage}".strip()]
+    if (None, "keypoints") in arrays:
+        body.append(
+            "A frame of `keypoints` holds the points of `skeleton.json`, flattened. "
+            "`keypoint_kind` says what they are. Missing numbers are NaN."
+        )
+    return card_text(manifest.corpus, [card_config("default", digest.hexdigest(), files)], body)

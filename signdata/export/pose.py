@@ -24,9 +24,13 @@ _BATCH_BYTES = 64 << 20
 def export_pose(corpus: Corpus, out: Path, engine: Engine | None = None) -> int:
     """Write the files and `samples.csv` to a new folder, and return how many `.pose` files."""
     require("exchange", "pose_format")
+    corpus.require_samples()
     kinds = corpus.column("keypoint_kind")
     if kinds.null_count == len(corpus):
-        raise SigndataError(f"No selected sample of {corpus.path} has keypoints.")
+        raise SigndataError(
+            f"No selected sample of {corpus.path} has keypoints. "
+            "`signdata info` shows what it holds."
+        )
     stems = zip(file_stems(corpus.ids), kinds.to_pylist(), strict=True)
     names = [f"{stem}.pose" if kind else None for stem, kind in stems]
     frames = corpus.column("keypoint_frames").to_numpy().astype("int64")

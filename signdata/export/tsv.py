@@ -15,6 +15,7 @@ _ANNOTATION_FIELDS = ["start", "end", "label", "kind", "two_handed"]
 
 def export_tsv(corpus: Corpus, out: Path, annotations: bool = False) -> int:
     """Write the file `out`, and return how many rows it has."""
+    corpus.require_samples()
     if out.is_dir():
         raise UsageError(f"{out} is a folder. Name a file, such as {out / 'samples.tsv'}.")
     if out.exists():
@@ -27,25 +28,25 @@ def export_tsv(corpus: Corpus, out: Path, annotations: bool = False) -> int:
         write_spreadsheet(out, table.column_names, [table], "\t")
         return len(table)
 
-    tiers = corpus.column("tiers")
-    rows = sum(len(chunk.flatten().field("annotations").flatten()) for chunk in tiers.chunks)
-    if not rows:
-        raise SigndataError(f"No selected sample of {corpus.path} has a timed annotation.")
+    counts = pc.struct_field(pc.list_flatten(corpus.column("tier_use")), "annotations")
+    if not (rows := pc.sum(counts).as_py()):
+        raise SigndataError(
+            f"No selected sample of {corpus.path} has a timed annotation. "
+            "Without --annotations, the table has each sample's glosses."
+        )
     names = ["id", "split", "tier", *_ANNOTATION_FIELDS]
-    write_spreadsheet(out, names, _annotation_tables(corpus, tiers), "\t")
-    return rows
+    write_spreadsheet(out, names, _annotation_tables(corpus), "\t")
+    return int(rows)
 
 
-def _annotation_tables(corpus: Corpus, tiers: pa.ChunkedArray) -> Iterator[pa.Table]:
+def _annotation_tables(corpus: Corpus) -> Iterator[pa.Table]:
     owners = pa.table({name: corpus.column(name) for name in ("id", "split")})
-    done = 0
-    for chunk in tiers.chunks:
+    for first, chunk in corpus.scan("tiers"):
         each_tier = chunk.flatten()
         lists = each_tier.field("annotations")
         tier_of = pc.list_parent_indices(lists)
-        table = owners.slice(done, len(chunk)).take(pc.list_parent_indices(chunk).take(tier_of))
+        table = owners.slice(first, len(chunk)).take(pc.list_parent_indices(chunk).take(tier_of))
         table = table.append_column("tier", each_tier.field("name").take(tier_of))
         for name in _ANNOTATION_FIELDS:
             table = table.append_column(name, lists.flatten().field(name))
         yield table
-        done += len(chunk)

@@ -1,7 +1,7 @@
 """The files by which plain `datasets` reads the folder: the card, and `load_from_disk`'s JSON."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -47,16 +47,18 @@ def write_disk_state(
     write_text(folder / "dataset_dict.json", json.dumps({"splits": list(splits)}))
 
 
-def _config(name: str, shards: Sequence[Shard]) -> dict[str, Any]:
+def card_config(name: str, digest: str, files: Mapping[str, list[str]]) -> dict[str, Any]:
     return {
         "config_name": name,
         # `load_dataset` keys its cache on this header, and would serve stale rows without it.
-        "description": f"Content digest {content_digest(shards)}",
-        "data_files": [
-            {"split": split, "path": [shard.path for shard in held]}
-            for split, held in _by_split(shards).items()
-        ],
+        "description": f"Content digest {digest}",
+        "data_files": [{"split": split, "path": paths} for split, paths in files.items()],
     }
+
+
+def _config(name: str, shards: Sequence[Shard]) -> dict[str, Any]:
+    files = {split: [shard.path for shard in held] for split, held in _by_split(shards).items()}
+    return card_config(name, content_digest(shards), files)
 
 
 def _configs(root: Path, manifest: Manifest) -> list[dict[str, Any]]:
@@ -69,24 +71,33 @@ def _configs(root: Path, manifest: Manifest) -> list[dict[str, Any]]:
     return configs
 
 
-def write_card(root: Path, manifest: Manifest) -> None:
+def card_text(corpus: CorpusInfo, configs: list[dict[str, Any]], body: Iterable[str]) -> str:
+    """The paragraphs of `body`, between the header that `datasets` reads and the corpus's terms."""
     import yaml
 
-    corpus = manifest.corpus
     title = corpus.title or corpus.name
-    configs = _configs(root, manifest)
     header: dict[str, Any] = {"pretty_name": title, "task_categories": ["translation"]}
     if languages := [code for code in (corpus.language, corpus.sign_language) if code]:
         header["language"] = languages
     header["configs"] = configs
+    paragraphs = [
+        f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
+        f"# {title}",
+        *body,
+        f"## Licence\n\n{corpus.licence or 'Not stated.'}",
+    ]
+    if corpus.citation:
+        paragraphs.append(f"## Citation\n\n```\n{corpus.citation}\n```")
+    return "\n\n".join(paragraphs) + "\n"
 
+
+def write_card(root: Path, manifest: Manifest) -> None:
+    corpus, configs = manifest.corpus, _configs(root, manifest)
     counts = [
         f"| {split} | {sum(shard.rows for shard in held):,} |"
         for split, held in _by_split(manifest.shards).items()
     ]
-    paragraphs = [
-        f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
-        f"# {title}",
+    body = [
         f"Stored by signdata in format {manifest.format_version}. {corpus.homepage}".strip(),
         "\n".join(["| Split | Samples |", "|---|---|", *counts]),
         "Read it with `datasets.load_from_disk(folder)`, which copies nothing, or "
@@ -95,8 +106,5 @@ def write_card(root: Path, manifest: Manifest) -> None:
         "A frame of `keypoints` holds the points of the skeleton in `signdata.json`, flattened. "
         "`keypoint_kind` says what they are: `2d` is pixels and a confidence, `3d` millimetres. "
         "Missing numbers are NaN.",
-        f"## Licence\n\n{corpus.licence or 'Not stated.'}",
     ]
-    if corpus.citation:
-        paragraphs.append(f"## Citation\n\n```\n{corpus.citation}\n```")
-    write_text(root / layout.CARD, "\n\n".join(paragraphs) + "\n")
+    write_text(root / layout.CARD, card_text(corpus, configs, body))

@@ -121,7 +121,7 @@ class ShardSet:
     def chunks(self, name: str, rows: Rows | None = None) -> list[pa.Array]:
         """One column of the given rows, which are in ascending order."""
         wanted = np.arange(len(self)) if rows is None else rows
-        return [_take(batch.columns[name], local) for batch, local in self._by_batch(wanted)]
+        return [_view(batch.columns[name], local) for batch, local in self._by_batch(wanted)]
 
     def scan(self, name: str, rows: Rows) -> Iterator[pa.Array]:
         """The same chunks in turn. Each shard is unmapped after its own, so memory stays level."""
@@ -140,6 +140,12 @@ class ShardSet:
         )
         for group in capped(pieces, lambda piece: int(piece.nbytes), most_items=16):
             yield group[0] if len(group) == 1 else pa.concat_batches(group)
+
+
+def _view(column: pa.Array, rows: Rows) -> pa.Array:
+    """Not for writing shards: Arrow's stream writer pads a slice with its neighbours' bytes."""
+    consecutive = rows[-1] - rows[0] + 1 == len(rows)
+    return column.slice(rows[0], len(rows)) if consecutive else column.take(rows)
 
 
 def _take(column: pa.Array, rows: Rows) -> pa.Array:

@@ -227,3 +227,27 @@ def test_real_files_convert_and_come_back_equal(real_data, cli, tmp_path):
     eaf = pympi.Eaf(tmp_path / "elan" / "NIA_SL_G1_COLDWAVE000084_1_TW07.eaf")
     hands = (eaf.get_annotation_data_for_tier(hand) for hand in ("dominant", "non_dominant"))
     assert list(map(len, hands)) == [27, 17]
+
+
+@pytest.mark.parametrize("form", ["elan", "pose", "parquet", "tsv"])
+def test_an_empty_selection_writes_nothing(cli, tmp_path, form):
+    folder, out = make_dataset(tmp_path / "data"), tmp_path / "out"
+    outcome = cli("export", form, folder, "-o", out, "--min-duration", 99)
+    assert (outcome.status, out.exists()) == (1, False)
+    assert "meets the selection" in outcome.err
+
+
+@pytest.mark.parametrize("numbers", [[2, 3, 4, 7], [1, 4, 9]])
+def test_a_selection_exports_its_own_rows(cli, tmp_path, numbers):
+    folder = make_dataset(tmp_path / "data")
+    (ids := tmp_path / "ids.txt").write_text("".join(f"s{number:03}\n" for number in numbers))
+    cli("export", "tsv", folder, "-o", tmp_path / "signs.tsv", "--ids", ids, "--annotations")
+    lines = (tmp_path / "signs.tsv").read_text("utf-8-sig").splitlines()
+    signs = csv.DictReader(lines, dialect="excel-tab")
+    cli("export", "parquet", folder, "-o", tmp_path / "hub", "--ids", ids)
+    rows = sorted(pq.read_table(tmp_path / "hub/data").to_pylist(), key=lambda row: row["id"])
+    for number, sign, row in zip(numbers, signs, rows, strict=True):
+        sample = make_sample(number)
+        assert (sign["id"], sign["label"]) == (sample.id, sample.glosses[0])
+        assert row["tiers"][0]["annotations"][0]["label"] == sample.glosses[0]
+        assert np.array_equal(np.ravel(row["keypoints"]), sample.keypoints.values.ravel())
