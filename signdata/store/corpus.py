@@ -110,9 +110,9 @@ class Corpus:
         wanted = replace(selection or Selection(), **criteria)
         if not wanted.criteria():
             return self
-        from signdata.store.selecting import saved_splits, select_rows
+        from signdata.store.selecting import saved_splits, select_rows, with_paths
 
-        splits = self.reassigned
+        wanted, splits = with_paths(self.folder, wanted), self.reassigned
         if wanted.split_file is not None:
             splits = saved_splits(self.folder, Path(wanted.split_file))
         rows, unknown = select_rows(self.folder, wanted, self.rows, splits)

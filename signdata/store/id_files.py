@@ -1,46 +1,75 @@
-"""Selections and splits saved as ids alone, which can be shared without the data."""
+"""Selections and splits saved as ids alone, which can be shared without the data.
+
+The readers are given the data set's own ids, which they take as they stand, however odd.
+"""
 
 import csv
 import io
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from signdata.atomic import write_text
 from signdata.errors import SigndataError, some_of
 from signdata.schema import SPLITS, Split, split_named
+from signdata.store import layout
+from signdata.store.formula_guard import DESTROYED, guarded, unguarded
 
 
 def _content(path: Path) -> bytes:
     from signdata.sources import check_document_size
 
-    if not path.is_file():
+    if not (path := path.expanduser()).is_file():
         raise SigndataError(f"There is no file {path}.")
     check_document_size(path.stat().st_size, str(path))
     return path.read_bytes()
 
 
-def read_ids(path: Path) -> list[str]:
-    """One id a line."""
-    from signdata.sources import decode_text
+def _as_id(cell: str, known: Container[str], path: Path) -> str:
+    if (sample_id := unicodedata.normalize("NFC", cell)) in known:
+        return sample_id
+    if sample_id == DESTROYED:
+        raise SigndataError(
+            f"{path} holds {DESTROYED}: a spreadsheet took an id that starts with - for a formula. "
+            "Import the column as text, and save it again."
+        )
+    return unguarded(sample_id)
 
-    text = unicodedata.normalize("NFC", decode_text(_content(path), str(path)))
-    if not (ids := [line.strip() for line in text.splitlines() if line.strip()]):
+
+def _lone_cell(line: str) -> str:
+    cell = line.strip(",;|\t ")
+    return cell[1:-1].replace('""', '"').strip() if cell[:1] == cell[-1:] == '"' else cell
+
+
+def read_ids(path: Path, known: Container[str]) -> list[str]:
+    """One id a line, with or without a header, or the `id` column of a table."""
+    from signdata.sources import MissingColumnsError, decode_text, read_table
+
+    content = _content(path)
+    lines = [line.strip() for line in decode_text(content, str(path)).splitlines()]
+    if any(lines) and all(line in known for line in lines if line):
+        return list(filter(None, lines))
+    cells = [line if line in known else _lone_cell(line) for line in lines]
+    with suppress(MissingColumnsError):
+        if len((table := read_table(content, str(path), ["id"])).columns) > 1:
+            cells = [row["id"] for row in table.whole()]
+    ids = [_as_id(cell, known, path) for cell in cells if cell]
+    if headers := [at for at, cell in enumerate(ids) if cell.lower() == "id" and cell not in known]:
+        # Above the header stands a title, or ids that sorting the sheet has put there.
+        ids = [*(cell for cell in ids[: headers[0]] if cell in known), *ids[headers[0] + 1 :]]
+    if not ids:
         raise SigndataError(f"{path} is empty. It should hold one id a line.")
     return ids
 
 
-def write_ids(path: Path, ids: Iterable[str]) -> None:
-    write_text(path, "".join(f"{sample_id}\n" for sample_id in ids))
-
-
-def read_split_file(path: Path) -> dict[str, Split]:
+def read_split_file(path: Path, known: Container[str]) -> dict[str, Split]:
     """A table with the columns `id` and `split`."""
     from signdata.sources import read_table
 
     splits: dict[str, Split] = {}
     for row in read_table(_content(path), str(path), ["id", "split"]).whole():
-        sample_id = unicodedata.normalize("NFC", row["id"].strip())
+        sample_id = _as_id(row["id"], known, path)
         if (split := split_named(row["split"])) is None:
             raise SigndataError(
                 f"{path}, line {row.line}: {row['split']!r} is no split. Use {some_of(SPLITS)}."
@@ -55,9 +84,24 @@ def read_split_file(path: Path) -> dict[str, Split]:
     return splits
 
 
+def _write(path: Path, text: str) -> None:
+    if (path := path.expanduser()).is_dir():
+        raise SigndataError(f"{path} is a folder. Name a file for the ids.")
+    own_files = (layout.MANIFEST, layout.INDEX, layout.CARD, layout.REPORT)
+    if path.name in own_files and path.with_name(layout.MANIFEST).exists():
+        raise SigndataError(f"{path} is part of a data set. Name a file of your own for the ids.")
+    write_text(path, text)
+
+
+def write_ids(path: Path, ids: Iterable[str]) -> None:
+    _write(path, "".join(f"{sample_id}\n" for sample_id in ids))
+
+
 def write_split_file(path: Path, splits: Mapping[Split, Iterable[str]]) -> None:
+    """Separated by tabs or, if it is named `.csv` and so meant for a spreadsheet, by commas."""
+    separator, cell = (",", guarded) if path.suffix.lower() == ".csv" else ("\t", str)
     table = io.StringIO()
-    writer = csv.writer(table, delimiter="\t", lineterminator="\n")
+    writer = csv.writer(table, delimiter=separator, lineterminator="\n")
     writer.writerow(("id", "split"))
-    writer.writerows((sample_id, split) for split, ids in splits.items() for sample_id in ids)
-    write_text(path, table.getvalue())
+    writer.writerows((cell(name), split) for split, ids in splits.items() for name in ids)
+    _write(path, table.getvalue())

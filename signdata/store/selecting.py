@@ -3,6 +3,7 @@
 import logging
 import unicodedata
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,9 +49,17 @@ def _positions(folder: Folder, ids: list[str], source: object) -> pa.Array:
     return found
 
 
+def with_paths(folder: Folder, selection: Selection) -> Selection:
+    """Files may be named by strings. A lone string of `ids` is a file unless it is an id."""
+    ids, split_file = selection.ids, selection.split_file
+    if isinstance(ids, str) and ids not in folder.row_of and Path(ids).expanduser().is_file():
+        ids = Path(ids)
+    return replace(selection, ids=ids, split_file=None if split_file is None else Path(split_file))
+
+
 def saved_splits(folder: Folder, path: Path) -> pa.Array:
     """Each sample's split according to a split file; those it does not list are unassigned."""
-    saved = read_split_file(path)
+    saved = read_split_file(path, folder.row_of)
     positions = _positions(folder, list(saved), path)
     return pa.array(list(saved.values()), pa.string()).take(positions).fill_null("unassigned")
 
@@ -129,8 +138,11 @@ def _apply_criteria(sieve: _Sieve, selection: Selection) -> None:
     if selection.max_duration is not None:
         sieve.keep("duration", pc.less_equal(sieve.column("duration"), selection.max_duration))
     if (ids := selection.ids) is not None:
-        listed, source = (read_ids(ids), ids) if isinstance(ids, Path) else (_listed(ids), "ids")
-        sieve.keep("ids", _positions(folder, listed, source).is_valid())
+        if isinstance(ids, Path):
+            positions = _positions(folder, read_ids(ids, folder.row_of), ids)
+        else:
+            positions = _positions(folder, _listed(ids), "the list")
+        sieve.keep("ids", positions.is_valid())
     if selection.one_to_one:
         sieve.keep("text", pc.equal(sieve.column("text"), 1))
         if folder.manifest.partial:

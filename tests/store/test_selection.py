@@ -84,7 +84,7 @@ def test_a_criterion_that_cannot_be_met_is_an_error(dataset, criteria, message):
 
 def test_absent_ids_are_reported(dataset, caplog):
     assert signdata.open(dataset, ids=["a", "z"]).ids == ["a"]
-    assert "1 ids in ids are not in" in caplog.text
+    assert "1 ids in the list are not in" in caplog.text
     with pytest.raises(SigndataError, match="Its ids look like a"):
         signdata.open(dataset, ids=["z"])
 
@@ -114,3 +114,56 @@ def test_one_to_one_warns_on_a_partial_download(tmp_path, caplog):
     corpus = CorpusInfo(name="toy", published_counts={"total": 11})
     signdata.open(make_dataset(tmp_path, corpus=corpus), one_to_one=True)
     assert "10 of the corpus's 11 samples" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ID\na\nf\n",
+        "a\nf\nid\n",
+        'My choice\n\n"id"\n"a"\n"f"\n',
+        "a;;\n;;\nf;;\n",
+        ",id,text\n0,a,b\n1,f,c\n",
+        "text\tId\nb\ta\nc\tf\n",
+    ],
+)
+def test_ids_may_be_saved_from_a_spreadsheet(dataset, tmp_path, caplog, content):
+    (path := tmp_path / "ids.csv").write_text(content)
+    assert signdata.open(dataset, ids=path).ids == ["a", "f"]
+    assert not caplog.text
+
+
+def test_ids_that_look_like_something_else_survive_their_file(tmp_path):
+    ids = ["-dash", "id", "a,b", '"quoted"', "end;", "'-apostrophe"]
+    folder = make_dataset(tmp_path / "odd", [make_sample(id=name) for name in [*ids, "end"]])
+    signdata.open(folder, ids=ids).save_ids(path := tmp_path / "ids.txt")
+    assert signdata.open(folder, ids=path).ids == ids
+    for name in ("split.tsv", "split.csv"):
+        write_split_file(path := tmp_path / name, {"test": ids})
+        assert signdata.open(folder, split_file=path, split="test").ids == ids
+    assert path.read_text().startswith("id,split\n'-dash,test\n")
+
+
+def test_an_exported_table_serves_as_ids_and_as_splits(tmp_path):
+    folder = make_dataset(tmp_path / "odd", [make_sample(id=name) for name in ("-a", "b", "c")])
+    (path := tmp_path / "samples.csv").write_text("id,split\n'-a,test\nb,test\n")
+    assert signdata.open(folder, ids=path).ids == ["-a", "b"]
+    assert signdata.open(folder, split_file=path, split="test").ids == ["-a", "b"]
+    path.write_text("id,split\n#NAME?,test\nb,test\n")
+    for criterion in ("ids", "split_file"):
+        with pytest.raises(SigndataError, match="for a formula"):
+            signdata.open(folder, **{criterion: path})
+
+
+def test_a_file_of_ids_may_be_named_by_a_string(dataset, tmp_path):
+    (path := tmp_path / "ids.txt").write_text("a\nf\n")
+    assert signdata.open(dataset, ids=str(path)).ids == ["a", "f"]
+    assert signdata.open(dataset, ids="a").ids == ["a"]
+    assert signdata.open(dataset, ids=str(path)).selection.describe() == "ids=ids.txt"
+
+
+def test_ids_are_never_saved_over_a_folder_or_a_data_sets_file(dataset):
+    for path in (dataset, dataset / "index.parquet"):
+        with pytest.raises(SigndataError, match="Name a file"):
+            signdata.open(dataset).save_ids(path)
+    assert len(signdata.open(dataset)) == 6
