@@ -1,6 +1,6 @@
 """Where a sample's video is: a span of a recording, which may serve many samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -34,6 +34,8 @@ class Recording:
     extents: tuple[Extent, ...]
     """A `file` has one. `frames` have one for each image, in order, or one for their folder."""
     info: VideoInfo = VideoInfo()
+    linked_sizes: tuple[int | None, ...] = field(default=(), compare=False, repr=False)
+    """Of each extent's file when a data set linked it, by which it is known after a move."""
 
 
 @dataclass(frozen=True, slots=True)

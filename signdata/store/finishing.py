@@ -107,7 +107,7 @@ def write_dataset(
     clips: Mapping[str, Iterable[Clip]] | None = None,
 ) -> Manifest:
     """Store samples that fit in memory, in a new folder. The clips are linked."""
-    root, held = Path(folder), list(samples)
+    root, held = Path(folder).expanduser(), list(samples)
     if root.exists() and any(root.iterdir()):
         raise SigndataError(f"{root} is not empty. Give a new folder.")
     skeleton = next((s.keypoints.skeleton for s in held if s.keypoints), OPENPOSE_137)

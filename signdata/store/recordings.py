@@ -84,8 +84,8 @@ def _recording_row(recording: Recording, copied: Mapping[Path, str]) -> dict[str
         "linked": True,
         "paths": [str(path.absolute()) for path in paths],
         "offsets": offsets,
-        # Kept so that relinking cannot take another file of the same name.
-        "sizes": [path.stat().st_size if path.is_file() else None for path in paths],
+        "sizes": recording.linked_sizes
+        or [path.stat().st_size if path.is_file() else None for path in paths],
     }
 
 
@@ -152,7 +152,9 @@ class VideoStream(Mapping[str, list[Clip]]):
                 extents = tuple(map(Extent, paths, row["offsets"], row["sizes"]))
         except KeyError as missing:
             raise damaged(self.recordings.path, f"{missing} is not listed") from None
-        return Recording(name, view, row["kind"], extents, VideoInfo(*(row[key] for key in _INFO)))
+        info = VideoInfo(*(row[key] for key in _INFO))
+        linked_sizes = tuple(row["sizes"]) if row["linked"] else ()
+        return Recording(name, view, row["kind"], extents, info, linked_sizes)
 
     def __getitem__(self, sample_id: str) -> list[Clip]:
         fields = ("recording", "view", "start", "end", "timing")

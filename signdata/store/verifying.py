@@ -71,7 +71,7 @@ def require_intact(root: Path, shards: Sequence[Shard]) -> None:
 
 def verify(folder: str | Path, workers: int | None = None) -> Verification:
     """Read every stored file, and report all the faults rather than the first."""
-    root, result = Path(folder), Verification()
+    root, result = Path(folder).expanduser(), Verification()
     manifest = read_manifest(root)
     files = [manifest.index, *manifest.shards]
     streams = [
