@@ -1,6 +1,5 @@
 """Copying a selection, with its streams and video, to a data set that stands alone."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 import pyarrow as pa
 
 from signdata.atomic import replacing
@@ -170,16 +170,37 @@ def _copy(
             finish_stream(work.folder, kind, folder.stream(kind, name).info, shards)
     if clips:
         _copy_video(clips, copied, work, engine)
-    if (report := folder.root / layout.REPORT).is_file():
-        with replacing(work.folder / layout.REPORT) as temporary:
-            shutil.copyfile(report, temporary)
+    _copy_report(corpus, {name for name, _ in recordings}, work.folder)
     return written[_Table()]
+
+
+def _copy_report(corpus: Corpus, recordings: set[str], out: Path) -> None:
+    """The lines on what the subset holds, with the splits that it has there."""
+    if not (report := corpus.path / layout.REPORT).is_file():
+        return
+    splits = dict(zip(corpus.ids, corpus.column("split").to_pylist(), strict=True))
+    with (
+        report.open("rb") as lines,
+        replacing(out / layout.REPORT) as temporary,
+        temporary.open("wb") as file,
+    ):
+        for line in lines:
+            try:
+                record = orjson.loads(line)
+                kind, name = record["kind"], record.get("id")
+                held = kind == "table" or name in (recordings if kind == "video" else splits)
+                stored = record["status"] not in ("rejected", "ignored")
+            except (ValueError, TypeError, KeyError):
+                raise SigndataError(f"{report} is damaged. Restore it, or delete it.") from None
+            if held and stored:
+                changes = {"split": splits[name]} if kind == "sample" else {}
+                file.write(orjson.dumps(record | changes) + b"\n")
 
 
 def write_subset(corpus: Corpus, out: str | Path, engine: Engine | None = None) -> Manifest:
     """Linked video stays linked. A rerun continues where an earlier one stopped."""
     corpus.require_samples()
-    root, folder = Path(out).resolve(), corpus.folder
+    root, folder = Path(out).expanduser().resolve(), corpus.folder
     if root.is_relative_to(folder.root):
         raise SigndataError(f"{out} is within the data set itself. Give a folder outside it.")
     streams = (

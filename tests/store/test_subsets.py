@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import signdata
+from signdata.corpora import convert
 from signdata.jobs import Engine
 from signdata.schema import Clip, Recording, StreamInfo, VideoInfo
 from signdata.store import finish_video, layout, write_split_file, write_stream, write_video_shard
 from signdata.store.subset import write_subset
+from tests.corpora.downloads import report
 from tests.factories import make_dataset, make_sample
 
 
@@ -108,3 +110,13 @@ def test_damage_is_not_copied_under_a_fresh_checksum(dataset, tmp_path, cli):
     outcome = cli("filter", dataset, "-o", tmp_path / "part")
     assert outcome.status == 1
     assert "checksum has changed" in outcome.err
+
+
+def test_a_subsets_report_is_of_its_own_samples(tmp_path):
+    rows = b"id,text,split\na,Eins,train\nb,Zwei,train\n,Drei,train\n"
+    (table := tmp_path / "samples.csv").write_bytes(rows)
+    convert("custom", table, tmp_path / "whole")
+    write_split_file(path := tmp_path / "split.tsv", {"test": ["b"]})
+    write_subset(signdata.open(tmp_path / "whole", split_file=path, ids=["b"]), tmp_path / "part")
+    lines = report(tmp_path / "part", kind="sample")
+    assert [(line["id"], line["split"]) for line in lines] == [("b", "test")]
