@@ -47,7 +47,7 @@ def plain_keypoints(landmarks, kind):
     for frames, points in zip(parts, PARTS.values(), strict=True):
         for number, frame in enumerate(frames):
             if frame:
-                values[number, start : start + 3 * points] = np.hstack(frame, dtype=object)
+                values[number, start : start + 3 * points] = np.array(frame, dtype=object)
         start += 3 * points
     return values.reshape(-1, 137, 3)
 

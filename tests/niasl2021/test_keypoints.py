@@ -121,7 +121,7 @@ def test_ragged_frames_are_refused_though_their_total_is_right():
         read(label)
 
 
-@pytest.mark.parametrize("value", ["left", True, [], [1, 2], {}, 1e39])
+@pytest.mark.parametrize("value", ["left", True, [], [1], [1, 2], {}, 1e39])
 def test_what_is_no_coordinate_is_refused(value):
     label = document()
     label["landmarks"]["face_keypoints_3d"][3][7] = value

@@ -99,10 +99,10 @@ def test_express_gives_the_kind():
 
 
 def test_only_outer_space_and_control_characters_leave_a_gloss_and_can_come_back():
-    dirty = ["구름3# ", "\b별", " 해 달", "구름1##낮게", "~m/s"]
+    dirty = ["구름3# ", "\b별", " 해 달", "_x0008_눈", "구름1##낮게", "~m/s"]
     sample = read(with_signs([sign(gloss, n, n + 1) for n, gloss in enumerate(dirty)]))
-    assert sample.glosses == ["구름3#", "별", "해 달", "구름1##낮게", "~m/s"]
-    assert [repair.original for repair in sample.repairs] == dirty[:3]
+    assert sample.glosses == ["구름3#", "별", "해 달", "눈", "구름1##낮게", "~m/s"]
+    assert [repair.original for repair in sample.repairs] == dirty[:4]
     restored = undo_repairs(sample)
     assert restored.glosses == labels_on(restored, "non_dominant") == dirty
     assert not restored.repairs

@@ -19,7 +19,9 @@ STUDIO, CROWD = "NIA_SL_G1_FOG000001_1_TW07", "NIA_SL_G2_FOG000002_3_CROWD04"
         ("2.Validation/train", "validation"),
         ("mine/Val", "validation"),
         ("mine/train.7z", "train"),
-        ("dev/test/constraints/train_speed", "unassigned"),
+        ("training/dev", "validation"),
+        ("training/test", "unassigned"),
+        ("develop/constraints/train_speed", "unassigned"),
         ("", "unassigned"),
     ],
 )

@@ -3,6 +3,8 @@
 import re
 from typing import Any, cast
 
+import numpy as np
+import orjson
 import simdjson
 
 from signdata.corpora.bulk import UNFIT, numbers_in, parse_lazily
@@ -41,6 +43,7 @@ def _document(data: bytes, name: str) -> Any:
     check_document_size(len(data), name)
     try:
         document = _with_arrays(parse_lazily(data))
+        _check_lists(data, document)
     except UNFIT:
         pass
     else:
@@ -61,6 +64,13 @@ def _with_arrays(root: Any) -> dict[str, Any]:
     }
 
 
+def _check_lists(data: bytes, document: dict[str, Any]) -> None:
+    """simdjson flattens a list that stands among the numbers; only its bracket gives it away."""
+    expected = orjson.dumps(document, default=lambda frames: [[]] * len(frames)).count(b"[")
+    if np.count_nonzero(np.frombuffer(data, np.uint8) == ord("[")) != expected:
+        raise ValueError("a list among the numbers")
+
+
 def _members(node: Any) -> list[tuple[str, Any]]:
     # A look-up scans the keys, and stops at the first of two alike.
     if not isinstance(node, simdjson.Object) or not len(set(node)) == len(node) <= _MOST_KEYS:
@@ -79,8 +89,8 @@ def _frames(node: Any, key: str) -> Any:
         return _plain(node)
     frames, length = len(node), _FRAME_LENGTHS[key]
     if frames > MAX_SAMPLE_FRAMES:
-        return [None] * frames  # The model refuses it by its length.
+        return [[]] * frames  # The model refuses it by its length.
     # The total alone would miss a short frame that a long one makes up for.
     if set(map(len, cast(Any, node))) - {length}:
         raise ValueError("ragged frames")
-    return numbers_in(node, frames * length)
+    return numbers_in(node, frames * length).reshape(frames, length)

@@ -17,7 +17,9 @@ _AI_HUB_FOLDERS: dict[Split, re.Pattern[str]] = {
 }
 _USERS_FOLDERS: dict[Split, re.Pattern[str]] = {
     "train": re.compile(r"train(?:ing)?(?:\..*)?"),
-    "validation": re.compile(r"val(?:id|idation)?(?:\..*)?"),
+    "validation": re.compile(r"(?:val|valid|validation|dev)(?:\..*)?"),
+    # The corpus has no test part, but what a user has set aside is no training data.
+    "unassigned": re.compile(r"test(?:ing)?(?:\..*)?"),
 }
 
 

@@ -22,7 +22,8 @@ _KINDS: dict[str, GlossKind] = {
     "f": "fingerspelling",
     "n": "number",
 }
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# The glosses passed through Excel, which writes a backspace as _x0008_.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]|_x00[01][0-9A-F]_")
 
 
 def take_hand_tiers(script: dict[str, Any]) -> tuple[dict[str, list[Annotation]], list[Repair]]:
