@@ -23,9 +23,11 @@ from signdata.schema import (
     Keypoints,
     Repair,
     Sample,
+    only_split,
     split_named,
 )
 from signdata.sources import TableRow, read_table
+from signdata.store.formula_guard import unguarded
 from signdata.video import is_frame_name, is_video_name
 
 logger = logging.getLogger(__name__)
@@ -38,8 +40,7 @@ _REFERENCES = ("video", "start", "end", "elan", "pose")
 
 _TABLES = ("samples.csv", "samples.tsv")
 _NUMBERED = re.compile(r"\d\.\w+$")
-# Exports put an apostrophe before a cell that a spreadsheet would take for a formula.
-_SPREADSHEET_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|합계|총계)\W*", re.IGNORECASE)
 
 
 class Custom(TableReader):
@@ -70,9 +71,8 @@ class Custom(TableReader):
         if file.endswith(".eaf"):
             return Entry(Role.ATTACHMENT, name)
         if file.endswith(".pose"):
-            require(
-                "exchange", "pose_format"
-            )  # Here it stops the run; later it would fail each file.
+            # Here it stops the run; later it would fail each file.
+            require("exchange", "pose_format")
             return Entry(Role.KEYPOINTS, name)
         if is_video_name(file):
             return Entry(Role.VIDEO, name)
@@ -130,13 +130,14 @@ class Custom(TableReader):
         stems = [posixpath.basename(path) for path in paths]
         ids = next(ids for ids in (stems, paths, videos) if len(set(ids)) == len(videos))
         for sample_id, name in zip(ids, videos, strict=True):
-            splits = {split for folder in name.split("/")[1:-1] if (split := split_named(folder))}
-            split = splits.pop() if len(splits) == 1 else "unassigned"
+            split = only_split(name.split("/")[1:-1]) or "unassigned"
             yield Row(Sample(id=sample_id, split=split, language=self.info.language), name)
 
     def _sample_row(self, row: TableRow, table: str, found: Found, translated: bool) -> Row:
         if not row["id"]:
             raise SigndataError("the id is empty.")
+        if _is_total(row):
+            raise SigndataError("this row sums up the others. If it is a sample, change its id.")
         split = split_named(row.get("split") or "unassigned")
         remarks = () if split else (f"split {row['split']!r} is not one of {', '.join(SPLITS)}.",)
         start, end = cells.span(row, "start", "end")
@@ -174,9 +175,15 @@ class Custom(TableReader):
 
 
 def _tidied(row: TableRow) -> TableRow:
-    plain = {column: _SPREADSHEET_GUARD.sub("", cell) for column, cell in row.cells.items()}
+    plain = {column: unguarded(cell) for column, cell in row.cells.items()}
     names = {key: unicodedata.normalize("NFC", plain[key]) for key in _NAMES if key in plain}
     return TableRow(row.line, plain | names)
+
+
+def _is_total(row: TableRow) -> bool:
+    """A spreadsheet's last row: the word, and otherwise nothing but numbers."""
+    others = (cell for column, cell in row.cells.items() if column != "id")
+    return bool(_TOTAL.fullmatch(row["id"])) and not any(map(str.isalpha, "".join(others)))
 
 
 def _warn_of_spellings(rows: list[TableRow], table: str) -> None:

@@ -26,11 +26,13 @@ from signdata.schema import (
     Clip,
     CorpusInfo,
     FloatArray,
+    Recording,
     Sample,
     Split,
-    split_named,
+    only_split,
 )
-from signdata.sources import TableRow, read_table
+from signdata.sources import Table, TableRow, read_table
+from signdata.store.formula_guard import DESTROYED
 
 _CITATION = """\
 @inproceedings{duarte2021how2sign,
@@ -49,10 +51,13 @@ _OPTIONAL = ("VIDEO_ID", "VIDEO_NAME", "SENTENCE_ID", *_TIMES[REALIGNED], *_TIME
 _POSE_FRAME = re.compile(r"(.+-rgb_front)_(\d{12})_keypoints\.json")
 _VIDEO = re.compile(r"(.+-rgb_)(front|side)\.(?i:mp4)")
 _TABLE = re.compile(r"(.*(how2sign|realigned).*|train|val|test)\.[ct]sv", re.IGNORECASE)
-_DRAWINGS = re.compile(r"(^|/)openpose_output/video$")
+_OFFICIAL_TABLE = re.compile(r"(^|/)how2sign_(realigned_)?(train|val|test)\.csv$")
+_DRAWINGS = re.compile(r"(openpose[^/]*|keypoints(\.[^/]*)?|features)/video$", re.IGNORECASE)
 # The first eleven characters are a YouTube id, which can itself hold - and _.
 _SENTENCE_NAME = re.compile(r"(?P<video>.{11})(?:_\d+)+-(?P<signer>\d+)-rgb_front")
 _GARBLED_APOSTROPHE = "\u00e2\u0080\u0099"
+# Decoders differ by a frame or two on where a cut file ends.
+_SLACK_FRAMES = 3
 
 _I3D = "the I3D release, which `signdata features import` adds to a converted data set"
 
@@ -86,7 +91,9 @@ class How2Sign(TableReader):
         if video := _VIDEO.fullmatch(file):
             if _DRAWINGS.search(folder):
                 return Entry(Role.IGNORED, "OpenPose's skeleton drawings, named like the clips")
-            return Entry(Role.VIDEO, f"{video[1]}front", view=video[2])
+            # A namesake elsewhere may be a drawing, or a clip that was cut by other times.
+            rank = 0 if folder.endswith("raw_videos") else 2 if folder.endswith("/video") else 1
+            return Entry(Role.VIDEO, f"{video[1]}front", view=video[2], rank=rank)
         if file.endswith("-rgb_front.npy") or ".i3d." in file:
             return Entry(Role.FOREIGN, _I3D)
         return Entry(Role.TABLE, name) if _TABLE.fullmatch(file) else None
@@ -133,24 +140,29 @@ class How2Sign(TableReader):
 
 
 def _lines(found: Found) -> Iterator[_Line | Rejected]:
-    """Realigned tables first. Their columns tell them apart, since files get renamed."""
     tables = []
     for name in found.names(Role.TABLE):
         try:
             tables.append(read_table(found.read(name), name, _REQUIRED, _OPTIONAL))
         except SigndataError as error:
             yield Rejected(name, str(error))
-    for table in sorted(tables, key=lambda table: "START_REALIGNED" not in table.columns):
+    for table in sorted(tables, key=_precedence):
+        # By its columns, since files get renamed.
         timings = frozenset(timing for timing in _TIMES if _TIMES[timing][0] in table.columns)
         for bad in table.bad_rows:
             yield Rejected(table.name, bad.reason, bad.line, split=_split_of(table.name))
         for row in table.rows:
             line = _Line(table.name, row, timings)
-            if row["SENTENCE_NAME"].startswith("#NAME"):
+            if row["SENTENCE_NAME"] == DESTROYED:
                 reason = "a spreadsheet took a SENTENCE_NAME that starts with - for a formula."
                 yield _rejected(line, f"{reason} Use the table as it was downloaded.")
             else:
                 yield line if row["SENTENCE_NAME"] else _rejected(line, "SENTENCE_NAME is empty.")
+
+
+def _precedence(table: Table) -> tuple[bool, bool]:
+    """Of two rows of one name the first is kept, and that must not be a user's own edit."""
+    return not _OFFICIAL_TABLE.search(table.name), _split_of(table.name) == "unassigned"
 
 
 def _rejected(line: _Line, reason: str) -> Rejected:
@@ -166,9 +178,7 @@ def _complement(one: _Line, other: _Line) -> bool:
 
 def _split_of(table: str) -> Split:
     *folders, file = table.split("/")
-    in_name = {split for word in re.findall("[a-zA-Z]+", file) if (split := split_named(word))}
-    splits = in_name or {split for folder in folders if (split := split_named(folder))}
-    return splits.pop() if len(splits) == 1 else "unassigned"
+    return only_split(re.findall("[a-zA-Z]+", file)) or only_split(folders) or "unassigned"
 
 
 def _span(metadata: Mapping[str, Any], timing: str) -> tuple[float, float] | None:
@@ -177,6 +187,7 @@ def _span(metadata: Mapping[str, Any], timing: str) -> tuple[float, float] | Non
 
 
 def _sample_row(lines: list[_Line], found: Found) -> Row:
+    lines = sorted(lines, key=lambda line: REALIGNED not in line.timings)
     table, row, _ = lines[0]
     name, text = row["SENTENCE_NAME"], row["SENTENCE"]
     metadata, lacks = _metadata(lines)
@@ -193,14 +204,19 @@ def _sample_row(lines: list[_Line], found: Found) -> Row:
         duration=round(times[1] - times[0], 6) if times else None,
         metadata=metadata,
     )
+    if not text:
+        lacks["text"] = "SENTENCE is empty."
+    frames, clip = found.keypoint_frames(name), found.recordings(name).get(FRONT_VIEW)
+    if frames and clip and frames < (clip.info.frames or 0) - _SLACK_FRAMES:
+        lacks["keypoints"] = f"they end after {frames} frames, and its clip has {clip.info.frames}."
     garbled = "the text holds a garbled apostrophe, kept because published scores include it."
     return Row(
         sample,
         table,
         row.line,
         keypoints=name,
-        keypoint_facts=_keypoint_facts(sample, found),
-        lacks=lacks if text else lacks | {"text": "SENTENCE is empty."},
+        keypoint_facts=_keypoint_facts(sample, frames, clip) if frames else {},
+        lacks=lacks,
         remarks=(garbled,) if _GARBLED_APOSTROPHE in text else (),
     )
 
@@ -224,11 +240,9 @@ def _metadata(lines: list[_Line]) -> tuple[dict[str, Any], dict[str, str]]:
     return metadata, faults
 
 
-def _keypoint_facts(sample: Sample, found: Found) -> dict[str, Any]:
+def _keypoint_facts(sample: Sample, frames: int, clip: Recording | None) -> dict[str, Any]:
     """OpenPose stores no rate, and the corpus mixes five, so it is never assumed."""
-    if not (frames := found.keypoint_frames(sample.id)):
-        return {}
-    if clip := found.recordings(sample.id).get(FRONT_VIEW):
+    if clip:
         info = clip.info
         return {"timing": ORIGINAL, "fps": info.fps, "width": info.width, "height": info.height}
     times = _span(sample.metadata, ORIGINAL)

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from signdata.corpora.reader import Entry, Found, Rejected, Role, Row, TableReader
 from signdata.errors import SigndataError
-from signdata.schema import FRONT_VIEW, CorpusInfo, Sample, Split, split_named
+from signdata.schema import FRONT_VIEW, CorpusInfo, Sample, Split, only_split, split_named
 from signdata.sources import MissingColumnsError, TableRow, read_table
 from signdata.video import is_video_name
 
@@ -32,6 +32,7 @@ _OPTIONAL = ("video", "start", "end")
 
 _FRAME = re.compile(r"images(\d{1,9})\.(?:png|jpe?g)", re.IGNORECASE)
 _TABLE = re.compile(r"(.*(corpus|phoenix).*|train|dev|test)\.[ct]sv", re.IGNORECASE)
+_OFFICIAL_TABLE = re.compile(r"(^|/)PHOENIX-2014-T\.(train|dev|test)(-complex-\w+)?\.corpus\.csv$")
 _BROADCAST = re.compile(r"\d\d[A-Z][a-z]+_20\d\d_[A-Z][a-z]+day_")
 _RESIZED = re.compile(r"fullFrame-(?!210x260)")
 _ORIGINAL_RANK, _RESIZED_RANK, _REPACKED_RANK = range(3)
@@ -79,7 +80,7 @@ class Phoenix2014T(TableReader):
         return bool(telling) and super().recognises(name)
 
     def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
-        names = sorted(found.names(Role.TABLE), key=lambda name: not _is_complex(name))
+        names = sorted(found.names(Role.TABLE), key=_precedence)
         # The complex annotation repeats the training ids, so it adds to samples and makes none.
         richer: dict[str, tuple[str, TableRow]] = {}
         for name in names:
@@ -100,10 +101,14 @@ def _is_complex(table: str) -> bool:
     return "complex" in table.rpartition("/")[2].lower()
 
 
+def _precedence(table: str) -> tuple[bool, bool, bool]:
+    """Of two rows of one name the first is kept, and that must not be a user's own edit."""
+    official = _OFFICIAL_TABLE.search(table)
+    return not _is_complex(table), not official, _split_of(table) == "unassigned"
+
+
 def _split_of(table: str) -> Split:
-    splits = {split_named(word) for word in re.findall("[a-zA-Z]+", table.rpartition("/")[2])}
-    named = [split for split in splits if split]
-    return named[0] if len(named) == 1 else "unassigned"
+    return only_split(re.findall("[a-zA-Z]+", table.rpartition("/")[2])) or "unassigned"
 
 
 def _rows(found: Found, name: str) -> Iterator[TableRow | Rejected]:

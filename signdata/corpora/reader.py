@@ -83,6 +83,12 @@ class Found(Protocol):
     def namesakes(self, role: Role, path: str) -> list[str]:
         """The keys that end in the same file name as `path`, whatever its case or extension."""
 
+    def has_table_in(self, folder: str) -> bool:
+        """Whether samples come from a table that lies directly in this folder."""
+
+    def was_rejected(self, name: str) -> bool:
+        """Whether a file of this name is there, and could not be used."""
+
     def read(self, name: str) -> bytes:
         """The content of a table or an attachment, whose key is its file's name."""
 

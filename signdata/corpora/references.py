@@ -20,11 +20,14 @@ def locate(found: Found, role: Role, cell: str, table: str) -> str:
     namesakes = found.namesakes(role, path)
     if beside in namesakes:
         return beside
+    if found.was_rejected(beside):
+        raise SigndataError(f"{beside} was rejected; its own line in the report says why.")
     wanted = "/" + re.sub(r"^(\.\./|/)+", "", path).casefold()
     fitting = [name for name in namesakes if name.casefold() == beside.casefold()] or [
         name
         for name in namesakes
         if (ours := f"/{name.casefold()}").endswith(wanted) or wanted.endswith(ours)
+        if not _beside_another_table(found, name, path)
     ]
     if not fitting:
         raise SigndataError(
@@ -32,6 +35,12 @@ def locate(found: Found, role: Role, cell: str, table: str) -> str:
             "Check the name, or give its folder as a further source."
         )
     return _the_only(fitting, cell)
+
+
+def _beside_another_table(found: Found, name: str, path: str) -> bool:
+    """Where each signer's folder has a table and a `1.mp4`, none may stand in for another's."""
+    fits = name.casefold().endswith(f"/{path.casefold()}")
+    return fits and found.has_table_in(name[: -len(path) - 1])
 
 
 def video_named_after(found: Found, sample_id: str) -> str | None:

@@ -16,7 +16,7 @@ from signdata.schema.media import FRONT_VIEW, Clip, Extent, Recording, VideoInfo
 from signdata.schema.openpose import OPENPOSE_137
 from signdata.schema.sample import Annotation, Person, Repair, Sample
 from signdata.schema.skeleton import Part, Skeleton
-from signdata.schema.splits import SPLITS, Split, split_named
+from signdata.schema.splits import SPLITS, Split, only_split, split_named
 
 __all__ = [
     "FORMAT_VERSION",
@@ -47,5 +47,6 @@ __all__ = [
     "StreamManifest",
     "VideoInfo",
     "VideoManifest",
+    "only_split",
     "split_named",
 ]

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 Split = Literal["train", "validation", "test", "unassigned"]
@@ -15,3 +16,9 @@ _SPELLINGS: dict[str, Split] = {
 def split_named(name: str) -> Split | None:
     """The split that corpora call `name` (`dev`, `Val`, ...), if any."""
     return _SPELLINGS.get(name.strip().lower())
+
+
+def only_split(names: Iterable[str]) -> Split | None:
+    """The one split among these folders or words: None if none is named, unassigned if several."""
+    splits = {split for name in names if (split := split_named(name))}
+    return "unassigned" if len(splits) > 1 else next(iter(splits), None)

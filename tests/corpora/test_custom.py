@@ -228,3 +228,27 @@ def test_a_path_that_cannot_be_stored_rejects_its_file(converted, films):
     corpus = converted(("one.mp4", films[0]), (os.fsdecode(b"caf\xe9.mp4"), films[1]))
     assert corpus.ids == ["one"]
     assert "not UTF-8" in reasons(corpus.path, status="rejected")
+
+
+def test_a_spreadsheets_total_is_no_sample_though_the_sign_total_is(converted, tmp_path):
+    rows = [("total", "total", 1.5), ("b", "Zwei", 2), ("Total:", "", 3.5)]
+    assert converted(samples("id text duration", *rows)).ids == ["total", "b"]
+    assert "sums up" in reasons(tmp_path / "out", status="rejected", line=4)
+
+
+def test_a_damaged_video_is_not_replaced_by_a_namesake(converted, films, tmp_path):
+    rows = samples("id text video", ("a", "Eins", "1.mp4"))
+    assert not converted(rows, ("1.mp4", b""), ("old/1.mp4", films[1]))["a"].clips
+    assert "1.mp4 was rejected" in reasons(tmp_path / "out", id="a")
+
+
+@pytest.mark.parametrize("later", [False, True])
+def test_a_missing_video_is_not_taken_from_another_tables_folder(tmp_path, films, later):
+    tables = [
+        (f"{signer}/samples.csv", table(["id", "text", "video"], [(signer, "Eins", "1.mp4")]))
+        for signer in ("anna", "ben")
+    ]
+    source = write_folder(tmp_path / "mine", [*tables, ("ben/1.mp4", films[1])])
+    for video in ["none"] * later + ["auto"]:
+        convert("custom", source, tmp_path / "out", video=video)
+    assert signdata.open(tmp_path / "out", has_video=True).ids == ["ben"]

@@ -7,6 +7,7 @@ import signdata
 from signdata.corpora import convert
 from signdata.demo.archives import write_folder, write_tar, write_zip
 from signdata.errors import SigndataError
+from signdata.store.verifying import verify
 from tests.corpora.downloads import reasons, report, table
 from tests.video.numbered import indices, write_video
 
@@ -239,3 +240,44 @@ def test_video_without_a_table_says_what_is_needed(converted, film):
 def test_the_i3d_release_is_named(converted):
     with pytest.raises(SigndataError, match="features import"):
         converted((f"val/{NAME}.npy", b"?"), ("cvpr23.fairseq.i3d.val.how2sign.tsv", b"id\n"))
+
+
+@pytest.mark.parametrize("folder", ["val_2D_keypoints/video", "OpenPose/Video", "features/video"])
+def test_skeleton_drawings_are_known_in_a_renamed_folder(converted, film, folder):
+    (sample,) = converted(REALIGNED, (f"{folder}/{NAME}.mp4", film["clip"][1]))
+    assert not sample.clips
+
+
+def test_the_official_clip_wins_over_a_longer_namesake(converted, film):
+    (sample,) = converted(REALIGNED, film["clip"], (f"my_cuts/{NAME}.mp4", film["full"][1]))
+    assert indices(sample.frames()) == [100, 101, 102]
+
+
+@pytest.mark.parametrize("own", ["how2sign_realigned_all.csv", "how2sign_my_train.csv"])
+def test_a_users_own_table_beside_the_official_one_moves_no_sample(converted, own):
+    (sample,) = converted(REALIGNED, (own, sentences((NAME, 1.0, 1.5, "edited"))[1]))
+    assert (sample.split, sample.text) == ("validation", "Hello.")
+
+
+def test_keypoints_that_stop_before_their_clip_are_incomplete(converted, film, tmp_path):
+    converted(REALIGNED, film["full"], (film["clip"][0], film["full"][1]), pose(0, person(1)))
+    (line,) = report(tmp_path / "out", kind="sample")
+    assert (line["status"], line["lacks"]) == ("incomplete", ["keypoints"])
+    assert "its clip has 20" in line["reasons"][0]
+
+
+def test_a_list_in_place_of_a_coordinate_rejects_its_frame(converted, tmp_path):
+    odd = person(2)
+    odd["face_keypoints_2d"][:2] = [[1, 2], []]
+    (sample,) = converted(REALIGNED, pose(0, person(1)), pose(1, odd))
+    assert np.isnan(sample.keypoints.values[1]).all()
+    assert "not all 32-bit numbers" in reasons(tmp_path / "out", status="rejected")
+
+
+def test_a_video_downloaded_again_is_linked_afresh(converted, film, tmp_path):
+    name, clip = film["clip"]
+    converted(REALIGNED, film["clip"], pack=write_folder)
+    (tmp_path / "source.tar" / name).write_bytes(clip + b"\0\0\0\x08free")
+    assert not verify(tmp_path / "out").intact
+    convert("how2sign", tmp_path / "source.tar", tmp_path / "out")
+    assert verify(tmp_path / "out").intact

@@ -117,3 +117,22 @@ def test_a_bad_row_is_rejected_with_its_line(converted):
 def test_what_users_hold_instead_is_named(converted, file, named):
     with pytest.raises(SigndataError, match=named):
         converted(file)
+
+
+@pytest.mark.parametrize("own", ["PHOENIX-2014-T.all.corpus.csv", "My_phoenix_train.csv"])
+def test_a_users_own_table_beside_the_official_one_moves_no_sample(converted, own):
+    name, content = table("dev")
+    edited = content.replace(b"regen bei", b"edited")
+    sample = converted((name, content), (f"annotations/manual/{own}", edited))[NAME]
+    assert (sample.split, sample.text) == ("validation", "regen bei null grad")
+
+
+def test_half_unpacked_originals_do_not_win_over_whole_resized_frames(converted):
+    sample = converted(table("train"), *frames((1, 2)), *frames(size=(256, 256)))[NAME]
+    assert indices(sample.frames()) == [1, 2, 3]
+
+
+def test_a_half_unpacked_clip_is_completed_by_the_archive_given_later(converted, tmp_path):
+    converted(table("train"), *frames((1, 2)))
+    convert("phoenix2014t", write_tar(tmp_path / "whole.tar", frames()), tmp_path / "out")
+    assert indices(signdata.open(tmp_path / "out")[NAME].frames()) == [1, 2, 3]

@@ -35,7 +35,8 @@ CREATE TABLE samples (id TEXT UNIQUE, split INTEGER, shard TEXT, record BLOB, me
 CREATE INDEX samples_by_shard ON samples (shard);
 CREATE INDEX samples_by_split ON samples (split);
 CREATE TABLE clips (id TEXT PRIMARY KEY, clips BLOB);
-CREATE TABLE notes (record BLOB);
+CREATE TABLE notes (record BLOB, rejected_file TEXT);
+CREATE INDEX notes_by_file ON notes (rejected_file) WHERE rejected_file IS NOT NULL;
 """
 # Frames share a shelf with the files that hold whole sequences.
 _SHELVES = {Role.POSE_FRAME: Role.KEYPOINTS, Role.VIDEO_FRAME: Role.VIDEO}
@@ -51,15 +52,21 @@ class Catalog:
         self.sql.executescript(_SCHEMA)
         self._strict = strict
         self._namesakes: dict[Role, dict[str, list[str]]] = {}
+        self._table_folders: set[str] | None = None
 
     def close(self) -> None:
         self.sql.close()
 
     def note(self, record: Record) -> None:
         """Any line of the report but a stored sample's."""
-        if self._strict and record.status == "rejected":
+        rejected_file = record.file if record.status == "rejected" else None
+        if self._strict and rejected_file is not None:
             raise SigndataError(f"Stopped by --strict at {record.describe()}")
-        self.sql.execute("INSERT INTO notes VALUES (?)", (record.to_json(),))
+        self.sql.execute("INSERT INTO notes VALUES (?, ?)", (record.to_json(), rejected_file))
+
+    def was_rejected(self, name: str) -> bool:
+        query = "SELECT 1 FROM notes WHERE rejected_file = ?"
+        return bool(self.sql.execute(query, [name]).fetchone())
 
     def notes(self) -> Iterator[Record]:
         return (Record.from_json(row[0]) for row in self.sql.execute("SELECT record FROM notes"))
@@ -176,6 +183,13 @@ class Catalog:
             for name in self.names(role):
                 self._namesakes[role][_stem(name)].append(name)
         return list(self._namesakes[role].get(_stem(path), ()))
+
+    def has_table_in(self, folder: str) -> bool:
+        if self._table_folders is None:
+            # When only video is being added, the samples alone tell where the tables were.
+            tables = self.names(Role.TABLE) or (record.file for record, _ in self.samples())
+            self._table_folders = set(map(posixpath.dirname, tables))
+        return folder in self._table_folders
 
     def read(self, name: str) -> bytes:
         return load_file((self.claim(Role.TABLE, name) or self.claim(Role.ATTACHMENT, name))[0])

@@ -34,6 +34,7 @@ class Take:
     """It was in the data set before this run."""
     fault: str | None = None
     """Why it is incomplete."""
+    linked_sizes: Sequence[int | None] = ()
 
     @classmethod
     def from_store(cls, recording: Recording, record: Record | None) -> Self:
@@ -41,9 +42,8 @@ class Take:
         name, view, info = recording.name, recording.view, astuple(recording.info)
         linked = recording.extents[0].size is None
         file, fault = (record.file, " ".join(record.reasons) or None) if record else (name, None)
-        return cls(
-            name, view, file, recording.kind, info, extents, linked, stored=True, fault=fault
-        )
+        take = cls(name, view, file, recording.kind, info, extents, linked)
+        return replace(take, stored=True, fault=fault, linked_sizes=recording.linked_sizes)
 
     @property
     def frames(self) -> int:
@@ -51,7 +51,8 @@ class Take:
 
     def recording(self) -> Recording:
         extents = tuple(Extent(_path(path), offset, size) for path, offset, size in self.extents)
-        return Recording(self.key, self.view, self.kind, extents, VideoInfo(*self.info))
+        info = VideoInfo(*self.info)
+        return Recording(self.key, self.view, self.kind, extents, info, tuple(self.linked_sizes))
 
     def as_file(self, info: VideoInfo) -> Self:
         return replace(self, kind="file", info=astuple(info))
@@ -127,13 +128,20 @@ def choose(takes: Sequence[Take]) -> Take:
     """The best rank, then the most frames. A stored one stays unless it changed or has gone."""
     stored = next((take for take in takes if take.stored), None)
     found = [take for take in takes if not take.stored]
+    # Only a fuller copy can show that a folder of frames was left half unpacked.
+    fullest = max((take.frames for take in found if take.kind == "frames"), default=0)
+    found = [take for take in found if take.kind == "file" or take.frames == fullest]
     if stored and (not stored.linked or Path(stored.extents[0][0]).exists()):
-        found = [take for take in found if take.file == stored.file and _differs(take, stored)]
+        found = [take for take in found if _supersedes(take, stored)]
     ranked = min(found, key=lambda take: (take.rank, -take.frames, not take.linked), default=stored)
     return ranked or takes[0]
 
 
-def _differs(take: Take, stored: Take) -> bool:
+def _supersedes(take: Take, stored: Take) -> bool:
+    if take.file != stored.file:
+        return take.kind == stored.kind == "frames" and take.frames > stored.frames
     moved = stored.linked and take.extents[0][0] != stored.extents[0][0]
+    rewritten = take.kind == "file" and list(stored.linked_sizes) not in ([], [take.size])
     new, old = VideoInfo(*take.info), VideoInfo(*stored.info)
-    return moved or (new.frames, new.width, new.height) != (old.frames, old.width, old.height)
+    reshaped = (new.frames, new.width, new.height) != (old.frames, old.width, old.height)
+    return moved or rewritten or reshaped
