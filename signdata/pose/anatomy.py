@@ -59,6 +59,19 @@ def are_legs(skeleton: Skeleton) -> NDArray[np.bool_]:
 
 
 @lru_cache
+def pictured_parts(skeleton: Skeleton) -> tuple[str, ...]:
+    """MediaPipe's world landmarks repeat the body in metres, and belong in no picture."""
+    names = tuple(part.name for part in skeleton.parts)
+    return tuple(name for name in names if "world" not in _plain(name).split("_")) or names
+
+
+@lru_cache
+def are_pictured(skeleton: Skeleton) -> NDArray[np.bool_]:
+    pictured = pictured_parts(skeleton)
+    return np.array([part.name in pictured for part in skeleton.parts for _ in part.points])
+
+
+@lru_cache
 def hands(skeleton: Skeleton) -> tuple[slice, ...]:
     """Where each hand lies along the points axis. A hand starts with its wrist."""
     names = (part.name for part in skeleton.parts if "hand" in _plain(part.name).split("_"))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from signdata.pose.anatomy import are_legs, hands, shoulders
+from signdata.pose.anatomy import are_legs, are_pictured, hands, shoulders
 from signdata.pose.geometry import body_frame, dimensions, measured_axes
 from signdata.schema import Keypoints
 from signdata.schema.keypoints import FloatArray
@@ -45,6 +45,7 @@ def find_outliers(
     axes = measured_axes(keypoints)
     planes = np.ascontiguousarray(np.moveaxis(keypoints.values[..., :axes], 2, 0))
     reach = np.where(are_legs(keypoints.skeleton), 2 * body_reach, body_reach) * width
+    reach[~are_pictured(keypoints.skeleton)] = np.inf
     outliers = _beyond(planes - centre[:axes, None, None], reach.astype(np.float32))
     for hand in hands(keypoints.skeleton):
         points = np.where(outliers[:, hand], np.float32("nan"), planes[..., hand])

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from signdata.errors import UsageError
-from signdata.pose.anatomy import hands, leg_points
+from signdata.pose.anatomy import hands, leg_points, pictured_parts
 from signdata.pose.augmentation import Augmentation
 from signdata.pose.cleaning import fill_gaps, mask_missing, mask_outliers
 from signdata.pose.geometry import drop_depth, normalise, project
@@ -23,6 +23,7 @@ class KeypointPipeline(Record):
     """
 
     parts: tuple[str, ...] | None = None
+    """By default all but MediaPipe's world landmarks."""
     legs: bool = False
     """Legs are out of the picture in these corpora, and their coordinates are made up."""
     min_confidence: float = 0.0
@@ -32,7 +33,7 @@ class KeypointPipeline(Record):
     """Measure fingers from their wrist, so that a hand shape is the same wherever it is made."""
 
     def width(self, skeleton: Skeleton) -> int:
-        return 2 * reduce_skeleton(skeleton, self.parts, self._unwanted(skeleton))[0].size
+        return 2 * reduce_skeleton(skeleton, *self._choice(skeleton))[0].size
 
     def __call__(
         self,
@@ -45,7 +46,7 @@ class KeypointPipeline(Record):
         keypoints = mask_outliers(mask_missing(keypoints, self.min_confidence))
         has_camera = keypoints.camera is not None and "front" in keypoints.camera.projections
         keypoints = normalise(project(keypoints) if has_camera else drop_depth(keypoints))
-        keypoints = select_parts(keypoints, self.parts, self._unwanted(keypoints.skeleton))
+        keypoints = select_parts(keypoints, *self._choice(keypoints.skeleton))
         keypoints = fill_gaps(keypoints, self.max_gap)
         if fps is not None and keypoints.fps:
             keypoints = resample(keypoints, fps)
@@ -55,8 +56,10 @@ class KeypointPipeline(Record):
             keypoints = augment(keypoints, rng)
         return self._flatten(keypoints)
 
-    def _unwanted(self, skeleton: Skeleton) -> frozenset[str]:
-        return frozenset() if self.legs else leg_points(skeleton)
+    def _choice(self, skeleton: Skeleton) -> tuple[tuple[str, ...], frozenset[str]]:
+        """The parts to keep, and the points to leave out of them."""
+        parts = pictured_parts(skeleton) if self.parts is None else self.parts
+        return parts, frozenset() if self.legs else leg_points(skeleton)
 
     def _flatten(self, keypoints: Keypoints) -> FloatArray:
         points = np.empty((keypoints.frames, keypoints.skeleton.size, 2), np.float32)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from signdata.pose import mask_missing, mask_outliers
-from signdata.pose.anatomy import are_legs
+from signdata.pose.anatomy import are_legs, are_pictured, pictured_parts
 from signdata.pose.geometry import dimensions
 from signdata.schema import FloatArray, Keypoints, Part
 
@@ -33,13 +33,10 @@ def pose_payload(keypoints: Keypoints, fps: float | None) -> dict[str, Any]:
     points = keypoints.values[..., :axes]
     confidence = keypoints.values[..., -1] if keypoints.kind != "3d" else np.ones(points.shape[:2])
     measured = points[:: len(points) // _FRAMES_MEASURED + 1]
-    # MediaPipe's world landmarks repeat the body in metres, and belong in no picture.
-    parts = [part for part in skeleton.parts if "world" not in part.name.lower()]
-    framed = np.zeros(skeleton.size, np.bool_)
-    for part in parts:
-        framed[skeleton.slice(part.name)] = True
+    parts = [*map(skeleton.part, pictured_parts(skeleton))]
     # Signers are filmed from the hips up, and estimators make up the legs.
-    centre, extent = _bounds(measured[:, framed & ~are_legs(skeleton)].reshape(-1, axes))
+    framed = are_pictured(skeleton) & ~are_legs(skeleton)
+    centre, extent = _bounds(measured[:, framed].reshape(-1, axes))
     reaches = {part.name: _reach(measured[:, skeleton.slice(part.name)]) for part in parts}
     has_face = any(reach and _role(name) == "face" for name, reach in reaches.items())
     return {

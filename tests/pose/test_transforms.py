@@ -197,3 +197,15 @@ def test_a_real_sample_gives_the_same_input_from_both_its_tracks(real_data):
     assert np.nanmax(np.abs(from_3d)) < 2
     assert np.nanpercentile(np.abs(from_3d - from_2d), 99) < 0.01
     assert np.isnan(from_3d).mean() - np.isnan(from_2d).mean() < 0.01
+
+
+def test_world_landmarks_are_neither_outliers_nor_input():
+    names = ("left_shoulder", "right_shoulder", "nose")
+    parts = (Part(name="body", points=names), Part(name="world_body", points=names[:2]))
+    skeleton = Skeleton(name="holistic", parts=parts, values_per_point=4)
+    frame = [(1000, 500), (900, 500), (950, 400), (0.2, -0.5), (-0.2, -0.5)]
+    values = np.array([[(x, y, 0, 1) for x, y in frame]] * 2)
+    keypoints = Keypoints(values=values, kind="3d_confidence", skeleton=skeleton)
+    assert not pose.find_outliers(keypoints).any()
+    assert KeypointPipeline().width(skeleton) == 6
+    assert_allclose(KeypointPipeline()(keypoints)[0], [0.5, 0, -0.5, 0, 0, -1])
