@@ -23,6 +23,7 @@ class NotFoundError(SigndataError):
 
 class Site:
     def __init__(self, corpus: Corpus, run: Path | None) -> None:
+        corpus.require_samples()
         self._corpus = corpus
         self._translations = read_translations(run, corpus) if run else {}
         self.catalogue = Catalogue(corpus)

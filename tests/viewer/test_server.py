@@ -186,3 +186,11 @@ def test_translations_of_another_data_set_are_not_shown(corpus, tmp_path):
     lines.write_text('{"id": "unheard of", "hypothesis": "a"}')
     with pytest.raises(SigndataError, match="no translation of any sample"):
         read_translations(lines, corpus)
+
+
+def test_an_empty_selection_is_explained(corpus):
+    with (
+        pytest.raises(SigndataError, match="meets the selection"),
+        serving(corpus.select(min_duration=9999)),
+    ):
+        pass
