@@ -77,14 +77,19 @@ def read_pose(data: bytes, name: str) -> Keypoints:
 
 def pose_bytes(keypoints: Keypoints) -> bytes:
     """A `.pose` file, version 0.2. An unknown rate or size is written as 0."""
-    values = keypoints.values + np.float32(0)  # Adding zero turns minus zero into zero.
-    missing = np.isnan(values)
-    solid = keypoints.kind == "3d"
+    values, solid = keypoints.values, keypoints.kind == "3d"
     axes = 3 if solid else values.shape[2] - 1
-    confidence = np.ones(values.shape[:2], np.float32) if solid else values[..., axes]
-    if missing.any():
-        values[missing] = -0.0
-        confidence[missing[..., :axes].any(axis=2) & (confidence != 0)] = -0.0
+    points = np.empty((*values.shape[:2], axes), "<f4")
+    confidence = np.ones(values.shape[:2], "<f4")
+    # One copy an axis is several times faster than NumPy's copy of a short last axis.
+    planes = [*np.moveaxis(points, 2, 0), confidence]
+    for stored, plane in zip(np.moveaxis(values, 2, 0), planes, strict=False):
+        np.add(stored, 0, out=plane)  # Adding zero turns minus zero into zero.
+    confidence[np.isnan(confidence)] = -0.0
+    if (missing := np.isnan(points)).any():
+        points[missing] = -0.0
+        lost = np.logical_or.reduce([*np.moveaxis(missing, 2, 0)])
+        confidence[lost & (confidence != 0)] = -0.0
     note = _Note(
         kind=keypoints.kind,
         skeleton=keypoints.skeleton.name,
@@ -96,9 +101,8 @@ def pose_bytes(keypoints: Keypoints) -> bytes:
         [
             _header(keypoints.skeleton, axes, keypoints.width or 0, keypoints.height or 0),
             struct.pack("<fIH", keypoints.fps or 0, keypoints.frames, 1),
-            # One copy an axis is several times faster than NumPy's copy of a short last axis.
-            np.stack([values[..., axis] for axis in range(axes)], axis=2, dtype="<f4").data,
-            np.ascontiguousarray(confidence, "<f4").data,
+            points.data,
+            confidence.data,
             _NOTE_MARK,
             note.model_dump_json().encode(),
         ]
