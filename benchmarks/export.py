@@ -5,11 +5,13 @@ a file for each sample use a pool on all cores. They write no table of samples, 
 keeps only times and labels. Keypoints are random numbers, which compress worse than real ones.
 A `.pose` file is little more than a copy of the numbers, so there both sides wait for the kernel.
 Both Parquet files come from Arrow's writer; ours also splits and so compresses the coordinates.
+A bare call of Arrow's table writer beats `export tsv`, which also starts the command line and looks
+in every cell for a formula.
 """
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.harness import Figure, python, seconds, signdata
@@ -65,33 +67,42 @@ frame["glosses"] = [" ".join(glosses) for glosses in frame.glosses]
 frame.to_csv(sys.argv[2], sep="\\t", index=False)
 """
 
+ARROW_TSV = """
+import sys, pyarrow.compute as pc, pyarrow.csv as csv, pyarrow.parquet as pq
+names = "id split text language signer glosses synthetic category studio complete_dates duration"
+table = pq.ParquetFile(f"{sys.argv[1]}/index.parquet").read(names.split())
+table = table.set_column(5, "glosses", pc.binary_join(table["glosses"], " "))
+csv.write_csv(table, sys.argv[2], csv.WriteOptions(delimiter="\\t"))
+"""
+
 PEERS = {
-    "elan": ("pympi in a process pool", POOLED.format(function=ELAN)),
-    "pose": ("pose-format in a process pool", POOLED.format(function=POSE)),
-    "parquet": ("`datasets`' to_parquet", PARQUET),
-    "tsv": ("pandas' to_csv", TSV),
+    "elan": {"pympi in a process pool": POOLED.format(function=ELAN)},
+    "pose": {"pose-format in a process pool": POOLED.format(function=POSE)},
+    "parquet": {"`datasets`' to_parquet": PARQUET},
+    "tsv": {"pandas' to_csv": TSV, "Arrow's write_csv": ARROW_TSV},
 }
 
 
-def compare(form: str, work: str, folder: Path, scratch: Path) -> Figure:
-    peer, source = PEERS[form]
-    script, place = scratch / f"peer_{form}.py", scratch / "exports"
-    script.write_text(source)
-    times = []
-    for command in (
-        lambda: signdata("export", form, folder, "-o", place / "out"),
-        lambda: python(script, folder, place / "out"),
-    ):
-        place.mkdir()
-        os.sync()  # Neither may wait for the other's files to reach the disk.
-        times.append(seconds(command))
-        shutil.rmtree(place)
-    return Figure(f"`export {form}`, {work}", times[0], times[1], "s", peer)
+def compare(form: str, work: str, folder: Path, scratch: Path) -> Iterator[Figure]:
+    script, out = scratch / "peer.py", scratch / "exports" / "out"
+
+    def timed(command: Callable[[], object]) -> float:
+        out.parent.mkdir()
+        os.sync()  # None may wait for another's files to reach the disk.
+        taken = seconds(command)
+        shutil.rmtree(out.parent)
+        return taken
+
+    ours = timed(lambda: signdata("export", form, folder, "-o", out))
+    for peer, source in PEERS[form].items():
+        script.write_text(source)
+        theirs = timed(lambda: python(script, folder, out))
+        yield Figure(f"`export {form}`, {work}", ours, theirs, "s", peer)
 
 
 def run(scratch: Path) -> Iterator[Figure]:
-    yield compare("tsv", "200,000 samples", large_dataset(scratch / "many"), scratch)
-    yield compare("elan", "30,000 samples", large_dataset(scratch / "tiers", 30_000), scratch)
+    yield from compare("tsv", "200,000 samples", large_dataset(scratch / "many"), scratch)
+    yield from compare("elan", "30,000 samples", large_dataset(scratch / "tiers", 30_000), scratch)
     tracks = large_dataset(scratch / "tracks", 3000, frames=300)
-    yield compare("pose", "1.5 GB of keypoints", tracks, scratch)
-    yield compare("parquet", "1.5 GB of keypoints", tracks, scratch)
+    yield from compare("pose", "1.5 GB of keypoints", tracks, scratch)
+    yield from compare("parquet", "1.5 GB of keypoints", tracks, scratch)

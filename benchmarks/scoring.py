@@ -3,8 +3,8 @@
 Commands are timed as whole processes, start-up included. `score` gives BLEU-1 to 4, chrF and
 ROUGE-L where sacreBLEU's command gives BLEU-4 and chrF, both with 1,000 resamples; the two must
 agree. Sentences have about 18 words from a Zipf vocabulary, three in ten of them changed.
-On a test set as small as PHOENIX's 642 rows, both commands spend most of their time starting, and
-`score` misses its target.
+On a test set as small as PHOENIX's 642 rows, `score` misses its target: three quarters of its time
+go to importing Typer, Pydantic, NumPy and sacreBLEU.
 
 `audit` and `split` read a simulated data set of NIASL2021's shape. The audit's first baseline does
 the same search for near sentences with Python sets, on a tenth of the samples. Its second is a
@@ -70,7 +70,8 @@ def scoring(scratch: Path, rows: int, systems: int) -> Figure:
 def plain_script(job: str, folder: str) -> None:
     import pandas as pd
 
-    table = pd.read_parquet(f"{folder}/index.parquet")
+    columns = ["id", "text"] if job == "split" else ["split", "text", "signer", "glosses"]
+    table = pd.read_parquet(f"{folder}/index.parquet", columns=columns)
     table["key"] = table.text.str.lower().str.replace(r"[.,;:!?]", "", regex=True)
     if job == "split":
         from sklearn.model_selection import GroupShuffleSplit  # type: ignore[import-untyped]
@@ -113,12 +114,16 @@ def analysis(scratch: Path) -> Iterator[Figure]:
         return Figure(work, taken, baseline, "s", name, target)
 
     tenth = large_dataset(scratch / "tenth", SAMPLES // 10)
-    yield compare("`audit`, 20,000 samples", ["audit", tenth], "near", "pandas and sets", "2x")
+    yield compare(
+        f"`audit`, {SAMPLES // 10:,} samples", ["audit", tenth], "near", "pandas and sets", "2x"
+    )
     whole = large_dataset(scratch / "whole", SAMPLES)
     partial = "pandas, without near sentences or annotations"
-    yield compare("`audit`, 200,000 samples", ["audit", whole], "audit", partial, "seconds")
+    yield compare(f"`audit`, {SAMPLES:,} samples", ["audit", whole], "audit", partial, "seconds")
     split: list[object] = ["split", whole, "-o", scratch / "split.tsv"]
-    yield compare("`split`, 200,000 samples", split, "split", "pandas and scikit-learn", "seconds")
+    yield compare(
+        f"`split`, {SAMPLES:,} samples", split, "split", "pandas and scikit-learn", "seconds"
+    )
 
 
 def transforms() -> Figure:
