@@ -69,7 +69,8 @@ def read_split_file(path: Path, known: Container[str]) -> dict[str, Split]:
 
     splits: dict[str, Split] = {}
     for row in read_table(_content(path), str(path), ["id", "split"]).whole():
-        sample_id = _as_id(row["id"], known, path)
+        if not (sample_id := _as_id(row["id"], known, path)):
+            raise SigndataError(f"{path}, line {row.line}: the id is empty. Fill it in.")
         if (split := split_named(row["split"])) is None:
             raise SigndataError(
                 f"{path}, line {row.line}: {row['split']!r} is no split. Use {some_of(SPLITS)}."

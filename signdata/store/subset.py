@@ -1,8 +1,6 @@
 """Copying a selection, with its streams and video, to a data set that stands alone."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,19 +12,19 @@ from signdata.atomic import replacing
 from signdata.errors import SigndataError
 from signdata.jobs import Engine, Task, Workspace
 from signdata.progress import track
-from signdata.schema import Clip, Extent, Manifest, Recording, Shard, Split, StreamKind
+from signdata.schema import Manifest, Shard, Split, StreamKind
 from signdata.store import layout
 from signdata.store.corpus import Corpus
 from signdata.store.files import capped, digest_of, write_shard
-from signdata.store.finishing import finish_video, publish, write_index
+from signdata.store.finishing import publish, write_index
 from signdata.store.folder import Folder
 from signdata.store.index import TWIN_COLUMNS
 from signdata.store.manifests import read_manifest
-from signdata.store.recordings import write_video_shard
 from signdata.store.sample_rows import sample_schema
 from signdata.store.shard_set import Rows, ShardSet
 from signdata.store.space import check_free_space
 from signdata.store.streams import finish_stream, stream_schema
+from signdata.store.subset_video import SubsetVideo
 from signdata.store.verifying import require_intact
 
 _BYTES_BESIDE_ARRAYS = 4096
@@ -76,53 +74,6 @@ def _row_tasks(
             yield Task(path, _copy_rows, arguments, size=int(sizes[group].sum()))
 
 
-def _size(recording: Recording) -> int:
-    return sum(extent.size or 0 for extent in recording.extents)
-
-
-def _content(extent: Extent) -> bytes:
-    with extent.path.open("rb") as shard:
-        shard.seek(extent.offset)
-        return shard.read(extent.size)
-
-
-def _copy_recordings(recordings: list[Recording], out: Path, key: int) -> tuple[Shard, list[int]]:
-    files = (
-        (f"{each.name}/{number:06}" if each.kind == "frames" else each.name, _content(extent))
-        for each in recordings
-        for number, extent in enumerate(each.extents, start=1)
-    )
-    shard, extents = write_video_shard(out, key, files)
-    return shard, [extent.offset for extent in extents]
-
-
-def _copy_video(
-    clips: Mapping[str, list[Clip]], copied: list[Recording], work: Workspace, engine: Engine | None
-) -> None:
-    groups = list(capped(copied, _size, layout.SHARD_BYTES, len(copied)))
-    sizes = [sum(map(_size, group)) for group in groups]
-    tasks = (
-        Task(f"video-{key}", _copy_recordings, (group, work.folder, key), size=sizes[key])
-        for key, group in enumerate(groups)
-    )
-    shards, moved = [], {}
-    with track("Copying video", sum(sizes), "bytes") as advance:
-        for group, (shard, offsets) in zip(groups, work.run(tasks, engine), strict=True):
-            path, places = work.folder / shard.path, iter(offsets)
-            for recording in group:
-                pairs = zip(islice(places, len(recording.extents)), recording.extents, strict=True)
-                extents = tuple(Extent(path, offset, old.size) for offset, old in pairs)
-                moved[recording.name, recording.view] = replace(recording, extents=extents)
-            shards.append(shard)
-            advance(shard.size)
-
-    def relocated(clip: Clip) -> Clip:
-        old = clip.recording
-        return replace(clip, recording=moved.get((old.name, old.view), old))
-
-    finish_video(work.folder, {name: map(relocated, own) for name, own in clips.items()}, shards)
-
-
 def _origin(corpus: Corpus, tables: list[_Table], splits: Mapping[Split, Rows]) -> str:
     folder = corpus.folder
     files = [shard for table in tables for shard in table.shards(folder).shards]
@@ -140,23 +91,15 @@ def _copy(
     engine: Engine | None,
 ) -> list[Shard]:
     """Copy all but the index and manifest, and return the sample shards."""
-    folder, video = corpus.folder, corpus.folder.video
-    clips = {name: video[name] for name in corpus.ids if name in video} if video else {}
-    recordings = {
-        (c.recording.name, c.recording.view): c.recording for own in clips.values() for c in own
-    }
-    copied = [recording for recording in recordings.values() if _size(recording)]
+    folder, video = corpus.folder, SubsetVideo(corpus)
     plans = {table: list(_row_tasks(corpus, table, splits, work.folder)) for table in tables}
     planned = sum(task.size or 0 for tasks in plans.values() for task in tasks)
     if not work.resumed:
-        check_free_space(work.folder, planned + sum(map(_size, copied)))
+        check_free_space(work.folder, planned + video.size)
 
     # Copies get fresh checksums, which must not vouch for damaged bytes.
     read = [shard for table in tables for shard in table.shards(folder).holding(corpus.rows)]
-    if video:
-        paths = {extent.path for recording in copied for extent in recording.extents}
-        read += [shard for shard in video.manifest.shards if folder.root / shard.path in paths]
-    require_intact(folder.root, read)
+    require_intact(folder.root, [*read, *video.source_shards])
 
     written: dict[_Table, list[Shard]] = {table: [] for table in tables}
     owners = [(table, task) for table, tasks in plans.items() for task in tasks]
@@ -168,9 +111,8 @@ def _copy(
     for (kind, name), shards in written.items():
         if kind:
             finish_stream(work.folder, kind, folder.stream(kind, name).info, shards)
-    if clips:
-        _copy_video(clips, copied, work, engine)
-    _copy_report(corpus, {name for name, _ in recordings}, work.folder)
+    video.write(work, engine)
+    _copy_report(corpus, video.names, work.folder)
     return written[_Table()]
 
 
