@@ -23,6 +23,7 @@ from signdata.schema import (
     Keypoints,
     Repair,
     Sample,
+    Split,
     only_split,
     split_named,
 )
@@ -67,7 +68,7 @@ class Custom(TableReader):
         if file.endswith((".csv", ".tsv")):
             if file in _TABLES or not folder:  # A table given by itself may have any name.
                 return Entry(Role.TABLE, name)
-            return Entry(Role.IGNORED, "tables that are not named samples.csv")
+            return Entry(Role.IGNORED, "another table. If it has your texts, name it samples.csv")
         if file.endswith(".eaf"):
             return Entry(Role.ATTACHMENT, name)
         if file.endswith(".pose"):
@@ -130,15 +131,16 @@ class Custom(TableReader):
         stems = [posixpath.basename(path) for path in paths]
         ids = next(ids for ids in (stems, paths, videos) if len(set(ids)) == len(videos))
         for sample_id, name in zip(ids, videos, strict=True):
-            split = only_split(name.split("/")[1:-1]) or "unassigned"
-            yield Row(Sample(id=sample_id, split=split, language=self.info.language), name)
+            sample = Sample(id=sample_id, split=_split_by_folder(name), language=self.info.language)
+            yield Row(sample, name)
 
     def _sample_row(self, row: TableRow, table: str, found: Found, translated: bool) -> Row:
         if not row["id"]:
             raise SigndataError("the id is empty.")
         if _is_total(row):
             raise SigndataError("this row sums up the others. If it is a sample, change its id.")
-        split = split_named(row.get("split") or "unassigned")
+        stated = row.cells.get("split", _split_by_folder(table))
+        split = split_named(stated or "unassigned")
         remarks = () if split else (f"split {row['split']!r} is not one of {', '.join(SPLITS)}.",)
         start, end = cells.span(row, "start", "end")
         known = (*_REQUIRED, *(field for field in _FIELDS if split or field != "split"))
@@ -172,6 +174,11 @@ class Custom(TableReader):
             metadata={**metadata, **times},
         )
         return Row(sample, table, row.line, pose or None, lacks=lacks, remarks=remarks)
+
+
+def _split_by_folder(name: str) -> Split:
+    """The source's own name does not count: many a scratch folder is called `test`."""
+    return only_split(name.split("/")[1:-1]) or "unassigned"
 
 
 def _tidied(row: TableRow) -> TableRow:

@@ -59,6 +59,7 @@ _GARBLED_APOSTROPHE = "\u00e2\u0080\u0099"
 # Decoders differ by a frame or two on where a cut file ends.
 _SLACK_FRAMES = 3
 
+_DRAWN = "OpenPose's skeleton drawings, named like the clips. If these are clips, rename the folder"
 _I3D = "the I3D release, which `signdata features import` adds to a converted data set"
 
 
@@ -90,7 +91,7 @@ class How2Sign(TableReader):
             return Entry(Role.POSE_FRAME, frame[1], int(frame[2]))
         if video := _VIDEO.fullmatch(file):
             if _DRAWINGS.search(folder):
-                return Entry(Role.IGNORED, "OpenPose's skeleton drawings, named like the clips")
+                return Entry(Role.IGNORED, _DRAWN)
             # A namesake elsewhere may be a drawing, or a clip that was cut by other times.
             rank = 0 if folder.endswith("raw_videos") else 2 if folder.endswith("/video") else 1
             return Entry(Role.VIDEO, f"{video[1]}front", view=video[2], rank=rank)

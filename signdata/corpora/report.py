@@ -67,12 +67,15 @@ class Record:
     def _settle(self) -> None:
         self.status = "incomplete" if self.lacks else "repaired" if self.repairs else "kept"
 
+    @property
+    def place(self) -> str:
+        if self.kind == "file" and self.files and self.files > 1:
+            return f"{self.files:,} files, such as {self.file.rpartition('/')[2]}"
+        return self.file if self.line is None else f"{self.file}, line {self.line}"
+
     def describe(self) -> str:
         reason = " ".join(self.reasons)
-        place = self.file if self.line is None else f"{self.file}, line {self.line}"
-        if self.kind == "file" and self.files and self.files > 1:
-            place = f"{self.files:,} files, such as {self.file.rpartition('/')[2]}"
-        return reason if reason.startswith(self.file) else f"{place}: {reason}"
+        return reason if reason.startswith(self.file) else f"{self.place}: {reason}"
 
     def to_json(self) -> bytes:
         values = ((name, getattr(self, name)) for name in _FIELDS)

@@ -118,7 +118,7 @@ def test_just_videos_become_samples_to_translate(converted, films):
         ("-one", "unassigned", None),
     ]
     assert indices(corpus["two"].frames())[0] == 100
-    assert "not named samples.csv" in reasons(corpus.path, status="ignored")
+    assert "name it samples.csv" in reasons(corpus.path, status="ignored")
 
 
 def test_videos_of_one_name_get_their_paths_as_ids(converted, films):
@@ -252,3 +252,10 @@ def test_a_missing_video_is_not_taken_from_another_tables_folder(tmp_path, films
     for video in ["none"] * later + ["auto"]:
         convert("custom", source, tmp_path / "out", video=video)
     assert signdata.open(tmp_path / "out", has_video=True).ids == ["ben"]
+
+
+def test_without_a_split_column_the_tables_folder_tells_it(converted):
+    tables = [
+        (f"{name}/samples.csv", samples("id text", (name, "Eins"))[1]) for name in ("dev", "x")
+    ]
+    assert converted(*tables).split_sizes == {"validation": 1, "unassigned": 1}

@@ -246,3 +246,38 @@ def test_a_rejected_record_fails_the_command_only_under_strict(cli, niasl, tmp_p
     assert "in/broken.json" in outcome.out
     for out in ("out", "new"):
         assert cli("convert", "niasl2021", source, "-o", tmp_path / out, "--strict").status == 1
+
+
+def test_a_flattened_copy_does_not_cost_a_label_its_split(niasl, tmp_path, small_tasks):
+    copies = [(name.rpartition("/")[2], data) for name, data in labels_of(niasl).items()]
+    flat = write_folder(tmp_path / "0-flat", copies[1:])
+    source = shutil.copytree(niasl.root, tmp_path / "download")
+    summary = convert("niasl2021", [flat, source], tmp_path / "out")
+    assert (summary.splits, summary.rejected) == ({"train": 3, "validation": 1}, {"sample": 3})
+    corpus = signdata.open(tmp_path / "out")
+    assert {s.id: (s.split, s.text) for s in corpus} == {
+        e.id: (e.split, e.text) for e in niasl.examples
+    }
+    assert not list(tmp_path.glob("out/unassigned/*")) and verify(tmp_path / "out").intact
+
+
+def test_a_label_under_another_samples_name_is_pointed_out(niasl, tmp_path):
+    (_, data), (other, _), *_ = labels_of(niasl).items()
+    convert("niasl2021", write_folder(tmp_path / "source", [(other, data)]), tmp_path / "out")
+    assert "the file is named NIA_SL" in reasons(tmp_path / "out", kind="sample")
+
+
+def test_an_earlier_data_set_inside_the_download_is_no_part_of_it(niasl, tmp_path):
+    source = shutil.copytree(niasl.root, tmp_path / "source")
+    for name in ("first", "second"):
+        assert convert("niasl2021", source, source / name, strict=True).samples == 4
+    with pytest.raises(SigndataError, match="converted already"):
+        convert("niasl2021", source / "first", tmp_path / "out")
+
+
+def test_converting_a_moved_download_again_links_its_video_there(niasl, tmp_path):
+    convert("niasl2021", shutil.copytree(niasl.root, tmp_path / "old/source"), tmp_path / "out")
+    (tmp_path / "old").rename(tmp_path / "new")
+    outcomes = [convert("niasl2021", tmp_path / "new/source", tmp_path / "out") for _ in range(2)]
+    assert [summary.outcome for summary in outcomes] == ["video added", "unchanged"]
+    assert verify(tmp_path / "out").intact

@@ -31,7 +31,9 @@ CREATE TABLE takes (
     key TEXT, view TEXT, take BLOB, fault TEXT,
     asked INTEGER DEFAULT 0, used INTEGER DEFAULT 0, PRIMARY KEY (key, view)
 );
-CREATE TABLE samples (id TEXT UNIQUE, split INTEGER, shard TEXT, record BLOB, metadata BLOB);
+CREATE TABLE samples (
+    id TEXT UNIQUE, split INTEGER, shard TEXT, row INTEGER, record BLOB, metadata BLOB
+);
 CREATE INDEX samples_by_shard ON samples (shard);
 CREATE INDEX samples_by_split ON samples (split);
 CREATE TABLE clips (id TEXT PRIMARY KEY, clips BLOB);
@@ -71,25 +73,26 @@ class Catalog:
     def notes(self) -> Iterator[Record]:
         return (Record.from_json(row[0]) for row in self.sql.execute("SELECT record FROM notes"))
 
-    def add_sample(self, record: Record, shard: str = "", metadata: object = None) -> bool:
-        """False, with a rejection noted, if the id is taken."""
-        row = (
-            record.id,
-            SPLITS.index(record.split),
-            shard,
-            record.to_json(),
-            orjson.dumps(metadata),
-        )
-        if self.sql.execute("INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?)", row).rowcount:
+    def add_sample(
+        self, record: Record, shard: str = "", row: int = 0, metadata: object = None
+    ) -> bool:
+        """False, with a rejection noted, if the id is taken.
+
+        A shard's row can still be dropped, and gives way if it lacks the split that its twin has.
+        """
+        split, extra = SPLITS.index(record.split), orjson.dumps(metadata)
+        values = (record.id, split, shard, row, record.to_json(), extra)
+        insert = "INSERT OR {} INTO samples VALUES (?, ?, ?, ?, ?, ?)"
+        if self.sql.execute(insert.format("IGNORE"), values).rowcount:
             return True
-        (line,) = self.sql.execute("SELECT record FROM samples WHERE id = ?", row[:1]).fetchone()
-        first = Record.from_json(line)
-        place = first.file if first.line is None else f"{first.file}, line {first.line}"
-        reasons = [f"the id {record.id} is also in {place}, which was kept."]
-        self.note(
-            Record("rejected", "sample", record.file, reasons, record.id, record.split, record.line)
-        )
-        return False
+        (line,) = self.sql.execute("SELECT record FROM samples WHERE id = ?", values[:1]).fetchone()
+        kept, lost = Record.from_json(line), record
+        if shard and kept.split == "unassigned" != record.split:
+            self.sql.execute(insert.format("REPLACE"), values)
+            kept, lost = lost, kept
+        reasons = [f"the id {kept.id} is also in {kept.place}, which was kept."]
+        self.note(Record("rejected", "sample", lost.file, reasons, lost.id, lost.split, lost.line))
+        return kept is record
 
     def has_sample(self, sample_id: str) -> bool:
         return bool(self.sql.execute("SELECT 1 FROM samples WHERE id = ?", [sample_id]).fetchone())
@@ -107,11 +110,10 @@ class Catalog:
         rows = self.sql.execute("SELECT record, metadata FROM samples ORDER BY split, rowid")
         return ((Record.from_json(record), orjson.loads(extra) or {}) for record, extra in rows)
 
-    def samples_in(self, shard: str) -> list[Record]:
-        rows = self.sql.execute(
-            "SELECT record FROM samples WHERE shard = ? ORDER BY rowid", [shard]
-        )
-        return [Record.from_json(record) for (record,) in rows]
+    def samples_in(self, shard: str) -> dict[int, Record]:
+        """By row."""
+        query = "SELECT row, record FROM samples WHERE shard = ? ORDER BY row"
+        return {row: Record.from_json(record) for row, record in self.sql.execute(query, [shard])}
 
     def has_any(self, table: str) -> bool:
         return self.sql.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() is not None

@@ -1,6 +1,7 @@
 """What a finished data set was made from, and so what a further command may do to it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from signdata.corpora.report import STORED, Record, read_report
 from signdata.errors import SigndataError, some_of
 from signdata.sources import Source
 from signdata.store import layout, open_corpus
+from signdata.store.relinking import linked_files
 
 Provenance = dict[str, Any]
 
@@ -69,6 +71,10 @@ class History:
         numbers = (Path(shard.path).stem.removeprefix("data-") for shard in self.video_shards)
         return max((int(number) + 1 for number in numbers if number.isdigit()), default=0)
 
+    @cached_property
+    def _has_lost_links(self) -> bool:
+        return not all(link.path.exists() for link in linked_files(self._corpus.folder))
+
     def already_read(
         self, source: Source, video: VideoMode, views: Sequence[str]
     ) -> Provenance | None:
@@ -84,6 +90,8 @@ class History:
                 f"{self._root} has the video of {source.name} already, stored by --video "
                 f"{max(modes)}, not {video}. {self._afresh}"
             )
+        if "link" in modes and video != "none" and self._has_lost_links:
+            return None  # It may be the same folder at a new place.
         read = {view for entry in entries for view in entry["views"]}
         return entries[0] if entries and (video == "none" or read >= set(views)) else None
 

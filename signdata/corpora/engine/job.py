@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from signdata.corpora.reader import Entry, Reader, Role
 from signdata.corpora.report import Record
-from signdata.schema import FRONT_VIEW, Shard
+from signdata.schema import FRONT_VIEW, OPENPOSE_137, Shard, Skeleton
 from signdata.sources import Member
 from signdata.sources.members import HeldMember
 
@@ -45,6 +45,11 @@ class Job:
     """The name of the source being read, with which its files' names start."""
     above: str = ""
     """The folder in which that source lies."""
+
+    @property
+    def skeleton(self) -> Skeleton:
+        """The corpus's or, where it has no keypoints, the one that gives the column its width."""
+        return self.reader.skeleton or OPENPOSE_137
 
     def measured(self, shard: Shard) -> Shard:
         """A dry run wants a shard for its size alone."""

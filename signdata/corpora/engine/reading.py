@@ -15,7 +15,7 @@ from signdata.corpora.report import Kind, Record
 from signdata.errors import SigndataError
 from signdata.jobs import working_on
 from signdata.limits import MAX_SAMPLE_FRAMES
-from signdata.schema import OPENPOSE_137, FloatArray, Sample, Split
+from signdata.schema import FloatArray, Sample, Split
 from signdata.sources import DamagedSourceError, Member, UnreadableMemberError
 from signdata.store import write_sample_shard
 
@@ -76,9 +76,8 @@ def read_labels(job: Job, number: int, files: Files) -> Harvest:
             harvest.records.append(Record.of(sample, member.name, None, job.reader.remarks(sample)))
             splits[sample.split].append(sample)
     working_on(None)
-    skeleton = job.reader.skeleton or OPENPOSE_137
     for split, samples in splits.items():
-        shard = write_sample_shard(job.root, split, number, samples, skeleton)
+        shard = write_sample_shard(job.root, split, number, samples, job.skeleton)
         harvest.shards.append(job.measured(shard))
     return harvest
 
@@ -142,7 +141,7 @@ def _read_sequence(
             harvest.records.append(Record("rejected", "keypoints", member.name, reasons, entry.key))
             if entry.number >= MAX_SAMPLE_FRAMES:
                 continue
-            skeleton = job.reader.skeleton or OPENPOSE_137
+            skeleton = job.skeleton
             values = np.full((skeleton.size, skeleton.values_per_point), np.nan, np.float32)
             oddity = UNREADABLE_FRAME
         frames.setdefault(entry.number, values)

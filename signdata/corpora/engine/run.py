@@ -14,7 +14,7 @@ from signdata.corpora.engine.catalog import Catalog
 from signdata.corpora.engine.footage import Footage
 from signdata.corpora.engine.history import History, Provenance, provenance
 from signdata.corpora.engine.job import Job, VideoMode
-from signdata.corpora.engine.label_join import LabelJoin, LabelShard, add_label_shards
+from signdata.corpora.engine.label_join import LabelJoin, add_label_shards
 from signdata.corpora.engine.leftovers import Refusal
 from signdata.corpora.engine.sequences import account_for_keypoint_files
 from signdata.corpora.engine.table_join import TableJoin
@@ -103,7 +103,7 @@ class Run:
         self._run = partial(work.run, engine=settings.engine)
         self._walk = Walk(job, work, history.next_number if history else 0, settings.check_space)
         self._footage = Footage(job, catalog)
-        self._labels: list[LabelShard] = []
+        self._labels: list[Shard] = []
         self._track_bytes = 0
         self._report = work.spool / layout.REPORT
 
@@ -200,7 +200,7 @@ class Run:
         if labels.track and tracks:
             finish_stream(job.root, "tracks", labels.track, tracks)
             self._track_bytes = sum(shard.size for shard in tracks)
-        return shards, labels.skeleton
+        return shards, job.skeleton
 
     def _records(self) -> Iterator[Record]:
         yield from (record for record, _ in self._catalog.samples())

@@ -12,13 +12,7 @@ from signdata.corpora.reader import Rejected, Role, Row, TableReader
 from signdata.corpora.report import ABSENT, Kind, Record
 from signdata.jobs import Task
 from signdata.limits import MIB
-from signdata.schema import (
-    OPENPOSE_137,
-    Sample,
-    Shard,
-    Skeleton,
-    Split,
-)
+from signdata.schema import Sample, Shard, Skeleton, Split
 from signdata.store import write_sample_shard
 
 SHARD_ROWS = 20_000
@@ -37,7 +31,7 @@ class TableJoin:
                 firsts.setdefault(piece.facts.get("skeleton"), piece)
                 counts[piece.facts.get("skeleton")] += 1
         self._skeleton_hash = max(counts, key=counts.__getitem__, default=None)
-        self.skeleton = reader.skeleton or OPENPOSE_137
+        self.skeleton = job.skeleton
         if firsts:
             self.skeleton = load_skeleton(firsts[self._skeleton_hash], self.skeleton)
 

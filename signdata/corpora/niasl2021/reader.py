@@ -7,7 +7,7 @@ from signdata.corpora.niasl2021.cvat import parse_keypoint_xml
 from signdata.corpora.niasl2021.label_json import parse_label
 from signdata.corpora.niasl2021.lookalikes import AIHUB_103, SCRIPTS
 from signdata.corpora.niasl2021.names import ID, MEDIA_STEM, VIEWS, ai_hub_split
-from signdata.corpora.niasl2021.samples import keypoints_in, to_sample
+from signdata.corpora.niasl2021.samples import FILE_ID, keypoints_in, to_sample
 from signdata.corpora.niasl2021.tiers import HANDS
 from signdata.corpora.reader import Entry, LabelReader, Role
 from signdata.errors import SigndataError, some_of
@@ -15,6 +15,8 @@ from signdata.schema import OPENPOSE_137, CorpusInfo, Keypoints, Repair, Sample,
 from signdata.video import is_video_name
 
 _SET_103_STEM = re.compile(r".*_morpheme|NIA_SL_(?:WORD|SEN|FS)\d+_.*", re.IGNORECASE)
+_STORED_STEMS = {"signdata", "stream", "clips", "state", "dataset_info", "dataset_dict"}
+_CONVERTED = "files of a data set that is converted already, which `signdata info` reads"
 
 
 class Niasl2021(LabelReader):
@@ -44,6 +46,8 @@ class Niasl2021(LabelReader):
         if _SET_103_STEM.fullmatch(stem):
             return Entry(Role.FOREIGN, AIHUB_103)
         if suffix == "json":
+            if stem in _STORED_STEMS:
+                return Entry(Role.IGNORED, _CONVERTED)
             # Any other name may be a renamed label, or a look-alike that only its content betrays.
             return None if stem.endswith("_keypoints") else Entry(Role.LABEL, stem)
         if not (match := MEDIA_STEM.fullmatch(stem)):
@@ -81,6 +85,8 @@ class Niasl2021(LabelReader):
 
 
 def _remarks(sample: Sample) -> Iterator[str]:
+    if other := sample.metadata.get(FILE_ID):
+        yield f"the file is named {other}; video and XML are matched by the id inside it"
     if not sample.glosses:
         yield "no signs are annotated"
     for script in ("sign_script", "nms_script"):

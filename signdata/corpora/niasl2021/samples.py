@@ -1,13 +1,17 @@
 """From a label's model to the common sample. What has no place there stays in `metadata`."""
 
+from pathlib import PurePosixPath
 from typing import Any
 
 from signdata.corpora.niasl2021.models import CameraParameter, Label, Landmarks
-from signdata.corpora.niasl2021.names import category_of, split_of
+from signdata.corpora.niasl2021.names import ID, category_of, split_of
 from signdata.corpora.niasl2021.parts import PARTS
 from signdata.corpora.niasl2021.repairs import join_parts
 from signdata.corpora.niasl2021.tiers import HANDS, flat_glosses, take_hand_tiers, take_signal_tiers
 from signdata.schema import Annotation, Camera, KeypointKind, Keypoints, Person, Repair, Sample
+
+FILE_ID = "id_in_file_name"
+"""In `metadata`, where the file's name is another id than the one inside it."""
 
 _ROLES = ("signer", "translator", "editor", "annotator")
 _KINDS: tuple[KeypointKind, ...] = ("3d", "2d")
@@ -25,6 +29,8 @@ def to_sample(label: Label, name: str) -> Sample:
     text = rest.pop("korean_text") if "korean_text" in rest else rest["text"]["raw"].pop("korean")
     people = _take_people(metadata)
     sample_id = metadata.pop("id")
+    if (named := ID.fullmatch(PurePosixPath(name).stem)) and named[0] != sample_id:
+        metadata[FILE_ID] = named[0]
     synthetic, studio = metadata.pop("augment", None), metadata.pop("filmed_in_studio", None)
     for key, value in rest.items():
         if not (key in ("sign_script", "nms_script", "landmarks", "text") and _is_hollow(value)):
