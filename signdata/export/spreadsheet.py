@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from signdata.atomic import replacing
 from signdata.store import Corpus
+from signdata.store.formula_guard import FORMULA
 
 SAMPLE_TABLE = "samples.csv"
 SAMPLE_COLUMNS = (
@@ -18,8 +19,6 @@ SAMPLE_COLUMNS = (
     *("complete_dates", "duration"),
 )
 
-# `convert custom` takes one apostrophe off again, so a cell that had its own gets one more.
-_FORMULA = r"^'*[=+\-@\t\r]"
 # An import dialog may also split at commas and semicolons, and so lay bare a formula.
 _NEEDS_QUOTES = r'["\r\n\t]|[,;] *[=+\-@]'
 _ROWS_AT_ONCE = 20_000
@@ -54,7 +53,7 @@ def _cells(column: pa.Array, separator: str) -> pa.Array:
     cells = column.cast(pa.string()).fill_null("")
     if not pa.types.is_string(column.type):
         return cells
-    if (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
+    if (risky := pc.match_substring_regex(cells, f"^{FORMULA}")).true_count:
         cells = pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)
     if (split := pc.match_substring_regex(cells, f"{separator}|{_NEEDS_QUOTES}")).true_count:
         doubled = pc.replace_substring(cells.filter(split), '"', '""')
