@@ -100,10 +100,20 @@ def remove_unlisted(folders: Iterable[Path], root: Path, shards: Iterable[Shard]
 
 
 def write_parquet(root: Path, path: str, table: pa.Table) -> Shard:
+    return write_row_groups(root, path, table.schema, [table.combine_chunks()])
+
+
+def write_row_groups(
+    root: Path, path: str, schema: pa.Schema, groups: Iterable[pa.Table | pa.RecordBatch]
+) -> Shard:
+    rows = 0
     with replacing(root / path) as temporary:
-        pq.write_table(table.combine_chunks(), temporary, write_page_checksum=True)
+        with pq.ParquetWriter(temporary, schema, write_page_checksum=True) as writer:
+            for group in groups:
+                writer.write(group)
+                rows += group.num_rows
         size, checksum = temporary.stat().st_size, checksum_of(temporary)
-    return Shard(path=path, rows=table.num_rows, size=size, checksum=checksum)
+    return Shard(path=path, rows=rows, size=size, checksum=checksum)
 
 
 class ParquetColumns:

@@ -13,7 +13,13 @@ import pyarrow as pa
 from signdata.errors import SigndataError
 from signdata.schema import FRONT_VIEW, Clip, Extent, Recording, Shard, VideoInfo, VideoManifest
 from signdata.store import layout
-from signdata.store.files import ParquetColumns, capped, write_shard
+from signdata.store.files import (
+    ParquetColumns,
+    capped,
+    write_parquet,
+    write_row_groups,
+    write_shard,
+)
 from signdata.store.manifests import damaged
 
 _INFO = {
@@ -40,6 +46,8 @@ _CLIPS = pa.schema(
 )
 _FILES = pa.schema({"name": pa.string(), "bytes": pa.large_binary()})
 _IPC_ALIGNMENT = 8
+# PHOENIX has a million, one for each frame, so they are never all in memory.
+_EXTENTS_AT_ONCE = 20_000
 
 File = tuple[str, bytes | bytearray | memoryview]
 
@@ -89,9 +97,9 @@ def _recording_row(recording: Recording, copied: Mapping[Path, str]) -> dict[str
     }
 
 
-def video_tables(
+def write_video_tables(
     root: Path, clips: Mapping[str, Iterable[Clip]], shards: Sequence[Shard]
-) -> tuple[pa.Table, pa.Table]:
+) -> tuple[Shard, Shard]:
     """The recordings and the clips. `clips` is read once, so it may be lazy."""
     tops = (root, root.absolute(), root.resolve())
     copied = {top / shard.path: shard.path for shard in shards for top in tops}
@@ -111,10 +119,12 @@ def video_tables(
                 elif seen[key] != place:
                     raise SigndataError(f"Two recordings are named {recording.name}; rename one.")
 
-    groups = capped(recording_rows(), lambda row: 200 * len(row["paths"]))
-    batches = [pa.RecordBatch.from_pylist(group, _RECORDINGS) for group in groups]
+    groups = capped(recording_rows(), lambda row: len(row["paths"]), _EXTENTS_AT_ONCE)
+    batches = (pa.RecordBatch.from_pylist(group, _RECORDINGS) for group in groups)
+    recordings = write_row_groups(root, f"{layout.VIDEO}/recordings.parquet", _RECORDINGS, batches)
     columns = {name: [row[at] for row in clip_rows] for at, name in enumerate(_CLIPS.names)}
-    return pa.Table.from_batches(batches, _RECORDINGS), pa.table(columns, _CLIPS)
+    clip_table = pa.table(columns, _CLIPS)
+    return recordings, write_parquet(root, f"{layout.VIDEO}/clips.parquet", clip_table)
 
 
 class VideoStream(Mapping[str, list[Clip]]):

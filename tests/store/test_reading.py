@@ -8,14 +8,23 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import signdata
 from signdata import SigndataError
-from signdata.schema import Annotation, Camera, Person, Repair, Sample, StreamInfo
-from signdata.store import files, finish_stream, write_stream, write_stream_shard
+from signdata.schema import Annotation, Camera, Clip, Person, Recording, Repair, Sample, StreamInfo
+from signdata.store import (
+    files,
+    finish_stream,
+    finish_video,
+    recordings,
+    write_stream,
+    write_stream_shard,
+    write_video_shard,
+)
 from tests.factories import make_dataset, make_keypoints, make_sample
 
 details = st.dictionaries(st.text(max_size=4), st.none() | st.integers() | st.text(max_size=4))
@@ -152,3 +161,16 @@ def test_opening_imports_nothing_heavy(tmp_path):
     )
     command = [sys.executable, "-c", script, make_dataset(tmp_path)]
     assert subprocess.check_output(command, text=True).strip() == ""
+
+
+def test_recordings_come_back_whole_from_many_row_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr(recordings, "_EXTENTS_AT_ONCE", 3)
+    folder = make_dataset(tmp_path)
+    shard, extents = write_video_shard(folder, 0, [(f"{n}.png", b"x" * n) for n in range(1, 11)])
+    clips = {
+        f"s{n:03}": [Clip(Recording(str(n), "front", "frames", tuple(extents[2 * n : 2 * n + 2])))]
+        for n in range(5)
+    }
+    finish_video(folder, clips, [shard])
+    assert pq.ParquetFile(folder / "video/recordings.parquet").num_row_groups == 5
+    assert dict(signdata.open(folder).folder.video) == clips
