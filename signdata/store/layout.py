@@ -10,6 +10,8 @@ CARD = "README.md"
 REPORT = "report.jsonl"
 VIDEO = "video"
 STREAM_MANIFEST = "stream.json"
+STREAM_CLIPS = "clips.json"
+"""By sample id, a digest of the clip that its features were extracted from."""
 STREAM_KINDS: tuple[StreamKind, ...] = ("features", "tracks")
 WORK = ".work"
 SHARD_PATTERN = "data-*.arrow"

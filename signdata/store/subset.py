@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from signdata.atomic import replacing
+from signdata.atomic import replacing, write_text
 from signdata.errors import SigndataError
 from signdata.jobs import Engine, Task, Workspace
 from signdata.progress import track
@@ -19,7 +19,7 @@ from signdata.store.files import capped, digest_of, write_shard
 from signdata.store.finishing import publish, write_index
 from signdata.store.folder import Folder
 from signdata.store.index import TWIN_COLUMNS
-from signdata.store.manifests import read_manifest
+from signdata.store.manifests import damaged, read_manifest
 from signdata.store.sample_rows import sample_schema
 from signdata.store.shard_set import Rows, ShardSet
 from signdata.store.space import check_free_space
@@ -111,9 +111,22 @@ def _copy(
     for (kind, name), shards in written.items():
         if kind:
             finish_stream(work.folder, kind, folder.stream(kind, name).info, shards)
+            _copy_clip_digests(corpus, f"{kind}/{name}/{layout.STREAM_CLIPS}", work.folder)
     video.write(work, engine)
     _copy_report(corpus, video.names, work.folder)
     return written[_Table()]
+
+
+def _copy_clip_digests(corpus: Corpus, path: str, out: Path) -> None:
+    """Without them, features would pass for those of any video that is added later."""
+    if not (source := corpus.path / path).is_file():
+        return
+    try:
+        digests = dict(orjson.loads(source.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise damaged(source, error) from None
+    own = {name: digests[name] for name in corpus.ids if name in digests}
+    write_text(out / path, orjson.dumps(own).decode())
 
 
 def _copy_report(corpus: Corpus, recordings: set[str], out: Path) -> None:
