@@ -5,6 +5,9 @@ The baseline is the same network written plainly (padded, float32, no cache in s
 the same length-bucketed batches of 32, ready-made in memory, while ours reads them from shards.
 Training is timed over the same steps after a warm-up. Search has five beams and the same weights
 on both sides, runs for 18 tokens, and must give the same sentences.
+
+Mixed bfloat16 is the default where the processor has it. In float32, most of the gain on AMD comes
+from multiplying with oneDNN instead of MKL; expect little on Intel, where both sides use MKL.
 """
 
 import logging

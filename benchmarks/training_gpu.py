@@ -1,7 +1,7 @@
 """The training benchmark on one CUDA GPU: the same network, simulated data and baseline.
 
 Ours is timed through `train` over two epochs of 4,096 samples, read from shards by its workers,
-after five epochs in which its CUDA graphs are recorded. The baseline is timed over one of them,
+with `cuda_graphs` on, after five epochs that record them. The baseline is timed over one epoch,
 with its batches ready-made in pinned memory. The second row sets ours against itself with every
 batch ready-made likewise: at 1, the GPU never waits for data. Search is timed on 640 sentences.
 """
@@ -45,7 +45,9 @@ def train_without_loading(data: Path, run: Run) -> float:
 
 def run(scratch: Path) -> Iterator[Figure]:
     data = simulate(scratch / "data", 32 * EPOCH, 640)
-    ours = 32 * len(TIMED) / train_ours(data, scratch / "run", TIMED, device="cuda")
+    ours = (
+        32 * len(TIMED) / train_ours(data, scratch / "run", TIMED, device="cuda", cuda_graphs=True)
+    )
     trained = Run(scratch / "run")
     samples, plain = train_plainly(data, trained, TIMED[:EPOCH], "cuda")
     yield Figure("Training", ours, samples / plain, "samples/s", PLAIN, "3x")

@@ -183,7 +183,8 @@ class Machine(Settings):
     """`auto` is mixed bfloat16 where the hardware has it."""
     workers: NonNegativeInt | None = None
     """Processes that prepare batches. Unset: none for a CPU, up to eight for a GPU."""
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False
+    """Record each shape's pass once and replay it, where one process trains without CTC."""
     checkpoint_seconds: NonNegativeFloat = 600
     """A checkpoint is written at every validation, and at least this often."""
 

@@ -38,7 +38,7 @@ TINY = {
         "learning_rate": 1e-2,
         "validate_every": 60,
     },
-    "machine": {"workers": 0},
+    "machine": {"workers": 0, "cuda_graphs": True},
 }
 
 

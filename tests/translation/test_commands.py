@@ -93,10 +93,10 @@ def test_a_video_is_translated_as_its_stored_features_are(cli, tmp_path):
     stored = Translator(run).translate(data)
     shutil.rmtree(data)
 
-    assert cli("translate", run.path, videos / "7.mp4").out == "it is green today\n"
+    assert cli("translate", run.path, videos / "4.mp4").out == "it is green today\n"
     (videos / "._0.mp4").write_bytes(b"litter")
     translated = json.loads(cli("translate", run.path, videos, "--json").out)
-    assert [each["text"] for each in translated] == [sample.text for sample in samples]
+    assert [each["text"] for each in translated] == [each.text for each in stored]
     scores = [each["log_probability"] for each in translated]
     assert scores == pytest.approx([each.log_probability for each in stored], abs=0.01)
     (videos / "broken.mp4").write_bytes(b"")

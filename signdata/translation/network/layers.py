@@ -2,6 +2,8 @@
 
 import math
 import platform
+from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -11,15 +13,18 @@ from signdata.translation.config import Architecture
 from signdata.translation.network.dropout import dropout
 from signdata.translation.network.layout import Layout, Packed
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+
+@cache
+def _onednn_is_faster() -> bool:
+    """On AMD's processors, it multiplies float32 twice as fast as MKL, which torch would use."""
+    listing = Path("/proc/cpuinfo")
+    processor = listing.read_text() if listing.exists() else platform.processor()
+    return "AuthenticAMD" in processor and torch.backends.mkldnn.is_available()
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """A linear layer. Search on a CPU goes through oneDNN, twice as fast as MKL on AMD's."""
-    searching = rows.is_cpu and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
-    if searching and _HAS_ONEDNN:
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
-        return result
+    if rows.is_cpu and not torch.is_autocast_enabled("cpu") and _onednn_is_faster():
+        return functional.linear(rows.to_mkldnn(), weight, bias).to_dense()
     return functional.linear(rows, weight, bias)
 
 
