@@ -32,7 +32,7 @@ from signdata.schema import Clip
 from signdata.video import Pixels, read_frames, recording_at, scan_clip
 
 _SIZE = 224, 224
-_CLIPS = 960
+_CLIPS = 720
 
 
 def machine() -> str:

@@ -24,7 +24,7 @@ from signdata.features.storing import (
 from signdata.features.worker import Setup, extract_piece
 from signdata.jobs import Engine, Task, Workspace
 from signdata.selection import Selection
-from signdata.store import Corpus, open_corpus
+from signdata.store import Corpus, layout, open_corpus
 from signdata.store.files import digest_of
 from signdata.store.manifests import damaged
 from signdata.store.space import check_free_space
@@ -34,7 +34,6 @@ from signdata.video import VideoError, check_length, clips_in_view
 logger = logging.getLogger(__name__)
 
 _LESS_AT_ONCE = "Half of that is freed at the end, so extracting split by split needs less."
-_CLIPS_FILE = "clips.json"
 # About half a minute of one worker, which is what a kill can lose.
 _CPU_TASK_FRAMES = 4_000
 _GPU_TASK_FRAMES = 150_000
@@ -94,7 +93,7 @@ def extract_features(
         merge(corpus, work, stored.info if stored else info, stored, new, stale)
         if new:
             made_from |= {clip.id: clip.fingerprint for clip in wanted if clip.id in new}
-            atomic.write_text(folder / _CLIPS_FILE, json.dumps(made_from, sort_keys=True))
+            atomic.write_text(folder / layout.STREAM_CLIPS, json.dumps(made_from, sort_keys=True))
         problems.sort()
         report = write_report(folder, problems)
         work.finish()
@@ -123,11 +122,11 @@ def _has_rows(corpus: Corpus, stored: Stream | None, clip: Wanted) -> bool:
 
 def _read_fingerprints(folder: Path) -> dict[str, str]:
     try:
-        return dict(json.loads((folder / _CLIPS_FILE).read_bytes()))
+        return dict(json.loads((folder / layout.STREAM_CLIPS).read_bytes()))
     except FileNotFoundError:
-        return {}  # A filtered copy has none.
+        return {}
     except (ValueError, TypeError) as error:
-        raise damaged(folder / _CLIPS_FILE, error) from None
+        raise damaged(folder / layout.STREAM_CLIPS, error) from None
 
 
 def _earlier_pieces(work: Workspace) -> Iterator[Piece]:

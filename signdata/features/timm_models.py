@@ -14,6 +14,7 @@ from torch import nn
 
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.features.settings import DEFAULT_MODEL, RANDOM_WEIGHTS, Network
+from signdata.features.squeeze_excite import block_gates
 
 # Named in full, so that a change of timm's default cannot change our features.
 _DEFAULT_WEIGHTS = "efficientnet_b0.ra_in1k"
@@ -98,6 +99,7 @@ def load(network: Network, weights: Path) -> Embedder:
 
 def export(embedder: Embedder, size: int, path: Path) -> None:
     """For one frame at a time, which stays in a core's cache and is fastest on a CPU."""
+    block_gates(embedder)
     frame = torch.zeros(1, size, size, 3, dtype=torch.uint8)
     chatter = logging.getLogger("torch.onnx")
     level = chatter.level
