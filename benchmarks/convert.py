@@ -1,11 +1,15 @@
-"""Conversion, as whole processes on all cores, with the input in the page cache.
+"""Conversion, as whole processes on all cores, with the input read once beforehand.
 
-The inputs are simulated, with the real files' layouts and sizes: 3.6 GB of NIASL2021 labels in a
+The inputs are simulated, with the real files' layouts and sizes: 5.4 GB of NIASL2021 labels in a
 folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz. The
 7z is packed twice: as one LZMA2 run, and with the restarts that a multi-threaded 7-Zip leaves,
-which can be decompressed side by side. signdata validates every record, checksums its shards and
-flushes them to disk; the baselines do none of that. Memory is the peak resident size of the
-largest process. SIGNDATA_CONVERT_SCALE scales the inputs.
+which can be decompressed side by side. Memory is the peak resident size of the largest process.
+`SIGNDATA_CONVERT_SCALE` scales the inputs.
+
+signdata validates every record, checksums its shards and flushes them to disk; the scripts do none
+of that. Its figures include about a second of start-up, which weighs on these inputs and not on a
+real download. PNG frames hardly compress, so inflating them is about as fast as a disk writes:
+the row for only copying the archive shows that limit.
 """
 
 import os
@@ -70,7 +74,7 @@ def _memory(work: str, whole: Cost, tenth: Cost) -> Figure:
 
 
 def _niasl2021_folder(scratch: Path, scale: float) -> Iterator[Figure]:
-    labels, count, work = inputs.Labels(), round(800 * scale), "NIASL2021 folder"
+    labels, count, work = inputs.Labels(), round(1200 * scale), "NIASL2021 folder"
     tenth = _convert("niasl2021", labels.write_folder(scratch / "a", count // 10), count // 10)
     folder = labels.write_folder(scratch / "b", count)
     ours, theirs = _convert("niasl2021", folder, count), _baseline("labels", folder, scratch / "c")

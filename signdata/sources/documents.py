@@ -11,6 +11,8 @@ import orjson
 from signdata.errors import SigndataError
 from signdata.limits import MAX_DOCUMENT_BYTES, MAX_NESTING, MIB
 
+_CONTAINERS = frozenset((dict, list))
+
 
 def check_document_size(size: int, name: str) -> None:
     if size > MAX_DOCUMENT_BYTES:
@@ -59,7 +61,7 @@ def check_nesting(value: Any, name: str) -> None:
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (dict, list))
+            if type(child) in _CONTAINERS
         ]
         if not level:
             return

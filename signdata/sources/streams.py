@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from queue import Empty, Queue
 from lzma import LZMAError
+from queue import Empty, Queue
 from typing import Protocol, cast
 
 from isal.igzip_lib import IsalError

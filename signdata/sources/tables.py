@@ -69,7 +69,11 @@ class _Dialect:
 
     def records(self, lines: Iterator[str]) -> Iterator[list[str]]:
         return csv.reader(
-            lines, delimiter=self.separator, quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE, skipinitialspace=True, strict=True
+            lines,
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=True,
         )
 
 
