@@ -38,6 +38,6 @@ def test_splicing_teaches_sem2text_sentences_that_it_was_never_given(teacher, tm
     for spliced in (0, 100):
         config = tiny(sem={"teacher": teacher, "spliced": spliced})
         run = train(data, tmp_path / str(spliced), system="sem2text", config=config)
-        scores[spliced] = evaluate(run, data).scores["chrf"].score
+        scores[spliced] = evaluate(run, data, "unassigned").scores["chrf"].score
         assert len(run.training_texts()) == 8
     assert scores[100] > scores[0] + 20
