@@ -31,7 +31,7 @@ Each row sets signdata beside a baseline, measured in the same run on the same i
 the most that can be had.
 
 ```console
-$ make benchmarks                          # measure all that this machine can, and rewrite this page
+$ make benchmarks                          # all that this machine can; rewrites this page
 $ .venv/bin/python -m benchmarks convert   # one area
 ```
 
