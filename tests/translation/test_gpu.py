@@ -20,7 +20,7 @@ def test_cuda_graphs_train_as_plain_launches_do(task, teacher, mbart, tmp_path, 
         return [loss for entry in history for loss in entry.training_losses.values()]
 
     plain = losses("plain", cuda_graphs=False)
-    assert losses("graphed", workers=2) == pytest.approx(plain, rel=2e-3)
+    assert losses("graphed", cuda_graphs=True, workers=2) == pytest.approx(plain, rel=2e-3)
 
 
 def test_a_gpu_translates_as_a_cpu_does(trained, task):
@@ -33,7 +33,7 @@ def test_a_replayed_graph_draws_new_dropout_masks_from_the_steps_seed(task, tmp_
         config = tiny(
             model={"dropout": 0.3},
             training={"steps": 6, "batch_size": 48, "validate_every": 1, "learning_rate": 1e-30},
-            machine={"precision": "float32"},
+            machine={"precision": "float32", "cuda_graphs": True},
         )
         history = train(task, tmp_path / name, system="gloss2text", config=config).history
         return [entry.training_losses["text"] for entry in history]
