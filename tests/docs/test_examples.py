@@ -25,7 +25,7 @@ def test_the_demo_learns_and_every_example_runs(tmp_path, monkeypatch, subtests)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     printed = shell("signdata demo")
-    assert float(re.search(r"^ *BLEU +([\d.]+)", printed, re.MULTILINE)[1]) > 80
+    assert float(re.search(r"^ *BLEU-4 +([\d.]+)", printed, re.MULTILINE)[1]) > 80
 
     for page in PAGES:
         if not (blocks := BLOCK.findall(page.read_text(encoding="utf-8"))):
