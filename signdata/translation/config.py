@@ -30,6 +30,7 @@ System = Literal[
 ]
 StageName = Literal["sign2sem", "pretrain", "sem2text", "translation"]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
+ModelName = Annotated[str, Field(min_length=1)]
 
 DEFAULT_SYSTEM: System = "sign2(sem+text)"
 JOINED = ("sign2(sem+text)", "sign2sem2text")
@@ -76,7 +77,7 @@ class Text(Settings):
 
 
 class Architecture(Settings):
-    decoder: str = "sltr"
+    decoder: ModelName = "sltr"
     """`sltr`, or the name or folder of a Hugging Face model such as mBART or T5."""
     width: PositiveInt = 512
     heads: PositiveInt = 8
@@ -105,10 +106,10 @@ class Architecture(Settings):
 
 
 class Sem(Settings):
-    teacher: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    teacher: ModelName = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     cache: Path | None = None
     """The file of the teacher's vectors. Unset: `teacher.safetensors` in the run."""
-    encoder: str = "teacher"
+    encoder: ModelName = "teacher"
     """What reads the frames in `sign2sem`: `teacher`, another model's name, or `scratch`."""
     encoder_layers: PositiveInt = 2
     """Of a `scratch` encoder."""
@@ -170,8 +171,8 @@ class Training(Settings):
 
 
 class Search(Settings):
-    beams: PositiveInt = 5
-    length_penalty: NonNegativeFloat | None = None
+    beams: Annotated[int, Field(ge=1, le=100)] = 5
+    length_penalty: Annotated[float, Field(ge=0, le=100)] | None = None
     """Alpha in ((5 + length) / 6) ** alpha. Unset: the best on the validation split."""
 
 
@@ -192,7 +193,7 @@ class Machine(Settings):
 class Config(Settings):
     system: Annotated[System, _any_case] = DEFAULT_SYSTEM
     preset: str = "small"
-    seed: NonNegativeInt = 0
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     supervise: Annotated[Literal["none", "gloss", "sem"], _any_case] = "none"
     """The second loss of `sign2text`."""
     supervision_weight: NonNegativeFloat = 1.0

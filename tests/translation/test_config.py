@@ -107,3 +107,28 @@ def test_the_loss_breaks_ties_and_the_plateau_schedule_acts_before_patience_ends
         progress.judge(0, 0, stage)
     assert (progress.stale, progress.cuts) == (15, 1)
     assert learning_rate(stage, 50, 100, progress.cuts) == pytest.approx(0.7e-3)
+
+
+def test_model_folders_are_relative_to_the_file(tmp_path):
+    for name in ("mbart", "teacher", "scratch"):
+        (tmp_path / name).mkdir()
+    file = tmp_path / "settings.toml"
+    file.write_text('model.decoder = "mbart"\nsem = {teacher = "teacher", encoder = "scratch"}')
+    config = configure(file)
+    assert config.model.decoder == str(tmp_path / "mbart")
+    assert (config.sem.teacher, config.sem.encoder) == (str(tmp_path / "teacher"), "scratch")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"steps": 5}, r"belongs under \[training\]"),
+        ({"input": "keypoints"}, r"write \[input\], and under it name"),
+        ({"seed": 2**70}, "seed is"),
+        ({"search": {"beams": 101}}, "search.beams is 101"),
+        ({"start_from": "~no-such-user/run"}, "a path that cannot be used"),
+    ],
+)
+def test_slips_are_named_before_any_work(settings, message):
+    with pytest.raises(UsageError, match=message):
+        configure(settings)

@@ -16,7 +16,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from signdata.errors import SigndataError, UsageError
+from signdata.errors import SigndataError, UsageError, some_of
 from signdata.limits import MIB
 from signdata.sources import check_nesting
 from signdata.translation.config import DEFAULT_SYSTEM, JOINED, Config, System, Training
@@ -62,6 +62,8 @@ def configure(
     except ValidationError as error:
         faults = dict.fromkeys(_describe(fault, own) for fault in error.errors())
         raise UsageError(f"{origin} cannot be used: {'; '.join(faults)}.") from None
+    except (OSError, RuntimeError) as error:  # the latter from an unknown ~user
+        raise UsageError(f"{origin} has a path that cannot be used: {error}") from None
 
 
 def _read(path: Path) -> Layer:
@@ -128,11 +130,24 @@ def _anchored(config: Config, folder: Path) -> Config:
     def anchor(path: Path | None) -> Path | None:
         return path and (folder / path.expanduser()).resolve()
 
+    def model(name: str) -> str:
+        """A folder beside the file, or else a name on the Hub."""
+        local = folder / Path(name).expanduser()
+        return str(local.absolute()) if local.is_dir() else name
+
+    encoder, decoder = config.sem.encoder, config.model.decoder
+    decoder = model(decoder) if config.model.pretrained else decoder
+    sem = {
+        "cache": anchor(config.sem.cache),
+        "teacher": model(config.sem.teacher),
+        "encoder": encoder if encoder in ("teacher", "scratch") else model(encoder),
+    }
     texts = {language: anchor(path) for language, path in config.text.pretrain.items()}
     return config.model_copy(
         update={
             "start_from": anchor(config.start_from),
-            "sem": config.sem.model_copy(update={"cache": anchor(config.sem.cache)}),
+            "sem": config.sem.model_copy(update=sem),
+            "model": config.model.model_copy(update={"decoder": decoder}),
             "text": config.text.model_copy(update={"pretrain": texts}),
         }
     )
@@ -147,10 +162,21 @@ def _describe(fault: Mapping[str, Any], own: Layer) -> str:
     if fault["type"] == "extra_forbidden":
         near = get_close_matches(place[-1], known, n=1)
         hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"
+        if sections := _sections_with(name):
+            hint = f"it belongs under {' or '.join(f'[{each}]' for each in sections)}"
         return f"{name} is not a setting ({hint})"
+    if fault["type"] == "model_type":
+        cure = f"write [{name}], and under it {some_of(_settings_under(place))}"
+        return f"{name} is {fault['input']!r:.60}, but it is a section: {cure}"
     if fault["type"] == "value_error":
         return f"{name}: {fault['ctx']['error']}".removeprefix(": ")
     return f"{name} is {fault['input']!r:.60}, but {fault['msg'].replace('Input', 'it', 1)}"
+
+
+def _sections_with(setting: str) -> list[str]:
+    places = {name: [name] for name in Config.model_fields}
+    places["training"].append("translation")  # any stage will do
+    return [name for name, place in places.items() if setting in _settings_under(place)]
 
 
 def _settings_under(place: list[str]) -> list[str]:
