@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import os
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ import torch
 from torch import Tensor
 
 from signdata.errors import SigndataError, some_of
+from signdata.jobs.engine import available_cores
 from signdata.progress import track
 from signdata.translation.config import Config, StageName
 from signdata.translation.data.batch import Batch
@@ -89,7 +89,7 @@ class StageTrainer:
         on_gpu = session.device.type == "cuda"
         workers = session.config.machine.workers
         if workers is None:
-            workers = min(8, _cores() // torch.cuda.device_count() - 1) if on_gpu else 0
+            workers = min(8, available_cores() // torch.cuda.device_count() - 1) if on_gpu else 0
         with track(f"Training {self._name}", len(steps), "steps") as advance:
             for batches in self._feed.steps(steps, max(0, workers), pin=on_gpu):
                 batches = [self._with_vectors(batch) for batch in batches]
@@ -199,9 +199,7 @@ class StageTrainer:
 def _frozen_words(config: Config, stage: StageName) -> bool:
     stages = list(config.stages)
     after_pretraining = "pretrain" in stages[: stages.index(stage)]
-    pretrained = config.model.pretrained or after_pretraining or config.start_from is not None
+    # A sign2sem run has no decoder to hand on, and random embeddings must be free to learn.
+    inherited = config.start_from is not None and Run(config.start_from).config.writes_text
+    pretrained = config.model.pretrained or after_pretraining or inherited
     return config.model.freeze_embeddings and pretrained
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
