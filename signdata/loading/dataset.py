@@ -188,7 +188,10 @@ class SignDataset(Dataset[Item]):
         ]
         summary = f"Of {selected:,} samples in {where}, {'; '.join(findings) or 'none is usable'}."
         if not counts.used:
-            raise SigndataError(f"{summary} Choose another input or selection.")
+            cure = "Choose another input or selection"
+            if counts.without_input and self.input not in ("keypoints", "glosses"):
+                cure += ", or give these samples features with `signdata features`"
+            raise SigndataError(f"{summary} {cure}.")
         if findings:
             log.warning("%s", summary)
 

@@ -22,7 +22,11 @@ from signdata.schema import Clip, Keypoints
 from signdata.selection import Selection
 from signdata.store import Corpus
 from signdata.translation import processes
-from signdata.translation.data.compatibility import check_features, check_skeleton
+from signdata.translation.data.compatibility import (
+    check_features,
+    check_skeleton,
+    warn_of_framing,
+)
 from signdata.translation.data.examples import Examples, Values
 from signdata.translation.data.split import Split
 from signdata.translation.data.videos import find_videos, is_dataset
@@ -92,21 +96,27 @@ class Translator:
                 log.warning("%s is unfinished; these are its best weights so far.", each.path)
 
     def translate(
-        self, source: Corpus | str | os.PathLike[str], selection: Selection | None = None
+        self,
+        source: Corpus | str | os.PathLike[str],
+        selection: Selection | None = None,
+        fps: float | None = None,
     ) -> list[Translation]:
-        """A data set, a video file, a folder of frames, or a folder of either."""
+        """A data set, a video file, a folder of frames, or a folder of either.
+
+        `fps` is the rate of folders of frames, which store none.
+        """
         if isinstance(source, Corpus):
             return self._translate_corpus(source.select(selection))
         if is_dataset(path := Path(source)):
             return self._translate_corpus(store.open(path, selection))
         if selection is not None and selection.criteria():
             raise UsageError(f"{path} is not a data set, so nothing can be selected from it.")
-        return self._translate_videos(find_videos(path))
+        return self._translate_videos(find_videos(path), fps)
 
     def translate_inputs(self, inputs: Sequence[Input], fps: float | None = None) -> list[str]:
         """`(frames, width)` arrays at `fps`, `Keypoints`, lists of glosses, or sem2text's texts."""
         ids = [f"input {number}" for number in range(len(inputs))]
-        languages = [self._language_for(None)] * len(ids)
+        languages = [self.language_for(None)] * len(ids)
         if self.run.config.input.name is None:
             examples = self._sentences(ids, [str(text) for text in inputs], languages)
         else:
@@ -118,34 +128,49 @@ class Translator:
         record, settings = self.run.record, self.run.config.input
         if record.features is not None and record.features.name in corpus.feature_names:
             check_features(corpus, record.features, str(self.run.path))
+            warn_of_framing(corpus, record.features, settings.fps)
         elif record.skeleton is not None:
             check_skeleton(corpus, record.skeleton, settings.keypoints, str(self.run.path))
         split = Split([corpus], record.config, glosses=record.glosses, require_text=False)
         if not split.ids:
             raise SigndataError(f"No selected sample of {corpus.path} has a text to rebuild.")
-        languages = [self._language_for(language) for language in split.languages]
+        languages = [self.language_for(language) for language in split.languages]
         if split.inputs is None:
             return self._decode(self._sentences(split.ids, split.texts, languages))
         examples = Examples.of(split.ids, [""] * len(languages), languages, self.run.vocabulary)
         examples.load, examples.lengths = split.load, split.inputs.lengths
         return self._decode(examples)
 
-    def _translate_videos(self, videos: dict[str, Path]) -> list[Translation]:
-        from signdata.video import recording_at
+    def _translate_videos(self, videos: dict[str, Path], fps: float | None) -> list[Translation]:
+        from signdata.video import VideoError, check_rate, recording_at
 
+        check_rate(fps)
         featurizer, names = self._featurizer, list(videos)
-        stream = self.run.record.features
-        self._language_for(None)  # fail before the slow part
+        rate = self.run.record.features and self.run.record.features.fps
+        if rate and not fps and (folders := [id for id in names if videos[id].is_dir()]):
+            raise UsageError(
+                f"{self.run.path} takes {rate:g} frames a second, but a folder of frames "
+                f"({some_of(folders, 3)}) stores no rate. Give it with --fps; PHOENIX's is 25."
+            )
+        self.language_for(None)  # fail before the slow part
         translations = []
         with track("Reading videos", len(names), "videos") as advance:
             for first in range(0, len(names), _VIDEOS_AT_ONCE):
-                ids, values = names[first : first + _VIDEOS_AT_ONCE], []
-                for id in ids:
-                    recording = recording_at(videos[id])
-                    fps = (stream and stream.fps) or recording.info.fps
-                    values.append(self._values(featurizer(Clip(recording)), fps, id))
+                values = {}
+                for id in names[first : first + _VIDEOS_AT_ONCE]:
+                    try:
+                        recording = recording_at(videos[id], fps)
+                        features = featurizer(Clip(recording))
+                        values[id] = self._values(features, rate or recording.info.fps, id)
+                    except VideoError as error:
+                        if len(names) == 1:
+                            raise
+                        log.warning("%s is left out. %s", id, error)
                     advance(1)
-                translations += self._decode(self._arrays(ids, values))
+                if values:
+                    translations += self._decode(self._arrays([*values], [*values.values()]))
+        if not translations:
+            raise SigndataError(f"None of the {len(names):,} videos could be read.")
         return translations
 
     @cached_property
@@ -181,7 +206,7 @@ class Translator:
         return resample_frames(values, None, None, settings.max_frames)
 
     def _arrays(self, ids: list[str], values: list[Values]) -> Examples:
-        languages = [self._language_for(None)] * len(ids)
+        languages = [self.language_for(None)] * len(ids)
         examples = Examples.of(ids, [""] * len(ids), languages, self.run.vocabulary)
         examples.load = lambda indices, epoch: [values[index] for index in indices]
         examples.lengths = np.array([len(each) for each in values])
@@ -224,7 +249,8 @@ class Translator:
             for index, each in sorted(chosen.items())
         ]
 
-    def _language_for(self, own: str | None) -> str:
+    def language_for(self, own: str | None) -> str:
+        """What a sample in the language `own` is translated into."""
         languages = self.run.record.languages
         if self._language or len(languages) == 1:
             return self._language or languages[0]

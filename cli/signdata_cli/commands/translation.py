@@ -87,6 +87,7 @@ def translate(
     feature_weights: Annotated[
         Path | None, typer.Option(help="The checkpoint file that made the features, if one did.")
     ] = None,
+    fps: Annotated[float | None, typer.Option(help="The rate of folders of frames.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the translation of a video; of several, a name, a tab and the text on each line."""
@@ -101,7 +102,7 @@ def translate(
         feature_weights=feature_weights,
         ensemble=ensemble or (),
     )
-    translations = translator.translate(source, selection)
+    translations = translator.translate(source, selection, fps)
     if as_json:
         print_json([asdict(translation) for translation in translations])
     elif source.is_file():

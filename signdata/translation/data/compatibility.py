@@ -1,10 +1,14 @@
 """Whether a data set's input means what a run, or another data set, takes it to mean."""
 
+import logging
+
 from signdata.errors import SigndataError
 from signdata.pose import KeypointPipeline
 from signdata.pose.parts import reduce_skeleton
 from signdata.schema import Skeleton, StreamInfo
 from signdata.store import Corpus
+
+log = logging.getLogger(__name__)
 
 
 def check_features(corpus: Corpus, expected: StreamInfo, where: str) -> None:
@@ -17,6 +21,16 @@ def check_features(corpus: Corpus, expected: StreamInfo, where: str) -> None:
             f"The features {expected.name} of {corpus.path} are not like those of {where}: "
             f"{'; '.join(unlike)}. Make them with the same settings."
         )
+
+
+def warn_of_framing(corpus: Corpus, trained: StreamInfo, fps: float | None) -> None:
+    """What `check_features` allows, but may be a slip in extracting them again."""
+    info = corpus.features(trained.name).info
+    where = f"The features {trained.name} of {corpus.path}"
+    if info.fps and fps and info.fps < 0.9 * fps:
+        log.warning("%s have %g rows a second, but the run reads %g.", where, info.fps, fps)
+    if (crop := info.provenance.get("crop")) != (usual := trained.provenance.get("crop")):
+        log.warning("%s have the crop %s, but those in training had %s.", where, crop, usual)
 
 
 def check_skeleton(

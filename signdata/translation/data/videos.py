@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from signdata.errors import SigndataError
+from signdata.store import layout
 
 
 def is_dataset(path: Path) -> bool:
     """Unfinished ones too, which the store then refuses with the cure."""
-    return (path / "signdata.json").exists() or (path / ".work").exists()
+    return (path / layout.MANIFEST).exists() or (path / layout.WORK).exists()
 
 
 def find_videos(path: Path) -> dict[str, Path]:
