@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import logging
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import xxhash
 
 from signdata import atomic, store
@@ -17,11 +19,15 @@ from signdata.errors import SigndataError, some_of
 from signdata.metrics import Scorer
 from signdata.selection import Selection
 from signdata.store import Corpus
+from signdata.translation.data.hashes import sample_hashes
 from signdata.translation.run import Run
 from signdata.translation.translator import Translator
-from signdata.translation.vocabulary import normalise
+from signdata.translation.vocabulary import UNKNOWN_LANGUAGE, normalise
 
 log = logging.getLogger(__name__)
+
+_ROWS_FILE = "hypotheses.jsonl"
+_WRITTEN = ("ids.txt", "hypotheses.txt", "references.txt", "scores.json", _ROWS_FILE)
 
 
 def evaluate(
@@ -39,8 +45,13 @@ def evaluate(
     in the run.
     """
     corpus = _selected(dataset, split, selection)
+    if out:
+        _require_free(Path(out))
     translator = run if isinstance(run, Translator) else Translator(run)
     config = translator.run.config
+    _require_same_language(translator, corpus)
+    for each in (translator.run, *translator.ensemble):
+        _require_held_out(each, corpus)
     evaluation = evaluate_translations(
         corpus,
         {translation.id: translation.text for translation in translator.translate(corpus)},
@@ -50,7 +61,7 @@ def evaluate(
         scorer=scorer,
         input=config.input.name,
     )
-    name = _name(corpus) + ("-ensemble" if translator.ensemble else "")
+    name = "-".join([_name(corpus), *_search_changes(translator)])
     folder = Path(out) if out else translator.run.path / "evaluations" / name
     evaluation.write(folder)
     rows = zip(evaluation.ids, evaluation.hypotheses, evaluation.references, strict=True)
@@ -58,7 +69,7 @@ def evaluate(
         json.dumps({"id": id, "hypothesis": hypothesis, "reference": reference}, ensure_ascii=False)
         for id, hypothesis, reference in rows
     )
-    atomic.write_text(folder / "hypotheses.jsonl", "".join(f"{line}\n" for line in lines))
+    atomic.write_text(folder / _ROWS_FILE, "".join(f"{line}\n" for line in lines))
     log.info("The hypotheses and scores are in %s", folder)
     return evaluation
 
@@ -67,14 +78,60 @@ def _selected(
     dataset: Corpus | str | Path, split: str | None, selection: Selection | None
 ) -> Corpus:
     whole = (dataset if isinstance(dataset, Corpus) else store.open(dataset)).select(selection)
+    whole.require_samples()
     if split is None and whole.selection.split is None:
         if "test" not in whole.splits:
             raise SigndataError(
                 f"{whole.path} has no test sample; it has {some_of(whole.splits)}. "
-                "Choose with --split, or make a test split with `signdata split`."
+                "Give the --split-file that the run was trained with, or choose with --split."
             )
         split = "test"
     return whole.select(split=split)
+
+
+def _require_free(folder: Path) -> None:
+    """An earlier evaluation may be replaced, but not the user's own `references.txt`."""
+    if folder.is_file():
+        raise SigndataError(f"{folder} is a file. Give a new or empty folder instead.")
+    earlier = all((folder / name).exists() for name in ("scores.json", _ROWS_FILE))
+    if not earlier and (taken := [name for name in _WRITTEN if (folder / name).exists()]):
+        raise SigndataError(
+            f"{folder} has {some_of(taken)} already, which would be replaced. Give a new folder."
+        )
+
+
+def _require_held_out(run: Run, corpus: Corpus) -> None:
+    trained = np.isin(sample_hashes(corpus), run.training_samples())
+    rows = zip(corpus.ids, corpus.column("split").to_pylist(), trained, strict=True)
+    if leaked := [id for id, split, known in rows if known and split != "train"]:
+        raise SigndataError(
+            f"{run.path} was trained on {len(leaked):,} of the {len(corpus):,} samples to be "
+            f"scored as held out ({some_of(leaked, 3)}), so the score would be too high. Give the "
+            "--split-file that it was trained with, or leave them out with --ids."
+        )
+
+
+def _require_same_language(translator: Translator, corpus: Corpus) -> None:
+    for language in corpus.column("language").drop_null().unique().to_pylist():
+        own = language.lower() or UNKNOWN_LANGUAGE
+        written = translator.language_for(own)
+        if UNKNOWN_LANGUAGE not in (own, written) and own[:2] != written[:2]:
+            raise SigndataError(
+                f"{translator.run.path} would write {written}, but {corpus.path} has sentences in "
+                f"{own}, so a score would mean nothing. `signdata translate` shows its output."
+            )
+
+
+def _search_changes(translator: Translator) -> Iterator[str]:
+    """Another search gets a folder of its own too."""
+    run = translator.run
+    if translator.beams != run.config.search.beams:
+        yield f"beams{translator.beams}"
+    if translator.length_penalty != run.record.length_penalty:
+        yield f"penalty{translator.length_penalty:g}"
+    if translator.ensemble:
+        partners = sorted(os.fsencode(each.path.resolve()) for each in translator.ensemble)
+        yield f"ensemble-{xxhash.xxh32_hexdigest(b' '.join(partners))}"
 
 
 def _name(corpus: Corpus) -> str:

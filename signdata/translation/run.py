@@ -8,7 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from signdata import atomic
@@ -26,6 +28,7 @@ RECORD_FILE = "run.json"
 WEIGHTS_FILE = "model.safetensors"
 HISTORY_FILE = "history.jsonl"
 TEXTS_FILE = "training_texts.json"
+SAMPLES_FILE = "training_samples.safetensors"
 
 _COPY_AGAIN = "Copy the whole run folder again."
 
@@ -104,6 +107,12 @@ class Run:
         except ValueError as error:
             raise SigndataError(f"{file} is damaged: {error}. {_COPY_AGAIN}") from error
 
+    def training_samples(self) -> NDArray[np.int64]:
+        """The `sample_hashes` of what it trained on, and what the run it started from did."""
+        if not (file := self.path / SAMPLES_FILE).exists():
+            return np.empty(0, np.int64)
+        return read_tensors(file, _COPY_AGAIN)[0]["hashes"].numpy()
+
     def teacher(self, device: torch.device) -> Teacher:
         cache = self.config.sem.cache
         own = self.path / CACHE_FILE
@@ -131,6 +140,10 @@ class Run:
 
     def write_weights(self, network: Network) -> None:
         write_tensors(self.path / WEIGHTS_FILE, network.tensors())
+
+
+def write_training_samples(folder: Path, hashes: NDArray[np.int64]) -> None:
+    write_tensors(folder / SAMPLES_FILE, {"hashes": torch.from_numpy(np.unique(hashes))})
 
 
 def write_record(folder: Path, record: RunRecord) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
-import xxhash
 from numpy.typing import NDArray
 from torch import Tensor
 
 from signdata.errors import SigndataError
 from signdata.progress import track
+from signdata.translation.data.hashes import text_hashes
 from signdata.translation.hub import fetching
 from signdata.translation.tensor_file import read_tensors, write_tensors
 
@@ -47,7 +47,7 @@ class Teacher:
     def learn(self, sentences: Iterable[str], *, keep: bool) -> None:
         """Compute the vectors that are missing and, with `keep`, add them to the file."""
         distinct = sorted(set(sentences), key=lambda sentence: (len(sentence), sentence))
-        keys = _hashes(distinct)
+        keys = text_hashes(distinct)
         missing = np.flatnonzero(~np.isin(keys, self._keys))
         if not len(missing):
             return
@@ -67,7 +67,7 @@ class Teacher:
 
     def rows(self, sentences: Sequence[str]) -> NDArray[np.int64]:
         """Where in `table` the vectors of learnt sentences are."""
-        keys = _hashes(sentences)
+        keys = text_hashes(sentences)
         if not np.isin(keys, self._keys).all():
             raise SigndataError(f"Another run replaced {self._cache}. Repeat the command.")
         return np.searchsorted(self._keys, keys)
@@ -89,8 +89,3 @@ class Teacher:
 
         with fetching(self.name), torch.random.fork_rng(devices=[]):
             return SentenceTransformer(self.name, device=str(self._device), trust_remote_code=False)
-
-
-def _hashes(sentences: Sequence[str]) -> NDArray[np.int64]:
-    hashes = [xxhash.xxh3_64_intdigest(sentence.encode()) for sentence in sentences]
-    return np.array(hashes, dtype=np.uint64).view(np.int64)

@@ -6,10 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
+import signdata
 from signdata.errors import SigndataError
 from signdata.schema import StreamInfo
 from signdata.selection import Selection
-from signdata.store import write_stream
+from signdata.store import write_split_file, write_stream
 from signdata.translation import Run, Translator, evaluate, train
 from tests.factories import make_dataset, make_sample
 from tests.translation.task import WIDTH, changed, tiny, write_task
@@ -136,6 +137,58 @@ def test_features_made_differently_are_refused(trained, task, tmp_path):
         Translator(trained).translate(other)
     with pytest.raises(SigndataError, match="not like those of"):
         train([task, other], tmp_path / "run")
+
+
+def test_features_with_fewer_rows_or_another_crop_are_pointed_out(trained, tmp_path, caplog):
+    other = make_dataset(tmp_path / "other")
+    info = StreamInfo(name="noisy", width=WIDTH, fps=5.0, provenance={"crop": [0, 0, 8, 8]})
+    write_stream(other, "features", info, lambda id: np.zeros((3, WIDTH)))
+    Translator(trained, beams=1).translate(other)
+    assert "5 rows a second, but the run reads 25" in caplog.text
+    assert "the crop [0, 0, 8, 8]" in caplog.text
+
+
+def test_training_samples_are_never_scored_as_held_out(task, trained, tmp_path):
+    ids, file = signdata.open(task).ids, tmp_path / "split.tsv"
+    write_split_file(file, {"test": ids[:8], "validation": ids[8:16], "train": ids[16:]})
+    resplit, options = Selection(split_file=file), {"system": "sign2text"}
+    run = train(task, tmp_path / "run", config=tiny(training=BRIEF), selection=resplit, **options)
+    assert evaluate(run, task, selection=resplit).ids == ids[:8]
+    with pytest.raises(SigndataError, match=r"trained on 8 of the 8 samples.*--split-file"):
+        evaluate(run, task)
+
+    config = tiny(training=BRIEF, start_from=run.path)
+    later = train(task, tmp_path / "later", config=config, **options)
+    with pytest.raises(SigndataError, match="trained on 8 of the 8"):
+        evaluate(later, task)
+    assert len(evaluate(trained, task, "train", out=tmp_path / "scores").ids) == 48
+
+
+def test_evaluate_replaces_its_own_files_and_no_others(trained, task, tmp_path):
+    (mine := tmp_path / "references.txt").write_text("mine")
+    for out, message in [(tmp_path, "references.txt already"), (mine, "is a file")]:
+        with pytest.raises(SigndataError, match=message):
+            evaluate(trained, task, out=out)
+    assert mine.read_text() == "mine"
+    evaluate(trained, task, "validation", out=tmp_path / "scores")
+    ids = evaluate(trained, task, "test", out=tmp_path / "scores").ids
+    assert (tmp_path / "scores/ids.txt").read_text().split() == ids
+
+
+def test_references_in_another_language_are_refused(trained, german):
+    with pytest.raises(SigndataError, match=r"would write en, but .* has sentences in de"):
+        evaluate(trained, german)
+
+
+def test_word_embeddings_learn_after_starting_from_a_run_without_any(task, teacher, tmp_path):
+    config = tiny(sem={"teacher": teacher}, training=BRIEF)
+    config["start_from"] = train(task, tmp_path / "sem", system="sign2sem", config=config).path
+    embeddings = []
+    for rate in (1e-2, 1e-30):
+        config["training"]["learning_rate"] = rate
+        run = train(task, tmp_path / str(rate), config=config)
+        embeddings.append(run.network().decoder.embedding.weight)
+    assert not embeddings[0].equal(embeddings[1])
 
 
 @pytest.mark.parametrize("name", ["run.json", "model.safetensors", "vocabulary.model"])

@@ -4,12 +4,13 @@ import shutil
 import numpy as np
 import pytest
 import sacrebleu
+from PIL import Image
 
 import signdata
 from signdata.errors import SigndataError
 from signdata.schema import Clip
 from signdata.translation import Translator, train
-from signdata.video import encode_frames, recording_at
+from signdata.video import encode_frames, read_frames, recording_at
 from tests.factories import make_dataset, make_sample
 from tests.translation.task import changed, tiny, write_task
 
@@ -39,7 +40,9 @@ def test_train_translate_and_evaluate(cli, task, tmp_path):
 
     narrower = cli("evaluate", run, task, "--split", "test", "--signer", "signer0")
     assert "BLEU" in narrower.out
-    assert len(list((run / "evaluations").iterdir())) == 2
+    assert cli("evaluate", run, task, "--beams", "1").status == 0
+    assert (run / "evaluations/english-test-beams1").is_dir()
+    assert len(list((run / "evaluations").iterdir())) == 3
 
 
 def test_wrong_usage_exits_with_2_and_a_missing_run_with_1(cli, task, tmp_path):
@@ -88,7 +91,7 @@ def test_a_video_is_translated_as_its_stored_features_are(cli, tmp_path):
         samples.append(make_sample(number, split=split, text=f"it is {name} today"))
         clips[samples[-1].id] = [Clip(recording_at(path))]
     data = make_dataset(tmp_path / "data", samples, clips=clips)
-    extract_features(data, FeatureSettings(model="test_efficientnet", weights="random", size=32))
+    extract_features(data, FeatureSettings("test_efficientnet", "random", fps=25, size=32))
     run = train(data, tmp_path / "run", system="sign2text", config=tiny(training={"steps": 60}))
     stored = Translator(run).translate(data)
     shutil.rmtree(data)
@@ -101,3 +104,13 @@ def test_a_video_is_translated_as_its_stored_features_are(cli, tmp_path):
     assert scores == pytest.approx([each.log_probability for each in stored], abs=0.01)
     (videos / "broken.mp4").write_bytes(b"")
     assert "broken.mp4" in cli("translate", run.path, videos / "broken.mp4").err
+    among_others = cli("translate", run.path, videos)
+    assert (len(among_others.out.splitlines()), among_others.status) == (9, 0)
+    assert "broken.mp4 is left out" in among_others.err
+
+    (tmp_path / "frames").mkdir()
+    for number, frame in enumerate(read_frames(Clip(recording_at(videos / "4.mp4")))):
+        Image.fromarray(frame).save(tmp_path / f"frames/{number}.png")
+    assert "--fps" in cli("translate", run.path, tmp_path / "frames").err
+    printed = cli("translate", run.path, tmp_path / "frames", "--fps", "25").out
+    assert printed == "frames\tit is green today\n"

@@ -8,7 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from signdata import store
 from signdata.errors import SigndataError, UsageError, some_of
@@ -17,6 +19,7 @@ from signdata.selection import Selection
 from signdata.store import Corpus
 from signdata.translation.config import Config
 from signdata.translation.data.compatibility import check_features, check_skeleton
+from signdata.translation.data.hashes import sample_hashes
 from signdata.translation.data.splicing import splice
 from signdata.translation.data.split import Split
 from signdata.translation.data.text_stream import LONGEST_LINE, Line, TextStream
@@ -81,6 +84,10 @@ class Material:
         taught = {*self.text_splits["train"].languages, *self.config.text.pretrain}
         return sorted(taught)
 
+    def training_samples(self) -> NDArray[np.int64]:
+        inherited = [self.earlier.training_samples()] if self.earlier else []
+        return np.concatenate([*inherited, *map(sample_hashes, self._parts["train"])])
+
     def identity(self) -> dict[str, Any]:
         """What the result depends on. Moving a data set changes nothing."""
         described = []
@@ -101,7 +108,7 @@ class Material:
             where = ", ".join(f"{each.path} ({each.selection.describe()})" for each in self.corpora)
             raise SigndataError(
                 f"There is no {split} sample in {where}. Select more, or make splits with "
-                "`signdata split`."
+                "`signdata split` and give its file as --split-file."
             )
         for corpus in self.corpora:
             if split not in corpus.splits:

@@ -17,7 +17,13 @@ from signdata.translation.config import Config
 from signdata.translation.data.examples import Examples
 from signdata.translation.network.frames import FrameEmbedding
 from signdata.translation.network.model import Network, Sizes
-from signdata.translation.run import TEXTS_FILE, Run, RunRecord, write_record
+from signdata.translation.run import (
+    TEXTS_FILE,
+    Run,
+    RunRecord,
+    write_record,
+    write_training_samples,
+)
 from signdata.translation.teacher import Teacher
 from signdata.translation.training.checkpoint import copy_into
 from signdata.translation.training.material import Material
@@ -56,6 +62,7 @@ def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
         atomic.write_text(folder / TEXTS_FILE, json.dumps(texts, ensure_ascii=False, indent=0))
     if teacher is not None:
         teacher.learn(teacher_sentences(material), keep=True)
+    write_training_samples(folder, material.training_samples())
     sizes = Sizes(
         input=train.inputs.width if train.inputs else 0,
         glosses=len(GlossVocabulary(material.glosses)) if material.glosses else 0,
