@@ -22,12 +22,12 @@ NAME = "simulated"
 class Simulation:
     """Strengths are standard deviations; a prototype's is one."""
 
-    width: int = 128
-    fewest_frames: int = 3
-    most_frames: int = 6
-    accent: float = 0.5
-    look: float = 1.0
-    noise: float = 2.5
+    width: int = 64
+    fewest_frames: int = 2
+    most_frames: int = 4
+    accent: float = 0.4
+    look: float = 0.5
+    noise: float = 1.0
     drift: float = 0.5
     """The noise's correlation between neighbouring frames."""
     seed: int = 0

@@ -17,36 +17,51 @@ from signdata.translation.vocabulary import normalise
 
 SEEDS = 3
 
-# No run stops early, so that all see the same batches under the same schedule.
-_DIRECT = {"batch_size": 64, "steps": 2400, "validate_every": 150, "patience": 100}
+# Smaller and shorter than the `small` preset: a run takes about a minute of one core.
+_REDUCED = {
+    "model": {
+        "width": 128,
+        "heads": 2,
+        "feed_forward": 256,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "dropout": 0,
+    },
+    "text": {"tokens": "words", "vocabulary_size": 1000},
+    "input": {"stretch": 0},
+    "machine": {"workers": 0},
+}
+_DIRECT = {"learning_rate": 5e-3, "steps": 1500, "validate_every": 150}
 _JOINED = {
-    "batch_size": 64,
+    "batch_size": 32,
+    "learning_rate": 5e-3,
     "validate_every": 500,
-    "sign2sem": {"steps": 500},
-    "sem2text": {"steps": 1000},
-    "translation": {"steps": 1500},
+    "sign2sem": {"steps": 300},
+    "sem2text": {"steps": 500},
+    "translation": {"steps": 1000, "learning_rate": 2.5e-3},
 }
 
 
-def _direct(supervise: str, **sem: object) -> dict[str, Any]:
+def _direct(supervise: str, whiten: bool = True) -> dict[str, Any]:
+    sem = {"whiten": whiten}
     return {"system": "sign2text", "supervise": supervise, "training": _DIRECT, "sem": sem}
 
 
-def _joined(system: str, memory: str, whiten: bool) -> dict[str, Any]:
-    return {"system": system, "training": _JOINED, "sem": {"memory": memory, "whiten": whiten}}
+def _joined(system: str, memory: str = "sequence", whiten: bool = True) -> dict[str, Any]:
+    sem = {"encoder_layers": 1, "memory": memory, "whiten": whiten}
+    return {"system": system, "training": _JOINED, "sem": sem}
 
 
 ARMS = {
-    "gloss": _direct("gloss"),
     "none": _direct("none"),
-    "sem": _direct("sem", whiten=True),
-    "pipeline": _joined("sign2sem2text", "sequence", whiten=True),
-    "multitask": _joined("sign2(sem+text)", "sequence", whiten=True),
-    "multitask-unwhitened": _joined("sign2(sem+text)", "sequence", whiten=False),
+    "gloss": _direct("gloss"),
+    "sem": _direct("sem"),
+    "pipeline": _joined("sign2sem2text"),
+    "multitask": _joined("sign2(sem+text)"),
+    "multitask-unwhitened": _joined("sign2(sem+text)", whiten=False),
     "sem-unwhitened": _direct("sem", whiten=False),
-    "multitask-vector": _joined("sign2(sem+text)", "vector", whiten=True),
+    "multitask-vector": _joined("sign2(sem+text)", "vector"),
     "multitask-vector-unwhitened": _joined("sign2(sem+text)", "vector", whiten=False),
-    "pipeline-vector": _joined("sign2sem2text", "vector", whiten=True),
 }
 
 
@@ -58,8 +73,7 @@ def supervision(bench: Bench) -> Iterator[Result]:
     teacher.learn((normalise(text, lowercase=True) for text in texts), keep=True)
     trials = []
     for name, arm in ARMS.items():
-        # The runs themselves fill the cores, so none gets processes to prepare its batches.
-        settings = {**arm, "sem": {**arm["sem"], "cache": cache}, "machine": {"workers": 0}}
+        settings = {**_REDUCED, **arm, "sem": {**arm["sem"], "cache": cache}}
         trials += [Trial(name, settings, seed) for seed in range(SEEDS)]
     yield from bench.each(trials)
 

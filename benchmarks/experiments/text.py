@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.experiments.trials import Bench, Result, Trial
 from signdata.translation import Translator
 
-ENSEMBLE_SEEDS = 4
+ENSEMBLE_SEEDS = 2
 
 
 def sem2text(bench: Bench) -> Iterator[Result]:
