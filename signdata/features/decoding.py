@@ -8,18 +8,18 @@ import contextvars
 import os
 import pickle
 import queue
-import subprocess
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import IO, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from signdata.errors import SigndataError
 from signdata.jobs import FatalFileError, working_on
+from signdata.jobs.child import THREAD_SETTINGS, Child, widen
 from signdata.schema import Clip
 from signdata.video import Pixels, Shown, scan_clips
 
@@ -28,9 +28,6 @@ Group = dict[str, Clip]
 
 _CHUNK_FRAMES = 16
 _CHUNKS_AHEAD = 4  # for each decoder
-_SERVE = (
-    "import sys; sys.path[:] = sys.argv[1:]; from signdata.features.decoding import serve; serve()"
-)
 
 
 class Framing(NamedTuple):
@@ -89,15 +86,15 @@ class DecoderProcess:
     def __call__(self, group: Group, framing: Framing) -> Iterator[Event]:
         unfinished = set(group)
         try:
-            pickle.dump((group, framing), self._requests)
-            self._requests.flush()
+            pickle.dump((group, framing), self._child.requests)
+            self._child.requests.flush()
             while unfinished:
-                event = pickle.load(self._events)
+                event = pickle.load(self._child.replies)
                 if isinstance(event, Finished):
                     unfinished.remove(event.id)
                 yield event
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            status = self._process.wait()
+            status = self._child.process.wait()
             if status > 0:
                 raise SigndataError(f"The decoder failed on {_name(group)}; see above.") from None
             self.close()
@@ -106,27 +103,15 @@ class DecoderProcess:
             yield from (Finished(sample, problem) for sample in group if sample in unfinished)
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        with suppress(BrokenPipeError):
-            self._requests.close()
-        self._events.close()
+        self._child.process.kill()
+        self._child.wait_and_close()
 
     def _start(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _SERVE, *map(os.fspath, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for the parent
+        self._child = Child(
+            "from signdata.features.decoding import serve; serve()",
+            os.environ | dict.fromkeys(THREAD_SETTINGS, "1"),
         )
-        self._requests = cast(IO[bytes], self._process.stdin)
-        self._events = cast(IO[bytes], self._process.stdout)
-        if sys.platform == "linux":
-            import fcntl
-
-            with suppress(PermissionError):  # past the user's allowance of pipe memory
-                fcntl.fcntl(self._events, fcntl.F_SETPIPE_SZ, 1 << 20)
+        widen(self._child.replies)
 
 
 def serve() -> None:

@@ -15,50 +15,36 @@ import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import IO, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import cloudpickle
 
+from signdata.jobs.child import THREAD_SETTINGS, Child, widen
 from signdata.jobs.faults import worker_died
 from signdata.jobs.task import Attempt
 from signdata.jobs.worker import result_of
 
 R = TypeVar("R")
 
-_START = (
-    "import sys; sys.path[:] = sys.argv[2:]; "
-    "from signdata.jobs.worker import serve; serve(int(sys.argv[1]))"
-)
-_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _CRASHES = {"SIGSEGV", "SIGABRT", "SIGFPE", "SIGILL"}
-_PIPE_BYTES = 1 << 20
 _LAST_WORDS_SECONDS = 10
 
 
-class _Worker:
+class _Worker(Child):
     def __init__(self, threads: int) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, str(os.getpid()), *map(os.fspath, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=dict.fromkeys(_THREAD_SETTINGS, str(threads)) | os.environ,
-            process_group=0,  # Ctrl-C reaches the parent alone, which ends the workers
+        super().__init__(
+            f"from signdata.jobs.worker import serve; serve({os.getpid()})",
+            dict.fromkeys(THREAD_SETTINGS, str(threads)) | os.environ,
         )
-        self._attempts = cast("IO[bytes]", self._process.stdin)
-        self._outcomes = cast("IO[bytes]", self._process.stdout)
-        if sys.platform == "linux":
-            import fcntl
-
-            with suppress(PermissionError):  # past the user's allowance of pipe memory
-                fcntl.fcntl(self._attempts, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        widen(self.requests)
 
     def perform(self, attempt: Attempt[Any]) -> bytes | None:
         """The outcome, or None if the process died."""
         try:
             # Pickling straight into the pipe writes large values with no copy in between.
-            cloudpickle.dump(attempt, self._attempts)
-            self._attempts.flush()
-            return cast("bytes", pickle.load(self._outcomes))
+            cloudpickle.dump(attempt, self.requests)
+            self.requests.flush()
+            return cast("bytes", pickle.load(self.replies))
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             self._await_end()
             return None
@@ -66,22 +52,19 @@ class _Worker:
     def _await_end(self) -> None:
         """Its pipes close before it ends, and killing it meanwhile would hide why it does."""
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_LAST_WORDS_SECONDS)
+            self.process.wait(_LAST_WORDS_SECONDS)
 
     def kill(self) -> None:
         if sys.platform == "win32":
-            self._process.kill()
+            self.process.kill()
         else:  # the group may outlive its leader, and keeps its number as long as it does
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+                os.killpg(self.process.pid, signal.SIGKILL)
 
     def close(self) -> str:
         """End the process, and say how it ended."""
         self.kill()
-        status = self._process.wait()
-        with suppress(BrokenPipeError):
-            self._attempts.close()
-        self._outcomes.close()
+        status = self.wait_and_close()
         names = {-number: number.name for number in signal.Signals}
         return names.get(status) or f"exit status {status}"
 
