@@ -27,8 +27,9 @@ def _evaluations(run: Path, corpus: Corpus) -> list[Path]:
     """Ids are unique only within a data set, so another one's translations are never shown."""
     found = sorted(run.glob(_FILES), key=lambda path: path.stat().st_mtime)  # The latest wins.
     split = f"({'|'.join(SPLITS)})"
-    # The data set, its splits, and a digest if the selection was narrower.
+    # The data set, its splits, a digest if the selection was narrower, and another search.
     name = rf"{re.escape(corpus.path.name)}-{split}(\+{split})*(-[0-9a-f]{{8}})?"
+    name += r"(-beams\d+)?(-penalty[\d.]+)?"
     if own := [path for path in found if re.fullmatch(name, path.parent.name)]:
         return own
     others = f" It has {some_of([path.parent.name for path in found])}." if found else ""

@@ -11,6 +11,7 @@ from signdata.errors import SigndataError
 from signdata.schema import Clip
 from signdata.translation import Translator, train
 from signdata.video import encode_frames, read_frames, recording_at
+from signdata.viewer.translations import read_translations
 from tests.factories import make_dataset, make_sample
 from tests.translation.task import changed, tiny, write_task
 
@@ -43,6 +44,8 @@ def test_train_translate_and_evaluate(cli, task, tmp_path):
     assert cli("evaluate", run, task, "--beams", "1").status == 0
     assert (run / "evaluations/english-test-beams1").is_dir()
     assert len(list((run / "evaluations").iterdir())) == 3
+    shutil.rmtree(run / "evaluations/english-test")
+    assert read_translations(run, test).keys() == set(ids)
 
 
 def test_wrong_usage_exits_with_2_and_a_missing_run_with_1(cli, task, tmp_path):
