@@ -181,7 +181,7 @@ def test_references_in_another_language_are_refused(trained, german):
 
 
 def test_word_embeddings_learn_after_starting_from_a_run_without_any(task, teacher, tmp_path):
-    config = tiny(sem={"teacher": teacher}, training=BRIEF)
+    config = tiny(sem={"teacher": teacher}, model={"freeze_embeddings": True}, training=BRIEF)
     config["start_from"] = train(task, tmp_path / "sem", system="sign2sem", config=config).path
     embeddings = []
     for rate in (1e-2, 1e-30):
