@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -24,6 +24,8 @@ _UNTIMED = {"avi", "mpeg", "h264", "hevc"}
 # These may begin, and seeks in them may land, in the middle of a group of pictures.
 _BROADCAST = {"mpegts", "mpeg", "h264", "hevc"}
 _SETTLING_FRAMES = 8
+# PyAV 18, the last for Python 3.11, must be told to put up with tags that are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
 
 class TimedFrame(NamedTuple):
@@ -176,7 +178,7 @@ def open_file(source: Extent | bytes, name: str) -> Iterator[VideoFile]:
                 file,
                 "r",
                 container_options={"format_whitelist": _CONTAINERS},
-                metadata_errors="replace",
+                **_ANY_TAGS,
             )
         except (av.FFmpegError, OSError) as error:
             raise VideoError(

@@ -245,3 +245,12 @@ def test_real_clips_have_the_frames_that_they_state(real_data):
         with av.open(str(path)) as container:
             stated = container.streams.video[0].frames
         assert len(read_frames(clip, size=(16, 16))) == clip.recording.info.frames == stated
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = tmp_path / "tagged.mp4"
+    write_video(path, frames=5)
+    tagged = path.read_bytes().replace(b"VideoHandler", "동영상처리기".encode("cp949"))
+    assert tagged != path.read_bytes()
+    path.write_bytes(tagged)
+    assert len(read_frames(Clip(recording_at(path)))) == 5
