@@ -71,11 +71,12 @@ class TrackWriter:
         if self._origin is None:
             self._origin = time
             self._configure(frame.width, frame.height, Colours.of(picture))
-        if frame.format.name != self._stream.pix_fmt:
-            bt709 = self._stream.codec_context.colorspace == _BT709
+        codec = self._stream.codec_context
+        if frame.format.name != codec.pix_fmt:
+            bt709 = codec.colorspace == _BT709
             frame = self._converter.reformat(
                 frame,
-                format=self._stream.pix_fmt,
+                format=codec.pix_fmt,
                 dst_colorspace=Colorspace.ITU709 if bt709 else Colorspace.ITU601,
                 dst_color_range=ColorRange.MPEG,
                 threads=1,

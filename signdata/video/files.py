@@ -44,10 +44,11 @@ class VideoFile:
         self._source = source
         self.container = container
         self.stream = streams[0]
-        check_resolution(self.stream.width, self.stream.height, name)
+        codec = self.stream.codec_context
+        check_resolution(codec.width, codec.height, name)
         # Callers decode many videos at once; and by default the decoder paints over damage.
-        self.stream.codec_context.thread_count = 1
-        self.stream.codec_context.options = {"err_detect": "crccheck+explode"}
+        codec.thread_count = 1
+        codec.options = {"err_detect": "crccheck+explode"}
         self.tick = Fraction(streams[0].time_base)
         self.timed = container.format.name not in _UNTIMED
         self.starts_anywhere = container.format.name in _BROADCAST
