@@ -15,7 +15,7 @@ def take_process() -> None:
     own_process = True
     # Records are made by the million and hold no cycles, so looking for some is nearly all waste.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # A thread that decompresses needs the interpreter only for a moment, but often.
     sys.setswitchinterval(0.0005)
     if sys.platform == "linux":
@@ -25,6 +25,12 @@ def take_process() -> None:
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
             mallopt(_M_MMAP_THRESHOLD, 32 << 20)
             mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+def _skip_last_collection() -> None:
+    # Triton's bindings would report all that was skipped as leaked, in forty lines.
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 class _NoPandas:
