@@ -62,6 +62,7 @@ ARMS = {
     "sem-unwhitened": _direct("sem", whiten=False),
     "multitask-vector": _joined("sign2(sem+text)", "vector"),
     "multitask-vector-unwhitened": _joined("sign2(sem+text)", "vector", whiten=False),
+    "pipeline-vector": _joined("sign2sem2text", "vector"),
 }
 
 

@@ -100,6 +100,7 @@ def _joined() -> Rows:
         ("pipeline", "`sign2sem2text`", "sequence", "yes"),
         ("multitask", "`sign2(sem+text)`", "sequence", "yes"),
         ("multitask-unwhitened", "`sign2(sem+text)`", "sequence", "no"),
+        ("pipeline-vector", "`sign2sem2text`", "vector", "yes"),
         ("multitask-vector", "`sign2(sem+text)`", "vector", "yes"),
         ("multitask-vector-unwhitened", "`sign2(sem+text)`", "vector", "no"),
     ):
