@@ -25,6 +25,7 @@ kept = datasets.load_from_disk(sys.argv[1]).filter(
 )
 kept.save_to_disk(sys.argv[2], num_proc=2)
 """
+EMPTY_COMMAND = "import typer; typer.run(lambda: None)"
 HASH_EVERY_FILE = """
 import hashlib, pathlib, sys
 from concurrent.futures import ThreadPoolExecutor
@@ -95,8 +96,15 @@ def _copying(folder: Path, out: Path) -> Iterator[Figure]:
     yield Figure("`verify`, whole process", ours, baseline, "s", "SHA-256 on threads")
 
 
+def _starting() -> Figure:
+    ours = seconds(lambda: harness.signdata("--help"), 5)
+    bare = seconds(lambda: harness.python("-c", EMPTY_COMMAND, "--help"), 5)
+    return Figure("`--help`, whole process", ours, bare, "s", "an empty Typer command")
+
+
 def run(scratch: Path) -> Iterator[Figure]:
     datasets.disable_progress_bars()
+    yield _starting()
     yield from _selecting(large_dataset(scratch / "many"))
     long = large_dataset(scratch / "long", samples=1500, frames=600)
     yield from _reading(long, scratch / "loose")

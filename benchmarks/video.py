@@ -1,0 +1,88 @@
+"""Reading and cutting the 720p clips, and importing simulated features (600 samples of 160 by
+1,024 values). Commands are whole processes on all cores, and their baselines scripts with a thread
+for each core. `export clips` takes two spans from each of eight clips, and ffmpeg encodes them with
+the same settings; both spend nearly all their time in x264. `features import` spools the arrays
+until it knows a type that holds them all, and flushes them to disk; its baseline holds them in
+memory.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import signdata
+from benchmarks import harness
+from benchmarks.features_inputs import clips_720p, dataset_of
+from benchmarks.harness import Figure, seconds
+from signdata.schema import Clip, Sample
+from signdata.store import write_dataset
+from signdata.video import recording_at
+
+_CUT_WITH_FFMPEG = """
+import os, subprocess, sys
+from concurrent.futures import ThreadPoolExecutor
+def cut(number, span):
+    start, end, path = span.split(",", 2)
+    encoding = ["-c:v", "libx264", "-preset", "veryfast", "-crf", "18", "-an"]
+    cutting = ["-ss", start, "-to", end, "-i", path]
+    command = ["ffmpeg", "-v", "error", *cutting, *encoding, f"{sys.argv[1]}/cut{number}.mp4"]
+    subprocess.run(command, check=True)
+list(ThreadPoolExecutor(os.cpu_count()).map(cut, range(len(sys.argv)), sys.argv[2:]))
+"""
+_IMPORT_WITH_DATASETS = """
+import pathlib, sys, datasets, numpy
+paths = sorted(pathlib.Path(sys.argv[1]).iterdir())
+columns = {"id": [p.stem for p in paths], "i3d": [numpy.load(p).astype("float16") for p in paths]}
+types = {"id": datasets.Value("string"), "i3d": datasets.Array2D((None, 1024), "float16")}
+datasets.Dataset.from_dict(columns, datasets.Features(types)).save_to_disk(sys.argv[2])
+"""
+
+
+def _with_opencv(path: Path) -> int:
+    capture, frames = cv2.VideoCapture(str(path)), []
+    while (read := capture.read())[0]:
+        frames.append(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB))
+    return len(np.stack(frames))
+
+
+def _frames(scratch: Path, paths: Sequence[Path], label: str) -> Figure:
+    count = dataset_of(scratch / "whole", paths)
+    corpus = signdata.open(scratch / "whole")
+    ours = count / seconds(lambda: [len(sample.frames()) for sample in corpus])
+    plain = count / seconds(lambda: [_with_opencv(path) for path in paths])
+    return Figure(f"`sample.frames()`, {label}", ours, plain, "frames/s", "OpenCV")
+
+
+def _clips(scratch: Path, paths: Sequence[Path]) -> Figure:
+    clips = {}
+    for number, path in enumerate(paths):
+        recording = recording_at(path, name=str(number))
+        half = (recording.info.duration or 0) / 2
+        clips |= {f"s{number}-{n}": [Clip(recording, n * half, (n + 1) * half)] for n in (0, 1)}
+    write_dataset(scratch / "spans", [Sample(id=name) for name in clips], clips=clips)
+    command = ("export", "clips", scratch / "spans", "-o", scratch / "clips")
+    ours = seconds(lambda: harness.signdata(*command))
+    spans = [f"{c.start},{c.end},{c.recording.extents[0].path}" for (c,) in clips.values()]
+    plain = seconds(lambda: harness.python("-c", _CUT_WITH_FFMPEG, scratch, *spans))
+    return Figure("`export clips`", ours, plain, "s", "ffmpeg for each span")
+
+
+def _import(scratch: Path) -> Figure:
+    (arrays := scratch / "arrays").mkdir()
+    rng, ids = np.random.default_rng(0), [f"s{number:03}" for number in range(600)]
+    for name in ids:
+        np.save(arrays / name, rng.random((160, 1024), np.float32))
+    write_dataset(scratch / "bare", [Sample(id=name) for name in ids])
+    command = ("features", "import", scratch / "bare", arrays, "--name", "i3d")
+    ours = seconds(lambda: harness.signdata(*command))
+    plain = seconds(lambda: harness.python("-c", _IMPORT_WITH_DATASETS, arrays, scratch / "saved"))
+    return Figure("`features import`", ours, plain, "s", "NumPy and `save_to_disk`")
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    label, paths = clips_720p(scratch)
+    yield _frames(scratch, paths[:12], label)
+    yield _clips(scratch, paths[:8])
+    yield _import(scratch)
