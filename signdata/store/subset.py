@@ -28,6 +28,8 @@ from signdata.store.subset_video import SubsetVideo
 from signdata.store.verifying import require_intact
 
 _BYTES_BESIDE_ARRAYS = 4096
+# Annotations have no size in the index, so only this bounds a task of rows without arrays.
+_MOST_ROWS = 10_000
 
 
 class _Table(NamedTuple):
@@ -67,7 +69,7 @@ def _row_tasks(
 ) -> Iterator[Task[Shard]]:
     sizes = table.row_bytes(corpus.folder)
     for split, rows in splits.items():
-        groups = capped(rows.tolist(), sizes.item, layout.SHARD_BYTES, len(rows))
+        groups = capped(rows.tolist(), sizes.item, layout.SHARD_BYTES, _MOST_ROWS)
         for number, group in enumerate(groups):
             path = layout.shard_path(table.folder(split), number)
             arguments = (corpus.path, table, np.array(group), out, path, split)

@@ -7,10 +7,12 @@ import sys
 import pytest
 import torch
 
+import signdata
 from signdata.errors import SigndataError
+from signdata.store import write_stream
 from signdata.translation import Run, Translator, train
 from tests.translation.interruptions import interrupt, kill_repeatedly, outcome
-from tests.translation.task import sentence, tiny
+from tests.translation.task import sentence, tiny, write_task
 
 ON_CPU = {"device": "cpu"}
 
@@ -143,3 +145,20 @@ def test_a_write_that_fails_keeps_what_was_finished(task, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     resumed = train(task, tmp_path, system="sign2text", config=tiny())
     assert [entry.step for entry in resumed.history] == [60, 120]
+
+
+def test_test_features_may_come_later_but_training_features_may_not_change(tmp_path):
+    data = write_task(tmp_path / "data")
+    corpus = signdata.open(data)
+    info, stored = corpus.features("noisy").info, {s.id: s.features["noisy"].copy() for s in corpus}
+
+    def train_without(split):
+        kept = {s.id: stored[s.id] for s in corpus if s.split != split}
+        write_stream(data, "features", info, kept.get)
+        config = tiny(training={"steps": 2}, machine=ON_CPU)
+        return train(data, tmp_path / "run", system="sign2text", config=config)
+
+    assert train_without("test").history == train_without(None).history
+    stored[corpus.ids[0]] += 1
+    with pytest.raises(SigndataError, match="with other data"):
+        train_without(None)

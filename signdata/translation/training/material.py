@@ -96,8 +96,10 @@ class Material:
             digest.update(" ".join(corpus.column("split").to_pylist()).encode())
             shards = list(corpus.manifest.shards)
             if self.features:
-                stream = store.read_stream_manifest(corpus.path, "features", self.features.name)
-                shards += stream.shards
+                # The test split's features may come later, without stopping a run from resuming.
+                used = [split for split in corpus.splits if split in ("train", "validation")]
+                stream = corpus.folder.stream("features", self.features.name)
+                shards += stream.shards.holding(corpus.select(split=used).rows)
             digest.update("".join(shard.checksum for shard in shards).encode())
             described.append({"corpus": corpus.manifest.corpus.name, "content": digest.hexdigest()})
         return {"datasets": described, "pretraining_text": self.stream and self.stream.digest}
