@@ -83,6 +83,7 @@ def _cost(*arguments: object) -> Cost:
 
 def _costs(folder: Path, count: int) -> dict[str, Cost]:
     download = write_folder(folder / "download", label_files(count))
+    os.sync()  # The conversion must not wait for its own input to reach the disk.
     dataset, cli = folder / "dataset", ("-m", "signdata_cli")
     clean = ("--one-to-one", "--no-synthetic")
     costs = {

@@ -123,12 +123,16 @@ class ShardSet:
         wanted = np.arange(len(self)) if rows is None else rows
         return [_view(batch.columns[name], local) for batch, local in self._by_batch(wanted)]
 
-    def scan(self, name: str, rows: Rows) -> Iterator[pa.Array]:
-        """The same chunks in turn. Each shard is unmapped after its own, so memory stays level."""
+    def _passing(self, rows: Rows) -> Iterator[tuple[_Batch, Rows]]:
+        """Each shard is unmapped after its own rows, so memory stays level."""
         passing = ShardSet(self.root, self.shards, self._expected_ids)
         for of_one_shard in np.split(rows, rows.searchsorted(self._starts[1:-1])):
-            yield from passing.chunks(name, of_one_shard)
+            yield from passing._by_batch(of_one_shard)
             passing._opened.clear()
+
+    def scan(self, name: str, rows: Rows) -> Iterator[pa.Array]:
+        """The same chunks, with one shard mapped at a time."""
+        return (_view(batch.columns[name], local) for batch, local in self._passing(rows))
 
     def batches(self, rows: Rows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         """The given rows, which are in ascending order, in full batches."""
@@ -136,7 +140,7 @@ class ShardSet:
             pa.RecordBatch.from_arrays(
                 [_take(batch.columns[name], local) for name in schema.names], schema=schema
             )
-            for batch, local in self._by_batch(rows)
+            for batch, local in self._passing(rows)
         )
         for group in capped(pieces, lambda piece: int(piece.nbytes), most_items=16):
             yield group[0] if len(group) == 1 else pa.concat_batches(group)

@@ -28,8 +28,6 @@ from signdata.store.subset_video import SubsetVideo
 from signdata.store.verifying import require_intact
 
 _BYTES_BESIDE_ARRAYS = 4096
-# Annotations have no size in the index, so only this bounds a task of rows without arrays.
-_MOST_ROWS = 10_000
 
 
 class _Table(NamedTuple):
@@ -55,7 +53,7 @@ class _Table(NamedTuple):
 def _copy_rows(
     source: Path, table: _Table, rows: Rows, out: Path, path: str, split: Split
 ) -> Shard:
-    folder = Folder(source)  # Afresh, so that its maps are let go with the task.
+    folder = Folder(source)
     schema = (
         stream_schema(folder.stream(table.kind, table.name).info)
         if table.kind
@@ -69,7 +67,7 @@ def _row_tasks(
 ) -> Iterator[Task[Shard]]:
     sizes = table.row_bytes(corpus.folder)
     for split, rows in splits.items():
-        groups = capped(rows.tolist(), sizes.item, layout.SHARD_BYTES, _MOST_ROWS)
+        groups = capped(rows.tolist(), sizes.item, layout.SHARD_BYTES, len(rows))
         for number, group in enumerate(groups):
             path = layout.shard_path(table.folder(split), number)
             arguments = (corpus.path, table, np.array(group), out, path, split)
