@@ -9,7 +9,10 @@ which can be decompressed side by side. Memory is the peak resident size of the 
 signdata validates every record, checksums its shards and flushes them to disk; the scripts do none
 of that. Its figures include about a second of start-up, which weighs on these inputs and not on a
 real download. PNG frames hardly compress, so inflating them is about as fast as a disk writes:
-the row for only copying the archive shows that limit.
+the row for only copying the archive shows that limit, which keeps PHOENIX under its target against
+ISA-L. The NIASL2021 folder misses its 2x too: half of its time is simdjson reading 17-digit
+numbers, and validating and storing the annotations, which the script skips, is spread over the
+rest. 7z takes more memory at full size because its read-ahead, capped at 512 MiB, is then full.
 """
 
 import os

@@ -3,8 +3,8 @@
 The label files lie in a folder. Each has about nine signs, one frame of keypoints and a text of
 two forecasts; a quarter of them share their text with another. Every step is a whole process on all
 cores. A ratio of 1 or more in samples/s means that time is linear, and a ratio of 1 in MB that
-memory is flat. Memory is the peak resident size that Linux reports. SIGNDATA_SCALE sets another
-number of samples.
+memory is flat. The main process holds the index, so its memory does grow. Memory is the peak
+resident size that Linux reports. `SIGNDATA_SCALE` sets another number of samples.
 """
 
 import os

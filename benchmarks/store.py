@@ -1,7 +1,9 @@
 """Simulated data sets: 200,000 samples with two-frame tracks for selecting, and 1,500 samples of
 600 frames (1.5 GB) for reading and copying, all in the page cache. `datasets` works on the same
 shards, batched, with only the columns it needs and no cache file to reuse. In-process rows leave
-imports out on both sides, and are the best of three.
+imports out on both sides, and are the best of three. Reading through `datasets` is bound by that
+library's row formatting; `signdata.open` and the [loaders](loading.md) go round it. `filter` also
+checks its source's checksums and flushes its output to disk.
 """
 
 import shutil

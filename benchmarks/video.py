@@ -3,7 +3,8 @@
 for each core. `export clips` takes two spans from each of eight clips, and ffmpeg encodes them with
 the same settings; both spend nearly all their time in x264. `features import` spools the arrays
 until it knows a type that holds them all, and flushes them to disk; its baseline holds them in
-memory.
+memory. `sample.frames()` decodes on one thread, so that loader workers do not compete; OpenCV uses
+every core.
 """
 
 from collections.abc import Iterator, Sequence
