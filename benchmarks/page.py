@@ -28,8 +28,8 @@ INTRODUCTION = """\
 # Performance
 
 Each row sets signdata beside a baseline, measured in the same run on the same input. A ratio above
-1 is in signdata's favour. Where the baseline is a physical limit, such as only decompressing, 1 is
-the most that can be had.
+1 is in signdata's favour. Where the baseline does only a part of the work, such as decompressing,
+or is a smaller input, a ratio near 1 is the aim.
 
 ```console
 $ make benchmarks                          # all that this machine can; rewrites this page

@@ -1,12 +1,12 @@
-"""Reading and cutting the 720p clips, and importing simulated features (600 samples of 160 by
-1,024 values). Commands are whole processes on all cores, and their baselines scripts with a thread
-for each core. `export clips` takes two spans from each of eight clips, and ffmpeg encodes them with
-the same settings; both spend nearly all their time in x264. `features import` spools the arrays
-until it knows a type that holds them all, and flushes them to disk; its baseline holds them in
-memory. `sample.frames()` decodes on one thread, so that loader workers do not compete; OpenCV uses
-every core.
+"""Reading, cutting and shrinking the 720p clips, and importing simulated features (600 samples of
+160 by 1,024 values). Commands are whole processes on all cores, and the ffmpeg scripts run a
+process for each core, with our encoder settings. `export clips` takes two spans from each of eight
+clips. `sample.frames()` decodes on one thread, so that loader workers do not compete.
+`features import` spools the arrays until it knows a type that holds them all, and flushes them to
+disk; its baseline holds them in memory.
 """
 
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,17 +20,26 @@ from benchmarks.harness import Figure, seconds
 from signdata.schema import Clip, Sample
 from signdata.store import write_dataset
 from signdata.video import recording_at
+from signdata.video.writing import FAITHFUL, SMALL
 
 _CUT_WITH_FFMPEG = """
 import os, subprocess, sys
 from concurrent.futures import ThreadPoolExecutor
 def cut(number, span):
-    start, end, path = span.split(",", 2)
-    encoding = ["-c:v", "libx264", "-preset", "veryfast", "-crf", "18", "-an"]
+    quality, start, end, path = span.split(",", 3)
+    encoding = ["-c:v", "libx264", "-preset", "veryfast", "-crf", quality, "-an"]
     cutting = ["-ss", start, "-to", end, "-i", path]
-    command = ["ffmpeg", "-v", "error", *cutting, *encoding, f"{sys.argv[1]}/cut{number}.mp4"]
+    command = ["ffmpeg", "-y", "-v", "error", *cutting, *encoding, f"{sys.argv[1]}/cut{number}.mp4"]
     subprocess.run(command, check=True)
 list(ThreadPoolExecutor(os.cpu_count()).map(cut, range(len(sys.argv)), sys.argv[2:]))
+"""
+_PROBE_WITH_OPENCV = """
+import pathlib, sys, cv2
+from concurrent.futures import ThreadPoolExecutor
+def probe(path):
+    capture = cv2.VideoCapture(str(path))
+    return path, capture.read()[0], [capture.get(each) for each in (3, 4, 5, 7)]
+print(*ThreadPoolExecutor().map(probe, pathlib.Path(sys.argv[1]).iterdir()))
 """
 _IMPORT_WITH_DATASETS = """
 import pathlib, sys, datasets, numpy
@@ -57,7 +66,7 @@ def _frames(scratch: Path, paths: Sequence[Path], label: str) -> Figure:
 
 
 def _clips(scratch: Path, paths: Sequence[Path]) -> Figure:
-    clips = {}
+    clips: dict[str, list[Clip]] = {}
     for number, path in enumerate(paths):
         recording = recording_at(path, name=str(number))
         half = (recording.info.duration or 0) / 2
@@ -65,9 +74,30 @@ def _clips(scratch: Path, paths: Sequence[Path]) -> Figure:
     write_dataset(scratch / "spans", [Sample(id=name) for name in clips], clips=clips)
     command = ("export", "clips", scratch / "spans", "-o", scratch / "clips")
     ours = seconds(lambda: harness.signdata(*command))
-    spans = [f"{c.start},{c.end},{c.recording.extents[0].path}" for (c,) in clips.values()]
+    spans = [
+        f"{FAITHFUL},{c.start},{c.end},{c.recording.extents[0].path}" for (c,) in clips.values()
+    ]
     plain = seconds(lambda: harness.python("-c", _CUT_WITH_FFMPEG, scratch, *spans))
     return Figure("`export clips`", ours, plain, "s", "ffmpeg for each span")
+
+
+def _custom(scratch: Path, paths: Sequence[Path]) -> Iterator[Figure]:
+    def convert(copies: int, mode: str) -> tuple[Path, float]:
+        (folder := scratch / mode).mkdir()
+        for number in range(copies):
+            shutil.copyfile(paths[number % len(paths)], folder / f"{number}.mp4")
+        command = ("convert", "custom", folder, "-o", scratch / f"{mode}ed", "--video", mode)
+        return folder, seconds(lambda: harness.signdata(*command))
+
+    folder, ours = convert(600, "link")
+    plain = seconds(lambda: harness.python("-c", _PROBE_WITH_OPENCV, folder))
+    baseline = "OpenCV, reading each one's header and first frame"
+    yield Figure("`convert custom`, 600 linked videos", ours, plain, "s", baseline)
+
+    folder, ours = convert(8, "compact")
+    spans = [f"{SMALL},0,3600,{path}" for path in folder.iterdir()]
+    plain = seconds(lambda: harness.python("-c", _CUT_WITH_FFMPEG, scratch, *spans))
+    yield Figure("`convert --video compact`, 8 videos", ours, plain, "s", "ffmpeg for each video")
 
 
 def _import(scratch: Path) -> Figure:
@@ -86,4 +116,5 @@ def run(scratch: Path) -> Iterator[Figure]:
     label, paths = clips_720p(scratch)
     yield _frames(scratch, paths[:12], label)
     yield _clips(scratch, paths[:8])
+    yield from _custom(scratch, paths)
     yield _import(scratch)

@@ -3,6 +3,8 @@
 import codecs
 import json
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,12 +35,13 @@ def sample_table(corpus: Corpus) -> pa.Table:
 def write_spreadsheet(
     path: Path, names: list[str], tables: Iterable[pa.Table], separator: str
 ) -> None:
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    as_cells = partial(_cells, separator=separator)
+    with replacing(path) as temporary, temporary.open("wb") as file, ThreadPoolExecutor() as pool:
         # Without the mark, Excel takes the file for the system's own encoding.
         file.write(codecs.BOM_UTF8 + f"{separator.join(names)}\n".encode())
         for table in tables:
             for batch in table.select(names).to_batches(_ROWS_AT_ONCE):
-                cells = [_cells(column, separator) for column in batch.columns]
+                cells = pool.map(as_cells, batch.columns)
                 lines = pc.binary_join_element_wise(*cells, separator)
                 file.write(_bytes(pc.binary_join_element_wise(lines, "", "\n")))
 
