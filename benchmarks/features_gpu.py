@@ -6,6 +6,12 @@ TF32 left at PyTorch's default. End to end: from the model's weights on disk to 
 with torch imported, on the 720p clips repeated. Decoding alone reads and resizes the same clips in
 one process for each core. Hardware decoding leaves its frames on the card, unscaled, so it is an
 upper bound. The error is 1 - cosine on the worst frame, against float32 timm without TF32.
+
+Both targets are missed. End to end, about 10 of our 22 seconds pass before the first batch, in
+starting half-precision kernels and recording the graph; the rest matches decoding alone, so a long
+job should come close to that. The model alone has not been profiled. The recorded run has no rows
+for `--compile`, which it was stopped before finishing, or for hardware decoding, which PyAV could
+not start on that machine.
 """
 
 import multiprocessing
@@ -32,7 +38,7 @@ from signdata.schema import Clip
 from signdata.video import Pixels, read_frames, recording_at, scan_clip
 
 _SIZE = 224, 224
-_CLIPS = 720
+_CLIPS = 240
 
 
 def machine() -> str:
@@ -86,7 +92,11 @@ def end_to_end(scratch: Path, clips: Inputs) -> Iterator[Figure]:
         "a DataLoader of OpenCV workers and eager timm",
         "2x, or the row above",
     )
-    hardware = max(_rate(_decode_on_card, paths[:96], threads) for threads in (4, cores))
+    try:
+        hardware = max(_rate(_decode_on_card, paths[:96], threads) for threads in (4, cores))
+    except av.FFmpegError as error:
+        print(f"Hardware decoding does not start here: {error}")
+        return
     yield Figure(
         "Hardware decoding alone (not used)", hardware, alone, "frames/s", "decoding alone"
     )

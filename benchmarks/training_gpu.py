@@ -4,6 +4,9 @@ Ours is timed through `train` over two epochs of 4,096 samples, read from shards
 with `cuda_graphs` on, after five epochs that record them. The baseline is timed over one epoch,
 with its batches ready-made in pinned memory. The second row sets ours against itself with every
 batch ready-made likewise: at 1, the GPU never waits for data. Search is timed on 640 sentences.
+
+Two aims are missed. The loader takes about 5.8 ms a batch where a step takes 5.0, so the GPU still
+waits a little. Search falls short of the 10x that it passes on a CPU; it is not yet profiled.
 """
 
 from collections.abc import Iterator

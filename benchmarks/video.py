@@ -1,7 +1,8 @@
 """Reading, cutting and shrinking the 720p clips, and importing simulated features (600 samples of
 160 by 1,024 values). Commands are whole processes on all cores, and the ffmpeg scripts run a
 process for each core, with our encoder settings. `export clips` takes two spans from each of eight
-clips. `sample.frames()` decodes on one thread, so that loader workers do not compete.
+clips. The eight videos for `compact` are less than one task's 64 MiB, so they use one core.
+`sample.frames()` decodes on one thread, so that loader workers do not compete.
 `features import` spools the arrays until it knows a type that holds them all, and flushes them to
 disk; its baseline holds them in memory.
 """

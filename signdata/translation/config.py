@@ -42,9 +42,9 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _true_is_no_number(cls, value: object, info: ValidationInfo) -> object:
-        if (
-            isinstance(value, bool)
-            and cls.model_fields[str(info.field_name)].annotation is not bool
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation not in (
+            bool,
+            bool | None,
         ):
             raise ValueError("this is not a setting to turn on or off")
         return value
@@ -184,8 +184,9 @@ class Machine(Settings):
     """`auto` is mixed bfloat16 where the hardware has it."""
     workers: NonNegativeInt | None = None
     """Processes that prepare batches. Unset: none for a CPU, up to eight for a GPU."""
-    cuda_graphs: bool = False
-    """Record each shape's pass once and replay it, where one process trains without CTC."""
+    cuda_graphs: bool | None = None
+    """Record each shape's pass once and replay it, where one process trains without CTC.
+    Unset: on, unless a part is pretrained, whose code may wait for the GPU mid-pass."""
     checkpoint_seconds: NonNegativeFloat = 600
     """A checkpoint is written at every validation, and at least this often."""
 
@@ -236,6 +237,11 @@ class Config(Settings):
     @property
     def uses_teacher(self) -> bool:
         return self.has_sign2sem or self.has_sem2text or self.supervise == "sem"
+
+    @property
+    def cuda_graphs(self) -> bool:
+        pretrained = self.model.pretrained or (self.has_sign2sem and self.sem.encoder != "scratch")
+        return not pretrained if self.machine.cuda_graphs is None else self.machine.cuda_graphs
 
     @property
     def supervision(self) -> Literal["none", "gloss", "sem"]:

@@ -5,7 +5,7 @@ import pytest
 
 from signdata.errors import SigndataError, UsageError
 from signdata.translation import configure
-from signdata.translation.config import Stage, System
+from signdata.translation.config import Config, Stage, System
 from signdata.translation.training.checkpoint import Progress
 from signdata.translation.training.optimiser import learning_rate
 
@@ -132,3 +132,17 @@ def test_model_folders_are_relative_to_the_file(tmp_path):
 def test_slips_are_named_before_any_work(settings, message):
     with pytest.raises(UsageError, match=message):
         configure(settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "graphed"),
+    [
+        ({"system": "sign2text"}, True),
+        ({"system": "sign2text", "machine": {"cuda_graphs": False}}, False),
+        ({"system": "sem2text", "model": {"decoder": "google-t5/t5-small"}}, False),
+        ({"system": "sign2sem", "sem": {"encoder": "teacher"}}, False),
+        ({"system": "sign2sem", "sem": {"encoder": "scratch"}}, True),
+    ],
+)
+def test_cuda_graphs_are_the_default_without_pretrained_parts(settings, graphed):
+    assert Config.model_validate(settings).cuda_graphs is graphed

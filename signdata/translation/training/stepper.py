@@ -33,7 +33,7 @@ class Stepper:
         self._losses = torch.zeros(len(LOSS_NAMES), device=device)
         # CTC reads its lengths back from the GPU, and processes wait for each other mid-pass.
         recordable = config.supervision != "gloss" and processes.count() == 1
-        self.graphed = device.type == "cuda" and config.machine.cuda_graphs and recordable
+        self.graphed = device.type == "cuda" and config.cuda_graphs and recordable
         self._pass: Callable[[Batch], None] = lambda batch: self._accumulate(batch.to(device))
         if self.graphed:
             self._pass = Graphed(self._accumulate, device)
