@@ -25,8 +25,8 @@ from typing import NamedTuple
 import signdata
 from benchmarks import convert_inputs as inputs
 from benchmarks.harness import Figure, python
+from signdata.atomic import checksum_of
 from signdata.limits import MIB
-from signdata.store.files import checksum_of
 
 _BASELINES = Path(__file__).with_name("convert_baselines.py")
 # A process starts with its parent's peak memory, so a small one stands in between.

@@ -1,5 +1,6 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and the checksum that shows they still are."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -7,17 +8,30 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+import xxhash
+
 TEMPORARY_SUFFIX = ".signdata-tmp"
+WORK = ".work"
+"""The folder that marks an output as unfinished, and holds what resuming needs."""
 
 _watcher: ContextVar[Callable[[Path], None]] = ContextVar("watcher", default=lambda path: None)
+
+
+def temporary_in(folder: Path) -> Path:
+    # Random, since a cluster may run one task twice at once.
+    return folder / f".{secrets.token_hex(8)}{TEMPORARY_SUFFIX}"
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name that becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Random, since a cluster may run one task twice at once.
-    temporary = path.with_name(f".{secrets.token_hex(8)}{TEMPORARY_SUFFIX}")
+    temporary = temporary_in(path.parent)
     try:
         yield temporary
         with temporary.open("r+b") as written:

@@ -1,12 +1,11 @@
 """An output folder that appears whole or not at all."""
 
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from signdata.atomic import TEMPORARY_SUFFIX
+from signdata.atomic import temporary_in
 from signdata.errors import SigndataError
 
 
@@ -21,7 +20,7 @@ def new_folder(out: Path) -> Iterator[Path]:
     out = out.resolve()
     # An existing folder may be a mount or the shell's own, so it is filled rather than replaced.
     existing = out.exists()
-    temporary = (out if existing else out.parent) / f".{secrets.token_hex(8)}{TEMPORARY_SUFFIX}"
+    temporary = temporary_in(out if existing else out.parent)
     temporary.mkdir(parents=True)
     try:
         yield temporary

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
-from xxhash import xxh3_64, xxh3_64_hexdigest
+from xxhash import xxh3_64_hexdigest
 
 from signdata import atomic
 from signdata.errors import SigndataError
@@ -36,7 +36,7 @@ class WrittenFile(BaseModel):
         return cls(
             path=os.path.relpath(path, folder),
             size=status.st_size,
-            checksum=_checksum(path),
+            checksum=atomic.checksum_of(path),
             changed_ns=status.st_ctime_ns,
         )
 
@@ -51,7 +51,7 @@ class WrittenFile(BaseModel):
         # coarsely, though, and a fresh file could have been touched within one tick.
         settled = time.time_ns() - self.changed_ns > _SETTLED_NANOSECONDS
         untouched = settled and status.st_ctime_ns == self.changed_ns
-        return untouched or _checksum(path) == self.checksum
+        return untouched or atomic.checksum_of(path) == self.checksum
 
 
 class _Heading(BaseModel):
@@ -157,14 +157,6 @@ def _envelope_of(function: Callable[..., Any]) -> type[BaseModel]:
         ser_json_inf_nan="constants", ser_json_bytes="base64", val_json_bytes="base64"
     )
     return create_model("Result", __config__=config, result=(returns, ...))
-
-
-def _checksum(path: Path) -> str:
-    checksum = xxh3_64()
-    with path.open("rb", buffering=0) as file:
-        while block := file.read(1 << 18):
-            checksum.update(block)
-    return checksum.hexdigest()
 
 
 def _evict(path: Path) -> None:

@@ -19,6 +19,7 @@ import filelock
 from pydantic_core import to_jsonable_python
 
 from signdata import atomic
+from signdata.atomic import WORK
 from signdata.errors import SigndataError, some_of
 from signdata.jobs.engine import Engine, Finished, Runner
 from signdata.jobs.faults import explain_os_error
@@ -29,7 +30,6 @@ R = TypeVar("R")
 
 logger = logging.getLogger(__name__)
 
-WORK = ".work"
 _OWN = {"lock", "plan.json", "receipts", "spool"}
 _LITTER = {".DS_Store", "Thumbs.db", "lost+found"}
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import unicodedata
 
-_LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git", ".ipynb_checkpoints", ".work"}
+from signdata.atomic import WORK
+
+_LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git", ".ipynb_checkpoints", WORK}
 
 
 def is_litter(name: str) -> bool:

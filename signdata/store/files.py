@@ -1,6 +1,5 @@
 """Writing Arrow and Parquet files atomically, with their checksums."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from io import RawIOBase
 from pathlib import Path
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from signdata.atomic import replacing
+from signdata.atomic import checksum_of, replacing
 from signdata.schema import Shard, Split
 from signdata.store import layout
 from signdata.store.manifests import damaged
@@ -24,11 +23,6 @@ BATCH_ROWS = 1000
 
 def digest_of(parts: Iterable[str]) -> str:
     return xxhash.xxh3_64_hexdigest("\n".join(parts).encode())
-
-
-def checksum_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def capped(

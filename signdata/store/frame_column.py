@@ -1,6 +1,6 @@
 """A column that holds a (frames, width) array in each row.
 
-It is `datasets`' Array2D, which that library reads 300 times faster than nested lists. Naming the
+It is `datasets`' Array2D, which that library reads far faster than nested lists. Naming the
 extension type in the field's metadata lets us write it without importing `datasets`.
 """
 

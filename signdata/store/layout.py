@@ -13,7 +13,6 @@ STREAM_MANIFEST = "stream.json"
 STREAM_CLIPS = "clips.json"
 """By sample id, a digest of the clip that its features were extracted from."""
 STREAM_KINDS: tuple[StreamKind, ...] = ("features", "tracks")
-WORK = ".work"
 SHARD_PATTERN = "data-*.arrow"
 
 # Large enough for a file quota, small enough to redo after a kill.

@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from signdata.atomic import write_text
+from signdata.atomic import WORK, write_text
 from signdata.errors import SigndataError, some_of
 from signdata.limits import MAX_DOCUMENT_BYTES, MIB
 from signdata.schema import FORMAT_VERSION, Manifest, StreamKind, StreamManifest, VideoManifest
@@ -51,7 +51,7 @@ def write_manifest(path: Path, manifest: BaseModel) -> None:
 def read_manifest(root: Path) -> Manifest:
     if (root / layout.MANIFEST).is_file():
         return _read(root / layout.MANIFEST, Manifest)
-    if (root / layout.WORK).is_dir():
+    if (root / WORK).is_dir():
         raise SigndataError(
             f"{root} is unfinished. Run the command that was writing it again: "
             "it continues where it stopped."
@@ -69,7 +69,7 @@ def read_manifest(root: Path) -> Manifest:
 
 def read_stream_manifest(root: Path, kind: StreamKind, name: str) -> StreamManifest:
     if name not in (names := layout.stream_names(root, kind)):
-        if (root / kind / name / layout.WORK).is_dir():
+        if (root / kind / name / WORK).is_dir():
             cure = "Their writing stopped midway: run that command again to finish it."
         else:
             cure = f"It has: {some_of(names)}."

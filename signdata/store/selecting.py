@@ -67,10 +67,9 @@ def saved_splits(folder: Folder, path: Path) -> pa.Array:
 class _Sieve:
     def __init__(self, folder: Folder, rows: Rows) -> None:
         self.folder = folder
-        self.kept = np.zeros(len(folder.index), np.bool_)
-        self.kept[rows] = True
+        self.failed = np.ones(len(folder.index), np.bool_)
+        self.failed[rows] = False
         self.undecided: dict[str, Mask] = {}
-        self.failed = np.zeros_like(self.kept)
 
     def column(self, name: str) -> pa.Array:
         """A column that only some corpora fill."""
@@ -87,7 +86,7 @@ class _Sieve:
         passed = _mask(truths)
         if truths.null_count:
             unknown = _mask(truths.is_null())
-            self.undecided[name] = unknown & self.kept | self.undecided.get(name, False)
+            self.undecided[name] = unknown | self.undecided.get(name, False)
             self.failed |= ~passed & ~unknown
         else:
             self.failed |= ~passed
@@ -103,7 +102,7 @@ class _Sieve:
         self.keep(name, pc.if_else(column.is_valid(), among, None) if column.null_count else among)
 
     def survivors(self) -> Mask:
-        kept = self.kept & ~self.failed
+        kept = ~self.failed
         for unknown in self.undecided.values():
             kept &= ~unknown
         return kept

@@ -19,13 +19,18 @@ from signdata.store.manifests import damaged
 Rows = NDArray[np.int64]
 
 
-def existing(root: Path, shard: Shard) -> Path:
-    """The shard's file, after the check that costs no reading."""
-    path = root / shard.path
+def size_fault(path: Path, shard: Shard) -> str | None:
+    """What can be told without reading the file."""
     if not path.is_file():
-        raise damaged(path, "it is missing")
-    if (size := path.stat().st_size) != shard.size:
-        raise damaged(path, f"it has {size:,} bytes, not {shard.size:,}")
+        return "it is missing"
+    size = path.stat().st_size
+    return None if size == shard.size else f"it has {size:,} bytes, not {shard.size:,}"
+
+
+def existing(root: Path, shard: Shard) -> Path:
+    path = root / shard.path
+    if fault := size_fault(path, shard):
+        raise damaged(path, fault)
     return path
 
 

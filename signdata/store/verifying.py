@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from signdata.atomic import WORK, checksum_of
 from signdata.errors import SigndataError
 from signdata.jobs.engine import available_cores
 from signdata.progress import track
 from signdata.schema import Shard
 from signdata.store import layout
-from signdata.store.files import checksum_of
 from signdata.store.folder import Folder
 from signdata.store.manifests import (
     damaged,
@@ -20,6 +20,7 @@ from signdata.store.manifests import (
     read_video_manifest,
 )
 from signdata.store.relinking import linked_files
+from signdata.store.shard_set import size_fault
 
 
 @dataclass
@@ -40,11 +41,9 @@ class Verification:
 def _fault(root: Path, shard: Shard) -> str | None:
     path = root / shard.path
     try:
-        if (size := path.stat().st_size) != shard.size:
-            return f"it has {size:,} bytes, not {shard.size:,}"
+        if fault := size_fault(path, shard):
+            return fault
         return None if checksum_of(path) == shard.checksum else "its checksum has changed"
-    except FileNotFoundError:
-        return "it is missing"
     except OSError as error:
         return f"it cannot be read ({error.strerror})"
 
@@ -88,7 +87,7 @@ def verify(folder: str | Path, workers: int | None = None) -> Verification:
     result.faults.update(_faults(root, files, workers))
     result.files, result.size = len(files), sum(file.size for file in files)
     result.unfinished = [
-        path.parent.relative_to(root).as_posix() for path in sorted(root.glob(f"*/*/{layout.WORK}"))
+        path.parent.relative_to(root).as_posix() for path in sorted(root.glob(f"*/*/{WORK}"))
     ]
     if result.faults:
         return result

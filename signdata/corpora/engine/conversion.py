@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from signdata.atomic import WORK
 from signdata.corpora.engine.history import History
 from signdata.corpora.engine.job import VIDEO_MODES, VideoMode
 from signdata.corpora.engine.run import Request, Settings, running
@@ -91,7 +92,7 @@ def _revisit(
                 return summary
     else:
         history.require_same_samples([entry for entry in read if entry])
-        if (root / layout.WORK).is_dir():  # The last run was stopped during its last steps.
+        if (root / WORK).is_dir():  # The last run was stopped during its last steps.
             with running(reader, request, settings, root, history) as run:
                 run.republish(history)
     summary = Summary(history.info, root, "unchanged").tally(read_report(root / layout.REPORT))

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+from signdata.atomic import WORK
 from signdata.errors import SigndataError
 from signdata.store import layout
 
 
 def is_dataset(path: Path) -> bool:
     """Unfinished ones too, which the store then refuses with the cure."""
-    return (path / layout.MANIFEST).exists() or (path / layout.WORK).exists()
+    return (path / layout.MANIFEST).exists() or (path / WORK).exists()
 
 
 def find_videos(path: Path) -> dict[str, Path]:
