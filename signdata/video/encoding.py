@@ -11,7 +11,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from signdata.schema import Clip
 from signdata.video.errors import VideoError
-from signdata.video.pictures import Pixels
+from signdata.video.pictures import Picture, Pixels
 from signdata.video.reading import Shown, scan_clip
 
 # Divides evenly into 23.976, 24, 25, 29.97, 30, 50, 59.94 and 60 frames a second.
@@ -21,8 +21,6 @@ RATE_WHEN_UNKNOWN = 25.0
 REPEATABLE = "cpu-independent=1"
 _BT709 = 1  # FFmpeg's code for the matrix, the primaries and the transfer curve alike
 _BT601_OR_UNTAGGED = {2, 5, 6}
-
-Picture = Pixels | av.VideoFrame
 
 
 class Colours(NamedTuple):
@@ -39,8 +37,9 @@ class Colours(NamedTuple):
 
 def picture_of(shown: Shown) -> Picture:
     """Ordinary video goes to the encoder as decoded, which is faster and loses nothing."""
-    frame = shown.decoded
-    if frame is None or frame.format.name != "yuv420p" or frame.color_range == ColorRange.JPEG:
+    if not isinstance(frame := shown.picture, av.VideoFrame):
+        return frame
+    if frame.format.name != "yuv420p" or frame.color_range == ColorRange.JPEG:
         return shown.pixels
     return frame if frame.colorspace in {_BT709, *_BT601_OR_UNTAGGED} else shown.pixels
 
@@ -61,6 +60,7 @@ class TrackWriter:
         self._stream = stream
         self._converter = VideoReformatter()
         self._origin: float | None = None
+        self._latest = -1
         self._durations: dict[int | None, int] = {}
 
     def add(self, picture: Picture, time: float, until: float) -> None:
@@ -83,8 +83,9 @@ class TrackWriter:
             )
         frame.pict_type = av.video.frame.PictureType.NONE
         frame.time_base = TICK
-        frame.pts = round((time - self._origin) / TICK)
-        self._durations[frame.pts] = round((until - self._origin) / TICK) - frame.pts
+        # Screen recorders can give two frames one time, which no muxer takes.
+        frame.pts = self._latest = max(round((time - self._origin) / TICK), self._latest + 1)
+        self._durations[frame.pts] = max(round((until - self._origin) / TICK) - frame.pts, 1)
         self._write(frame)
 
     def finish(self) -> None:

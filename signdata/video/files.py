@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import islice
 from typing import Any, NamedTuple
@@ -74,6 +74,14 @@ class VideoFile:
         for frame, _ in self._decode_from(0.0):
             return frame
         raise VideoError(f"{self.name} holds no frames.")
+
+    def first_packet_alone(self) -> av.VideoFrame | None:
+        """Its picture, if it gives a sound one. Nothing more can be decoded after this."""
+        with suppress(av.FFmpegError, OSError):
+            packet = next(self.container.demux(self.stream))
+            for frame in self.stream.decode(packet) or self.stream.decode(None):
+                return None if packet.is_corrupt or frame.is_corrupt else frame
+        return None
 
     def skips_to(self, now: float, start: float) -> bool:
         """Whether a key frame lies far enough ahead that seeking beats decoding on."""
@@ -167,7 +175,8 @@ class VideoFile:
 
 
 @contextmanager
-def open_file(source: Extent | bytes, name: str) -> Iterator[VideoFile]:
+def open_file(source: Extent | bytes, name: str, analyse: bool = True) -> Iterator[VideoFile]:
+    """To `analyse` it, FFmpeg decodes a few frames, and learns how far they are reordered."""
     with open_range(source, name) as file:
         if file.size == 0:
             raise VideoError(f"{name} is empty. Download or copy it again.")
@@ -178,6 +187,7 @@ def open_file(source: Extent | bytes, name: str) -> Iterator[VideoFile]:
             container = av.open(
                 file,
                 "r",
+                options={} if analyse else {"skip_frame": "all"},
                 container_options={"format_whitelist": _CONTAINERS},
                 **_ANY_TAGS,
             )

@@ -66,6 +66,7 @@ def read_image(extent: Extent, name: str) -> av.VideoFrame:
 
 class ImageSequence:
     rounding = 0.0
+    timed = True
 
     def __init__(self, recording: Recording) -> None:
         first = recording.extents[0]

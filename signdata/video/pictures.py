@@ -12,6 +12,7 @@ from signdata.limits import MAX_FRAME_SIDE
 from signdata.video.errors import VideoError
 
 Pixels = NDArray[np.uint8]
+Picture = Pixels | av.VideoFrame
 
 # Without the last two flags, scaling to RGB comes out one to two levels too dark.
 _BICUBIC = Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
@@ -74,17 +75,20 @@ class Renderer:
         self._crop = crop
         self._size = size
         self._first: tuple[Orientation, tuple[int, int]] | None = None
-        self._converter = VideoReformatter()
-        self._resizer = VideoReformatter()
+        self._scaler, self._resizer, self._converter = (VideoReformatter() for _ in range(3))
 
-    def __call__(self, frame: av.VideoFrame) -> Pixels:
+    def __call__(self, frame: av.VideoFrame) -> Picture:
+        """The frame itself where only its colours would change, which an encoder does not need."""
         if self._first is None:
             self._first = Orientation.of(frame), (frame.width, frame.height)
         orientation, stored_size = self._first
-        if self._size and not self._crop:
-            # Scaling straight from YUV never builds the large RGB frame.
-            return orientation.apply(_rgb(self._converter, frame, orientation.size(*self._size)))
-        pixels = orientation.apply(_rgb(self._converter, frame, stored_size))
+        if not self._crop:
+            if self._size:
+                # Scaling straight from YUV never builds the large RGB frame.
+                return orientation.apply(_rgb(self._scaler, frame, orientation.size(*self._size)))
+            if self._first == (Orientation(), (frame.width, frame.height)):
+                return frame
+        pixels = orientation.apply(_rgb(self._scaler, frame, stored_size))
         if self._crop:
             pixels = self._cut(pixels, self._crop)
         if self._size:
@@ -92,10 +96,11 @@ class Renderer:
             pixels = _rgb(self._resizer, cut, self._size)
         return pixels
 
-    def only_converts(self, frame: av.VideoFrame) -> bool:
-        """Whether rendering leaves the frame's geometry as it is."""
-        upright = self._first == (Orientation(), (frame.width, frame.height))
-        return upright and not self._crop and not self._size
+    def pixels_of(self, picture: Picture) -> Pixels:
+        """It has a scaler of its own, so one other thread may call it while this one renders."""
+        if isinstance(picture, av.VideoFrame):
+            return _rgb(self._converter, picture, (picture.width, picture.height))
+        return picture
 
     def _cut(self, pixels: Pixels, crop: Crop) -> Pixels:
         height, width = pixels.shape[:2]

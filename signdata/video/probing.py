@@ -11,27 +11,11 @@ from signdata.video.extents import describe, open_range
 from signdata.video.files import VideoFile, open_file
 from signdata.video.images import decode_image, list_frames, read_image
 from signdata.video.pictures import Orientation
-from signdata.video.truncation import broken_at
+from signdata.video.truncation import broken_at, is_mp4
 
 VIDEO_SUFFIXES = frozenset(
-    [
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".3gp",
-        ".mkv",
-        ".webm",
-        ".avi",
-        ".mpg",
-        ".mpeg",
-        ".ts",
-        ".mts",
-        ".m2ts",
-        ".wmv",
-        ".flv",
-        ".ogv",
-        ".mxf",
-    ]
+    {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts"}
+    | {".m2ts", ".wmv", ".flv", ".ogv", ".mxf"}
 )
 
 
@@ -47,24 +31,22 @@ def probe(source: Extent | bytes, name: str | None = None) -> VideoInfo:
     one where it varies.
     """
     name = name or ("The video" if isinstance(source, bytes) else describe(source))
+    with open_range(source, name) as file:
+        has_table, broken = is_mp4(file), broken_at(file)
+    if has_table:
+        with open_file(source, name, analyse=False) as video:
+            if (frames := _steady_frames(video)) and (first := video.first_packet_alone()):
+                return _file_info(first, frames, frames / video.rate)
     with open_file(source, name) as video:
         first = video.first_frame()
-        measured = _measure_table(video)
-    if measured is None:
-        with open_range(source, name) as file:
-            if (position := broken_at(file)) is not None:
-                raise VideoError(
-                    f"{name} is damaged at byte {position:,}. Download or copy it again."
-                )
-        with open_file(source, name) as video:
-            measured = _measure_packets(video)
-    frames, duration = measured
+    if broken is not None:
+        raise VideoError(f"{name} is damaged at byte {broken:,}. Download or copy it again.")
+    with open_file(source, name) as video:
+        frames, duration = _measure_packets(video)
     # Stored times are rounded, and the last frame's duration is often arbitrary.
     if abs(duration * video.rate - frames) < 0.5 or duration <= 0:
         duration = frames / video.rate
-    width, height = Orientation.of(first).size(first.width, first.height)
-    fps = float(frames / duration)
-    return VideoInfo(width=width, height=height, fps=fps, frames=frames, duration=float(duration))
+    return _file_info(first, frames, duration)
 
 
 def probe_frames(first: bytes, count: int, fps: float | None, name: str = "A frame") -> VideoInfo:
@@ -88,13 +70,19 @@ def recording_at(
     return Recording(name=name or path.name, view=view, kind="frames", extents=(extent,), info=info)
 
 
+def _file_info(first: av.VideoFrame, frames: int, duration: Fraction) -> VideoInfo:
+    width, height = Orientation.of(first).size(first.width, first.height)
+    fps = float(frames / duration)
+    return VideoInfo(width=width, height=height, fps=fps, frames=frames, duration=float(duration))
+
+
 def _frames_info(first: av.VideoFrame, count: int, fps: float | None) -> VideoInfo:
     width, height = Orientation.of(first).size(first.width, first.height)
     duration = count / fps if fps else None
     return VideoInfo(width=width, height=height, fps=fps, frames=count, duration=duration)
 
 
-def _measure_table(video: VideoFile) -> tuple[int, Fraction] | None:
+def _steady_frames(video: VideoFile) -> int | None:
     """MP4 lists every frame, so a steady one is measured without touching its packets."""
     entries = video.stream.index_entries
     if "mp4" not in video.container.format.name or not 1 < len(entries) == video.stream.frames:
@@ -103,7 +91,7 @@ def _measure_table(video: VideoFile) -> tuple[int, Fraction] | None:
         return None
     span = (entries[len(entries) - 1].timestamp - entries[0].timestamp) * video.tick
     steady = abs(span * video.rate - (len(entries) - 1)) < 0.01
-    return (len(entries), len(entries) / video.rate) if steady else None
+    return len(entries) if steady else None
 
 
 def _measure_packets(video: VideoFile) -> tuple[int, Fraction]:

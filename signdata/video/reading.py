@@ -3,11 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import av
 import numpy as np
 
 from signdata.errors import UsageError
@@ -17,21 +17,26 @@ from signdata.video.errors import VideoError
 from signdata.video.extents import describe
 from signdata.video.files import TimedFrame, VideoFile, open_file
 from signdata.video.images import ImageSequence
-from signdata.video.pictures import Crop, Pixels, Renderer
+from signdata.video.pictures import Crop, Picture, Pixels, Renderer
 
 _FLOAT_NOISE = 2e-6
 _MAX_RATE = 1000
+_FRAMES_AHEAD = 8
 
 
 class Shown(NamedTuple):
     """A frame and the clips it belongs to. A clip stands twice if a higher rate repeats it."""
 
-    pixels: Pixels
+    picture: Picture
+    """Still in its stored colours, if it needed no turning, cutting or scaling."""
     clips: list[int]
     time: float
     until: float
-    decoded: av.VideoFrame | None
-    """The same picture in its stored colours, if it needed no turning, cutting or scaling."""
+    renderer: Renderer
+
+    @property
+    def pixels(self) -> Pixels:
+        return self.renderer.pixels_of(self.picture)
 
 
 class Ended(NamedTuple):
@@ -75,15 +80,40 @@ def read_frames(
     width, height = size or (crop[2:] if crop else (info.width or 0, info.height or 0))
     frames = np.empty((0, height, width, 3), np.uint8)
     count = 0
-    for shown in scan_clip(clip, fps, crop, size):
-        for _ in shown.clips:
-            if count == len(frames):
-                # Grown in place: collecting and stacking would need the memory twice.
-                frames.resize((count + 16 + count // 8, *shown.pixels.shape), refcheck=False)
-            frames[count] = shown.pixels
-            count += 1
+
+    def store(shown: Shown) -> None:
+        nonlocal frames, count
+        pixels, end = shown.pixels, count + len(shown.clips)
+        if not count:
+            frames = _room_for(max(end, expected_frames(clip, fps) + 1), pixels, clip)
+        elif end > len(frames):
+            # Grown in place: collecting and stacking would need the memory twice.
+            frames.resize((end + 16 + end // 8, *pixels.shape), refcheck=False)
+        frames[count:end] = pixels
+        count = end
+
+    # Filling fresh memory with RGB takes as long as decoding, so the two go side by side.
+    with ThreadPoolExecutor(1) as storer:
+        storing: deque[Future[None]] = deque()
+        for shown in scan_clip(clip, fps, crop, size):
+            storing.append(storer.submit(store, shown))
+            if len(storing) > _FRAMES_AHEAD:
+                storing.popleft().result()
+        for stored in storing:
+            stored.result()
     frames.resize((count, *frames.shape[1:]), refcheck=False)
     return frames
+
+
+def _room_for(count: int, frame: Pixels, clip: Clip) -> Pixels:
+    """All at once, since NumPy asks for huge pages only then."""
+    try:
+        return np.empty((count, *frame.shape), np.uint8)
+    except MemoryError:
+        raise VideoError(
+            f"This clip of {clip.recording.name} needs {count * frame.nbytes / 1e9:,.0f} GB as RGB "
+            "frames, more than this machine has. Crop it, or lower the frame rate."
+        ) from None
 
 
 def scan_clip(
@@ -120,14 +150,15 @@ def scan_clips(
     waiting = deque(sorted(spans, key=lambda span: span.start))
     while waiting:
         playing: list[_Span] = []
-        opened = False
+        passable = False
         try:
             with _open(clips[0].recording, needs_rate=_needs_rate(clips, fps)) as video:
-                opened = True
+                passable = video.timed
                 render = Renderer(video.name, box, size)
                 yield from _play(video, clips[0].recording.info, waiting, playing, fps, render)
         except VideoError as error:
-            if not opened:
+            # A file whose frames are counted is read from its start, and so into the same damage.
+            if not passable:
                 playing.extend(waiting)
                 waiting.clear()
             for span in playing or [waiting.popleft()]:
@@ -197,8 +228,7 @@ def _play(
             for _ in range(span.take(time, until, fps, slack))
         ]
         if takers:
-            pixels = render(frame)
-            yield Shown(pixels, takers, time, until, frame if render.only_converts(frame) else None)
+            yield Shown(render(frame), takers, time, until, render)
         for span in [span for span in playing if until >= span.end - slack]:
             playing.remove(span)
             yield Ended(span.clip)

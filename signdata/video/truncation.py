@@ -17,11 +17,15 @@ _ELEMENTS = {
 _TRANSPORT_PACKET = 188
 
 
+def is_mp4(file: ByteRange) -> bool:
+    return file.read_at(4, 4) in _MP4_BOXES
+
+
 def promised_size(file: ByteRange) -> int:
     """The fewest bytes that the file's own structure calls for; 0 where it does not say."""
-    head = file.read_at(0, 3 * _TRANSPORT_PACKET)
-    if head[4:8] in _MP4_BOXES:
+    if is_mp4(file):
         return _mp4_size(file)
+    head = file.read_at(0, 3 * _TRANSPORT_PACKET)
     if head.startswith(_MATROSKA):
         return _matroska_size(file)
     if head.startswith(b"RIFF"):

@@ -15,19 +15,19 @@ from pathlib import Path
 import av
 
 from signdata.errors import SigndataError
+from signdata.jobs.child import widen
 from signdata.schema import Clip, Recording
 from signdata.video.encoding import (
     RATE_WHEN_UNKNOWN,
     REPEATABLE,
     TICK,
     Colours,
-    Picture,
     TrackWriter,
     picture_of,
     shown_between,
 )
 from signdata.video.errors import VideoError
-from signdata.video.pictures import Crop
+from signdata.video.pictures import Crop, Picture
 from signdata.video.reading import Shown, scan_clips
 
 FAITHFUL = 18  # x264's constant rate factor
@@ -126,6 +126,7 @@ class _Encoder:
         )
         assert self._process.stdin is not None
         self._pipe = self._process.stdin
+        widen(self._pipe)
         self._container = av.open(self._pipe, "w", format="nut", buffer_size=1 << 18)
         self._track = TrackWriter(self._container, "rawvideo", fps)
 

@@ -125,3 +125,14 @@ def test_limits_are_refused_before_decoding(tmp_path):
     slow = write_video(tmp_path / "b.mp4", 200, 1)
     with pytest.raises(VideoError, match="200,000 frames; the limit"):
         read_frames(clip_of(slow), fps=1000)
+
+
+def test_damage_in_an_avi_is_met_once_for_all_later_spans(tmp_path):
+    path = write_video(tmp_path / "a.avi", 100, draw=noisy)
+    recording = recording_at(path)
+    damage(path, 44)
+    clips = [Clip(recording, start / 25, (start + 10) / 25) for start in range(0, 100, 10)]
+    errors = [event.error for event in scan_clips(clips) if isinstance(event, Ended)]
+    assert errors[:3] == [None] * 3
+    assert errors[5] is not None
+    assert all(error is errors[5] for error in errors[5:])

@@ -254,3 +254,10 @@ def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
     assert tagged != path.read_bytes()
     path.write_bytes(tagged)
     assert len(read_frames(Clip(recording_at(path)))) == 5
+
+
+@pytest.mark.parametrize("stated", [1, 30, 90])
+def test_all_frames_are_read_whatever_count_was_expected(tmp_path, stated):
+    recording = recording_at(write_video(tmp_path / "a.mp4", 30))
+    info = replace(recording.info, frames=stated, duration=None)
+    assert indices(read_frames(Clip(replace(recording, info=info)))) == list(range(30))

@@ -1,6 +1,7 @@
 import shutil
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 
@@ -107,3 +108,21 @@ def test_without_the_program_the_cure_is_given(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SigndataError, match="apt install ffmpeg"):
         require_ffmpeg()
+
+
+@needs_ffmpeg
+def test_two_frames_with_one_time_are_both_written(tmp_path):
+    with (
+        av.open(str(write_video(tmp_path / "steady.webm", 20, codec="libvpx"))) as steady,
+        av.open(str(tmp_path / "a.webm"), "w") as copy,
+    ):
+        stream = copy.add_stream_from_template(steady.streams.video[0])
+        packets = [packet for packet in steady.demux() if packet.size]
+        packets[8].pts = packets[8].dts = packets[7].pts
+        for packet in packets:
+            packet.stream = stream
+            copy.mux(packet)
+    clip = clip_of(tmp_path / "a.webm")
+    for written in (encode_clip(clip), compact(clip.recording)):
+        (tmp_path / "out.mp4").write_bytes(written)
+        assert shown(tmp_path / "out.mp4") == list(range(20))
