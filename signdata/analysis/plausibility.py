@@ -10,6 +10,7 @@ from signdata.jobs import Engine, Task
 from signdata.pose import find_outliers, mask_missing
 from signdata.progress import track
 from signdata.store import Corpus
+from signdata.store.files import cut
 
 Mask = NDArray[np.bool_]
 
@@ -32,7 +33,8 @@ FINDINGS = {
     "no_point_detected": "have keypoints in which nothing was detected",
 }
 
-_SAMPLES_A_TASK = 200
+# Each task opens the data set anew, which reads every id.
+_TASK_BYTES, _TASK_SAMPLES = 256 << 20, 5000
 
 
 def _seconds(corpus: Corpus, column: str) -> NDArray[np.float64]:
@@ -78,10 +80,10 @@ def check_keypoints(corpus: Corpus, engine: Engine) -> dict[str, Mask]:
     flags = np.zeros((len(corpus), 2), dtype=bool)
 
     def tasks() -> Iterator[Task[list[tuple[bool, bool]]]]:
-        for first in range(0, len(tracked), _SAMPLES_A_TASK):
-            some = tracked[first : first + _SAMPLES_A_TASK]
-            size = 4 * corpus.manifest.skeleton.width * int(frames[some].sum())
-            yield Task(str(first), _inspect, (Corpus(corpus.folder, corpus.rows[some]),), size)
+        sizes = frames[tracked].astype(np.int64) * corpus.manifest.skeleton.width * 4
+        for run in cut(sizes, _TASK_BYTES, _TASK_SAMPLES):
+            some = Corpus(corpus.folder, corpus.rows[tracked[run]])
+            yield Task(str(run.start), _inspect, (some,), int(sizes[run].sum()))
 
     done = 0
     with track("Checking keypoints", total=len(tracked)) as advance:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from signdata.jobs import Engine, Task, per_worker
 from signdata.progress import track
 from signdata.store import Corpus, open_corpus
-from signdata.store.files import capped
 
 
 class Batch(NamedTuple):
@@ -22,13 +21,6 @@ class Batch(NamedTuple):
     size: int
     """About how many bytes that writes."""
     arguments: tuple[Any, ...]
-
-
-def cut(sizes: NDArray[np.int64], most_bytes: int, most_rows: int) -> Iterator[slice]:
-    """Consecutive runs within both caps."""
-    start = 0
-    for group in capped(sizes.tolist(), int, most_bytes, most_rows):
-        yield slice(start, start := start + len(group))
 
 
 def write_batches(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from signdata.export.batches import Batch, cut, write_batches
+from signdata.export.batches import Batch, write_batches
 from signdata.export.eaf import Media, eaf_document
 from signdata.export.elan_videos import Link, video_links
 from signdata.export.folder import new_folder
@@ -15,6 +15,7 @@ from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
 from signdata.jobs import Engine
 from signdata.store import Corpus
+from signdata.store.files import cut
 
 _MIME_TYPES = {".mp4": "video/mp4", ".mov": "video/quicktime", ".mpg": "video/mpeg"}
 _FILE_BYTES = 20_000

@@ -9,12 +9,13 @@ import pyarrow.parquet as pq
 import xxhash
 from numpy.typing import NDArray
 
-from signdata.export.batches import Batch, cut, write_batches
+from signdata.export.batches import Batch, write_batches
 from signdata.export.folder import new_folder
 from signdata.jobs import Engine
 from signdata.schema import StreamKind
 from signdata.store import Corpus, layout
 from signdata.store.card import card_config, card_text
+from signdata.store.files import cut
 from signdata.store.frame_column import frame_field
 from signdata.store.sample_rows import LIGHT_COLUMNS, PLAIN_COLUMNS
 from signdata.store.space import check_free_space

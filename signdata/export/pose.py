@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from signdata.errors import SigndataError
-from signdata.export.batches import Batch, cut, write_batches
+from signdata.export.batches import Batch, write_batches
 from signdata.export.folder import new_folder
 from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
@@ -14,6 +14,7 @@ from signdata.extras import require
 from signdata.jobs import Engine
 from signdata.pose.pose_file import pose_bytes
 from signdata.store import Corpus
+from signdata.store.files import cut
 from signdata.store.space import check_free_space
 
 logger = logging.getLogger(__name__)

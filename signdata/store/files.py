@@ -5,9 +5,11 @@ from io import RawIOBase
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
+from numpy.typing import NDArray
 
 from signdata.atomic import checksum_of, replacing
 from signdata.schema import Shard, Split
@@ -46,6 +48,13 @@ def capped(
             group, held = [], 0
     if group:
         yield group
+
+
+def cut(sizes: NDArray[np.int64], most_bytes: int, most_rows: int) -> Iterator[slice]:
+    """The groups of `capped`, as runs of positions."""
+    start = 0
+    for group in capped(sizes.tolist(), int, most_bytes, most_rows):
+        yield slice(start, start := start + len(group))
 
 
 class _HashingSink(RawIOBase):

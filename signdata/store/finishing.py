@@ -23,7 +23,7 @@ from signdata.store.card import write_card, write_disk_state
 from signdata.store.files import ParquetColumns, remove_unlisted, write_parquet
 from signdata.store.index import OPTIONAL_COLUMNS, build_index
 from signdata.store.manifests import read_manifest, read_video_manifest, write_manifest
-from signdata.store.recordings import write_video_tables
+from signdata.store.recordings import write_video_stream
 from signdata.store.sample_rows import write_sample_shard
 
 
@@ -83,9 +83,7 @@ def finish_video(
 ) -> VideoManifest:
     """Make `clips` the data set's whole video stream; `shards` hold those that were copied."""
     filled = [shard for shard in shards if shard.rows]
-    recordings, spans = write_video_tables(root, clips, filled)
-    video = VideoManifest(shards=filled, recordings=recordings, clips=spans, sources=list(sources))
-    write_manifest(root / layout.VIDEO / layout.STREAM_MANIFEST, video)
+    video = write_video_stream(root, clips, filled, sources)
     if (root / layout.MANIFEST).exists():
         manifest = read_manifest(root)
         earlier = ParquetColumns(root / layout.INDEX).table()

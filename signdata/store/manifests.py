@@ -79,6 +79,10 @@ def read_stream_manifest(root: Path, kind: StreamKind, name: str) -> StreamManif
     return _read(root / kind / name / layout.STREAM_MANIFEST, StreamManifest)
 
 
+def write_video_manifest(root: Path, video: VideoManifest) -> None:
+    write_manifest(root / layout.VIDEO / layout.STREAM_MANIFEST, video)
+
+
 def read_video_manifest(root: Path) -> VideoManifest | None:
     path = root / layout.VIDEO / layout.STREAM_MANIFEST
     return _read(path, VideoManifest) if path.is_file() else None

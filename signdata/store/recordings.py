@@ -20,7 +20,7 @@ from signdata.store.files import (
     write_row_groups,
     write_shard,
 )
-from signdata.store.manifests import damaged
+from signdata.store.manifests import damaged, write_video_manifest
 
 _INFO = {
     "width": pa.int32(),
@@ -97,10 +97,13 @@ def _recording_row(recording: Recording, copied: Mapping[Path, str]) -> dict[str
     }
 
 
-def write_video_tables(
-    root: Path, clips: Mapping[str, Iterable[Clip]], shards: Sequence[Shard]
-) -> tuple[Shard, Shard]:
-    """The recordings and the clips. `clips` is read once, so it may be lazy."""
+def write_video_stream(
+    root: Path,
+    clips: Mapping[str, Iterable[Clip]],
+    shards: Sequence[Shard],
+    sources: Sequence[dict[str, Any]],
+) -> VideoManifest:
+    """`clips` is read once, so it may be lazy."""
     tops = (root, root.absolute(), root.resolve())
     copied = {top / shard.path: shard.path for shard in shards for top in tops}
     clip_rows: list[tuple[Any, ...]] = []
@@ -121,10 +124,37 @@ def write_video_tables(
 
     groups = capped(recording_rows(), lambda row: len(row["paths"]), _EXTENTS_AT_ONCE)
     batches = (pa.RecordBatch.from_pylist(group, _RECORDINGS) for group in groups)
-    recordings = write_row_groups(root, f"{layout.VIDEO}/recordings.parquet", _RECORDINGS, batches)
+    recordings = write_recordings(root, batches)
     columns = {name: [row[at] for row in clip_rows] for at, name in enumerate(_CLIPS.names)}
-    clip_table = pa.table(columns, _CLIPS)
-    return recordings, write_parquet(root, f"{layout.VIDEO}/clips.parquet", clip_table)
+    spans = write_clips(root, pa.table(columns, _CLIPS))
+    video = VideoManifest(
+        shards=list(shards), recordings=recordings, clips=spans, sources=list(sources)
+    )
+    write_video_manifest(root, video)
+    return video
+
+
+def write_recordings(root: Path, groups: Iterable[pa.Table | pa.RecordBatch]) -> Shard:
+    return write_row_groups(root, f"{layout.VIDEO}/recordings.parquet", _RECORDINGS, groups)
+
+
+def write_clips(root: Path, clips: pa.Table) -> Shard:
+    return write_parquet(root, f"{layout.VIDEO}/clips.parquet", clips)
+
+
+def with_extents(recordings: pa.Table, changes: Mapping[str, pa.Array], linked: bool) -> pa.Table:
+    """Give every extent of the linked recordings, or of the copied ones, a new path or offset."""
+    import pyarrow.compute as pc
+
+    chosen = pc.equal(recordings["linked"], linked).combine_chunks()
+    for name, values in changes.items():
+        lists = recordings[name].combine_chunks()
+        extents = pc.replace_with_mask(
+            lists.values, chosen.take(lists.value_parent_indices()), values
+        )
+        column = pa.ListArray.from_arrays(lists.offsets, extents)
+        recordings = recordings.set_column(recordings.column_names.index(name), name, column)
+    return recordings
 
 
 class VideoStream(Mapping[str, list[Clip]]):

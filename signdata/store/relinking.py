@@ -1,20 +1,26 @@
-"""Pointing a data set again to linked video that has moved."""
+"""Pointing a data set again to linked video that has moved.
+
+Paths are plain strings here, since a `Path` for each of 200,000 files costs more than finding it.
+"""
 
 import logging
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import cache
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from signdata.errors import SigndataError
 from signdata.jobs import Workspace
-from signdata.schema import Clip, Extent
-from signdata.store.finishing import finish_video
 from signdata.store.folder import Folder
+from signdata.store.manifests import write_video_manifest
+from signdata.store.recordings import with_extents, write_recordings
 
 log = logging.getLogger(__name__)
 
@@ -22,29 +28,29 @@ log = logging.getLogger(__name__)
 class Link(NamedTuple):
     """A name is not enough to know it by: How2Sign's skeleton drawings have those of its clips."""
 
-    path: Path
+    path: str
     size: int | None
     """None for a folder of frames."""
     frames: int | None
 
-    def is_at(self, path: Path) -> bool:
+    def is_at(self, path: str) -> bool:
+        try:
+            status = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
         if self.size is not None:
-            return path.is_file() and path.stat().st_size == self.size
-        if self.frames is None or not path.is_dir():
-            return path.exists()
+            return stat.S_ISREG(status.st_mode) and status.st_size == self.size
+        if self.frames is None or not stat.S_ISDIR(status.st_mode):
+            return True
         from signdata.video import is_frame_name
 
-        names = os.listdir(path)  # noqa: PTH208 (a Path for each of a million frames is slow)
+        names = os.listdir(path)
         return len(names) == self.frames or sum(map(is_frame_name, names)) == self.frames
 
-    def find_in(self, folder: Path) -> Path | None:
-        """The longest tail of the old path that leads to it from `folder`."""
-        tails = (self.path.parts[start:] for start in range(1, len(self.path.parts)))
-        return next((path for tail in tails if self.is_at(path := folder.joinpath(*tail))), None)
-
-    def likeness(self, path: Path) -> int:
+    def likeness(self, path: str) -> int:
         """How many steps at its end `path` shares with the old one."""
-        return sum(takewhile(bool, map(eq, reversed(self.path.parts), reversed(path.parts))))
+        steps = (reversed(each.split(os.sep)) for each in (self.path, path))
+        return sum(takewhile(bool, map(eq, *steps)))
 
 
 def linked_files(folder: Folder) -> Iterator[Link]:
@@ -55,20 +61,34 @@ def linked_files(folder: Folder) -> Iterator[Link]:
             for name in ("paths", "sizes", "frames")
         )
         for paths, sizes, frames in zip(*columns, strict=True):
-            yield from (Link(Path(p), size, frames) for p, size in zip(paths, sizes, strict=True))
+            yield from (Link(path, size, frames) for path, size in zip(paths, sizes, strict=True))
 
 
-def _new_places(links: Sequence[Link], home: Path) -> dict[Path, Path]:
-    """A place that suits namesakes goes to the one whose old path is most like it, or to none."""
-    suitors: dict[Path, dict[Path, int]] = defaultdict(dict)
+def _new_places(links: Sequence[Link], home: Path) -> dict[str, str]:
+    """Each link goes by the longest tail of its old path that leads to it from `home`.
+
+    A place that suits namesakes goes to the one whose old path is most like it, or to none.
+    """
+
+    @cache
+    def folders_like(old: str) -> list[str]:
+        steps = Path(old).parts
+        tails = (home.joinpath(*steps[start:]) for start in range(1, len(steps) + 1))
+        return [str(tail) for tail in tails if tail.is_dir()]
+
+    suitors: dict[str, list[Link]] = defaultdict(list)
     for link in links:
-        if place := link.find_in(home):
-            suitors[place][link.path] = link.likeness(place)
+        folder, name = os.path.split(link.path)
+        places = (os.path.join(each, name) for each in folders_like(folder))
+        if place := next(filter(link.is_at, places), None):
+            suitors[place].append(link)
     moved = {}
-    for place, likeness in suitors.items():
-        most = max(likeness.values())
-        if len(best := [old for old in likeness if likeness[old] == most]) == 1:
-            moved[best[0]] = place
+    for place, rivals in suitors.items():
+        if len(rivals) > 1:
+            most = max(link.likeness(place) for link in rivals)
+            rivals = [link for link in rivals if link.likeness(place) == most]
+        if len({link.path for link in rivals}) == 1:
+            moved[rivals[0].path] = place
     return moved
 
 
@@ -82,19 +102,11 @@ def relink(dataset: str | Path, new_folder: str | Path) -> int:
             f"None of the linked video is in {home}. Give the folder that moved: "
             f"one of those above {links[0].path}, at its new place."
         )
-
-    def relocated(clip: Clip) -> Clip:
-        extents = tuple(
-            Extent(moved[extent.path]) if extent.path in moved else extent
-            for extent in clip.recording.extents
-        )
-        return replace(clip, recording=replace(clip.recording, extents=extents))
-
+    paths = pa.array([moved.get(link.path, link.path) for link in links], pa.string())
+    table = with_extents(folder.video.recordings.table(), {"paths": paths}, linked=True)
     with Workspace(folder.root, "relink", update=True) as work:
-        clips = {name: map(relocated, own) for name, own in folder.video.items()}
-        finish_video(
-            folder.root, clips, folder.video.manifest.shards, folder.video.manifest.sources
-        )
+        changes = {"recordings": write_recordings(folder.root, [table])}
+        write_video_manifest(folder.root, folder.video.manifest.model_copy(update=changes))
         work.finish()
     if lost := [link for link in links if link.path not in moved and not link.is_at(link.path)]:
         log.warning(

@@ -15,7 +15,7 @@ from signdata.progress import track
 from signdata.schema import Manifest, Shard, Split, StreamKind
 from signdata.store import layout
 from signdata.store.corpus import Corpus
-from signdata.store.files import capped, digest_of, write_shard
+from signdata.store.files import cut, digest_of, write_shard
 from signdata.store.finishing import publish, write_index
 from signdata.store.folder import Folder
 from signdata.store.index import TWIN_COLUMNS
@@ -67,11 +67,10 @@ def _row_tasks(
 ) -> Iterator[Task[Shard]]:
     sizes = table.row_bytes(corpus.folder)
     for split, rows in splits.items():
-        groups = capped(rows.tolist(), sizes.item, layout.SHARD_BYTES, len(rows))
-        for number, group in enumerate(groups):
+        for number, run in enumerate(cut(sizes[rows], layout.SHARD_BYTES, len(rows))):
             path = layout.shard_path(table.folder(split), number)
-            arguments = (corpus.path, table, np.array(group), out, path, split)
-            yield Task(path, _copy_rows, arguments, size=int(sizes[group].sum()))
+            arguments = (corpus.path, table, rows[run], out, path, split)
+            yield Task(path, _copy_rows, arguments, size=int(sizes[rows[run]].sum()))
 
 
 def _origin(corpus: Corpus, tables: list[_Table], splits: Mapping[Split, Rows]) -> str:
@@ -91,15 +90,16 @@ def _copy(
     engine: Engine | None,
 ) -> list[Shard]:
     """Copy all but the index and manifest, and return the sample shards."""
-    folder, video = corpus.folder, SubsetVideo(corpus)
+    folder = corpus.folder
+    video = None if folder.video is None else SubsetVideo(corpus, folder.video)
     plans = {table: list(_row_tasks(corpus, table, splits, work.folder)) for table in tables}
     planned = sum(task.size or 0 for tasks in plans.values() for task in tasks)
     if not work.resumed:
-        check_free_space(work.folder, planned + video.size)
+        check_free_space(work.folder, planned + (video.size if video else 0))
 
     # Copies get fresh checksums, which must not vouch for damaged bytes.
     read = [shard for table in tables for shard in table.shards(folder).holding(corpus.rows)]
-    require_intact(folder.root, [*read, *video.source_shards])
+    require_intact(folder.root, read + (video.source_shards if video else []))
 
     written: dict[_Table, list[Shard]] = {table: [] for table in tables}
     owners = [(table, task) for table, tasks in plans.items() for task in tasks]
@@ -112,8 +112,9 @@ def _copy(
         if kind:
             finish_stream(work.folder, kind, folder.stream(kind, name).info, shards)
             _copy_clip_digests(corpus, f"{kind}/{name}/{layout.STREAM_CLIPS}", work.folder)
-    video.write(work, engine)
-    _copy_report(corpus, video.names, work.folder)
+    if video:
+        video.write(work, engine)
+    _copy_report(corpus, video.names if video else set(), work.folder)
     return written[_Table()]
 
 

@@ -1,74 +1,91 @@
 """The video of a selection: linked recordings stay linked, and the others are copied."""
 
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from signdata.jobs import Engine, Task, Workspace
 from signdata.progress import track
-from signdata.schema import Clip, Extent, Recording, Shard
+from signdata.schema import Shard, VideoManifest
 from signdata.store import layout
 from signdata.store.corpus import Corpus
-from signdata.store.files import capped
-from signdata.store.finishing import finish_video
-from signdata.store.recordings import write_video_shard
+from signdata.store.files import cut
+from signdata.store.manifests import damaged, write_video_manifest
+from signdata.store.recordings import (
+    File,
+    VideoStream,
+    with_extents,
+    write_clips,
+    write_recordings,
+    write_video_shard,
+)
 
 
 class SubsetVideo:
-    def __init__(self, corpus: Corpus) -> None:
-        video = corpus.folder.video
-        self._clips = {name: video[name] for name in corpus.ids if name in video} if video else {}
-        used = (clip.recording for own in self._clips.values() for clip in own)
-        recordings = {(each.name, each.view): each for each in used}
-        self._copied = [each for each in recordings.values() if _size(each)]
-        paths = {extent.path for each in self._copied for extent in each.extents}
-        shards = video.manifest.shards if video else []
-        self.source_shards = [shard for shard in shards if corpus.path / shard.path in paths]
-        self.names = {name for name, _ in recordings}
-        self.size = sum(map(_size, self._copied))
+    """It works on the tables as they are stored, since PHOENIX has a million extents."""
+
+    def __init__(self, corpus: Corpus, video: VideoStream) -> None:
+        self._source = corpus.path
+        clips, recordings = video.clips.table(), video.recordings.table()
+        self._clips = clips.filter(pc.is_in(clips["id"], corpus.column("id")))
+        used = pc.is_in(_keys(recordings, "name"), _keys(self._clips, "recording"))
+        self._recordings = recordings.filter(used)
+        self._copied = self._recordings.filter(pc.invert(self._recordings["linked"]))
+        sizes = self._copied["sizes"].combine_chunks()
+        ends = np.concatenate([[0], np.cumsum(sizes.values.to_numpy())])
+        self._sizes = np.diff(ends[sizes.offsets.to_numpy()])
+        self.size = int(self._sizes.sum())
+        self.names = set(self._recordings["name"].to_pylist())
+        paths = set(pc.list_flatten(self._copied["paths"]).unique().to_pylist())
+        self.source_shards = [shard for shard in video.manifest.shards if shard.path in paths]
+        if unlisted := paths - {shard.path for shard in self.source_shards}:
+            raise damaged(video.recordings.path, f"{min(unlisted)!r} is not listed")
 
     def write(self, work: Workspace, engine: Engine | None) -> None:
-        if not self._clips:
+        if not len(self._clips):
             return
-        groups = list(capped(self._copied, _size, layout.SHARD_BYTES, len(self._copied)))
-        tasks = (
-            Task(f"video-{key}", _copy, (group, work.folder, key), sum(map(_size, group)))
-            for key, group in enumerate(groups)
-        )
-        shards, moved = [], {}
+
+        def tasks() -> Iterator[Task[tuple[Shard, list[int]]]]:
+            for key, run in enumerate(cut(self._sizes, layout.SHARD_BYTES, len(self._sizes))):
+                # Taken, since a slice would be pickled with all that it was cut from.
+                group = self._copied.take(np.arange(run.start, run.stop))
+                arguments = (self._source, group, work.folder, key)
+                yield Task(f"video-{key}", _copy, arguments, int(self._sizes[run].sum()))
+
+        shards, paths, offsets = [], [], []
         with track("Copying video", self.size, "bytes") as advance:
-            for group, (shard, offsets) in zip(groups, work.run(tasks, engine), strict=True):
-                path, places = work.folder / shard.path, iter(offsets)
-                for old in group:
-                    pairs = zip(islice(places, len(old.extents)), old.extents, strict=True)
-                    extents = tuple(Extent(path, offset, extent.size) for offset, extent in pairs)
-                    moved[old.name, old.view] = replace(old, extents=extents)
+            for shard, starts in work.run(tasks(), engine):
                 shards.append(shard)
+                paths += [shard.path] * len(starts)
+                offsets += starts
                 advance(shard.size)
-
-        def relocated(clip: Clip) -> Clip:
-            old = clip.recording
-            return replace(clip, recording=moved.get((old.name, old.view), old))
-
-        clips = {name: map(relocated, own) for name, own in self._clips.items()}
-        finish_video(work.folder, clips, shards)
-
-
-def _size(recording: Recording) -> int:
-    return sum(extent.size or 0 for extent in recording.extents)
+        places = {"paths": pa.array(paths, pa.string()), "offsets": pa.array(offsets, pa.int64())}
+        recordings = with_extents(self._recordings, places, linked=False)
+        video = VideoManifest(
+            shards=shards,
+            recordings=write_recordings(work.folder, [recordings]),
+            clips=write_clips(work.folder, self._clips),
+        )
+        write_video_manifest(work.folder, video)
 
 
-def _content(extent: Extent) -> bytes:
-    with extent.path.open("rb") as shard:
-        shard.seek(extent.offset)
-        return shard.read(extent.size)
+def _keys(table: pa.Table, name: str) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(table[name], table["view"], "\0")
 
 
-def _copy(recordings: list[Recording], out: Path, key: int) -> tuple[Shard, list[int]]:
-    files = (
-        (f"{each.name}/{number:06}" if each.kind == "frames" else each.name, _content(extent))
-        for each in recordings
-        for number, extent in enumerate(each.extents, start=1)
-    )
-    shard, extents = write_video_shard(out, key, files)
+def _files(source: Path, recordings: pa.Table) -> Iterator[File]:
+    for each in recordings.to_pylist():
+        extents = zip(each["paths"], each["offsets"], each["sizes"], strict=True)
+        for number, (path, offset, size) in enumerate(extents, start=1):
+            with (source / path).open("rb") as shard:
+                shard.seek(offset)
+                name = f"{each['name']}/{number:06}" if each["kind"] == "frames" else each["name"]
+                yield name, shard.read(size)
+
+
+def _copy(source: Path, recordings: pa.Table, out: Path, key: int) -> tuple[Shard, list[int]]:
+    shard, extents = write_video_shard(out, key, _files(source, recordings))
     return shard, [extent.offset for extent in extents]

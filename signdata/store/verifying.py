@@ -99,5 +99,6 @@ def verify(folder: str | Path, workers: int | None = None) -> Verification:
             opened.stream(kind, name)
         except SigndataError:
             result.faults[f"{kind}/{name}"] = "its ids are not this data set's"
-    result.lost_links = [link.path for link in linked_files(opened) if not link.is_at(link.path)]
+    links = linked_files(opened)
+    result.lost_links = [Path(link.path) for link in links if not link.is_at(link.path)]
     return result

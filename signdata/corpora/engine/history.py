@@ -73,7 +73,7 @@ class History:
 
     @cached_property
     def _has_lost_links(self) -> bool:
-        return not all(link.path.exists() for link in linked_files(self._corpus.folder))
+        return not all(Path(link.path).exists() for link in linked_files(self._corpus.folder))
 
     def already_read(
         self, source: Source, video: VideoMode, views: Sequence[str]
