@@ -2,10 +2,9 @@
 
 import io
 import math
-import unicodedata
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from signdata.errors import SigndataError
-from signdata.features.signjoey import read_signjoey
+from signdata.features.signjoey import is_signjoey, read_signjoey
 from signdata.features.spool import Problem, Spooled, SpoolFile, spool_file
 from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.sources import Member
@@ -35,15 +34,17 @@ class Delivery:
     problems: list[Problem] = field(default_factory=list)
 
 
-def id_in(name: str) -> str:
-    return unicodedata.normalize("NFC", PurePosixPath(name).stem)
+def id_in(path: str, ids: Container[str]) -> str:
+    """The longest end of `path` that is an id, since ids may hold slashes; else its last part."""
+    while path not in ids and "/" in path:
+        path = path.partition("/")[2]
+    return path
 
 
-def read_npy_files(members: Iterable[Member], spool: Path, key: str) -> Delivery:
+def read_npy_files(members: Iterable[tuple[str, Member]], spool: Path, key: str) -> Delivery:
     delivery = Delivery()
     with spool_file(spool, key) as file:
-        for member in members:
-            sample = id_in(member.name)
+        for sample, member in members:
             try:
                 arrival = _spool(_parse_npy(member.read()), file)
             except SigndataError as error:
@@ -58,6 +59,8 @@ def read_signjoey_file(
 ) -> Delivery:
     delivery = Delivery()
     with _open(source) as packed, spool_file(spool, key) as file:
+        if not is_signjoey(packed, name):  # such as a list of ids called ids.train
+            return delivery
 
         def keep(array: NDArray[Any]) -> Arrival | str:
             try:
@@ -66,7 +69,7 @@ def read_signjoey_file(
                 return f"{name}: {error}"
 
         for entry, arrival in read_signjoey(packed, name, keep):
-            sample = unicodedata.normalize("NFC", entry)
+            sample = id_in(entry, ids)
             if sample not in ids:
                 delivery.problems.append(surplus(sample, name))
             elif isinstance(arrival, str):

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from signdata import atomic, progress
@@ -10,12 +10,13 @@ from signdata.errors import SigndataError, some_of
 from signdata.features import networks
 from signdata.features.backends import Runtime
 from signdata.features.featurizer import recipe_for
-from signdata.features.planning import Pass, Wanted, frames_of, plan_passes, plan_tasks
+from signdata.features.planning import Pass, Wanted, fingerprint, frames_of, plan_passes, plan_tasks
 from signdata.features.settings import FeatureSettings
 from signdata.features.spool import SUFFIX, Piece, Problem
 from signdata.features.storing import (
     Summary,
     merge,
+    read_report,
     refuse_mixing,
     stored_stream,
     stream_folder,
@@ -76,7 +77,8 @@ def extract_features(
         }
         if stale:
             logger.warning("The video of %s has changed; extracting again.", some_of(stale, 3))
-        new = {sample: row for piece in _earlier_pieces(work) for sample, row in piece.rows}
+        earlier = list(_earlier_pieces(work))
+        new = {sample: row for piece in earlier for sample, row in piece.rows}
         kept = present - stale - new.keys()
         lacking = [clip for clip in wanted if clip.id not in kept and clip.id not in new]
         # Two bytes a value, held twice: as made, and then in the samples' order.
@@ -92,10 +94,11 @@ def extract_features(
             )
         merge(corpus, work, stored.info if stored else info, stored, new, stale)
         if new:
-            made_from |= {clip.id: clip.fingerprint for clip in wanted if clip.id in new}
+            made_from |= _fingerprints(corpus, new, settings.view)
             atomic.write_text(folder / layout.STREAM_CLIPS, json.dumps(made_from, sort_keys=True))
         problems.sort()
-        report = write_report(folder, problems)
+        unsolved = _unsolved(folder, earlier, settled={*corpus.ids, *new})
+        report = write_report(folder, sorted(problems + unsolved))
         work.finish()
     frames = sum(row.frames for row in new.values())
     return Summary(info, len(new), frames, len(kept), problems, report)
@@ -118,6 +121,24 @@ def _survey(corpus: Corpus, settings: FeatureSettings) -> tuple[list[Wanted], li
 
 def _has_rows(corpus: Corpus, stored: Stream | None, clip: Wanted) -> bool:
     return stored is not None and bool(stored.frame_counts[corpus.rows[clip.position]])
+
+
+def _fingerprints(corpus: Corpus, samples: Iterable[str], view: str) -> dict[str, str]:
+    """From the whole data set: a stopped run may have made samples outside this selection."""
+    video = corpus.folder.video
+    assert video is not None
+    return {
+        sample: fingerprint(clip)
+        for sample in samples
+        for clip in video[sample]
+        if clip.recording.view == view
+    }
+
+
+def _unsolved(folder: Path, earlier: Sequence[Piece], settled: set[str]) -> list[Problem]:
+    """What earlier runs found, the latest for each sample that this run has not tried."""
+    found = read_report(folder) + [problem for piece in earlier for problem in piece.problems]
+    return list({problem.id: problem for problem in found if problem.id not in settled}.values())
 
 
 def _read_fingerprints(folder: Path) -> dict[str, str]:

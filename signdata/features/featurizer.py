@@ -1,5 +1,6 @@
 """Features for single videos, made exactly as a stored set was."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -26,7 +27,8 @@ class Featurizer:
     """Turns a clip, a video file or a folder of frames into float16 (frames, width).
 
     Give the `StreamInfo` of stored features to repeat them, or settings. `weights` is needed only
-    where features came from a checkpoint file that this machine has not seen.
+    where features came from a checkpoint file that this machine has not seen; it replaces the
+    weights of settings.
     """
 
     def __init__(
@@ -39,7 +41,8 @@ class Featurizer:
             recipe = _stored_recipe(made_like)
             networks.fetch(recipe.network, weights)
         else:
-            recipe = recipe_for(made_like or FeatureSettings(weights=weights))
+            settings = made_like or FeatureSettings()
+            recipe = recipe_for(replace(settings, weights=weights or settings.weights))
         self._framing = Framing(recipe.fps, recipe.crop, recipe.network.size)
         # A translator passes on its own device, and there is no back end for Apple's.
         runtime = Runtime("cpu" if device.startswith("mps") else device, _SHORT_BATCH)

@@ -1,11 +1,8 @@
 """Add features that were made elsewhere: `.npy` files named by id, and Signjoey's pickles."""
 
-import gzip
 import logging
-import pickle
 import re
 import unicodedata
-import zlib
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -23,6 +20,7 @@ from signdata.features.arrays import (
     read_signjoey_file,
     surplus,
 )
+from signdata.features.signjoey import is_signjoey
 from signdata.features.spool import Problem
 from signdata.features.storing import (
     Summary,
@@ -63,7 +61,7 @@ def import_features(
     corpus = open_corpus(dataset)
     folder = stream_folder(corpus, name)
     paths = [Path(source).absolute() for source in sources]
-    pickles = sorted({path for path in paths if _is_gzipped_pickle(path)})
+    pickles = sorted({path for path in paths if _is_signjoey_file(path)})
     others = [path for path in paths if path not in pickles]
     opened = open_sources(others, ignore=folder) if others else []
     identity = {
@@ -105,14 +103,11 @@ def import_features(
     return Summary(info, len(new), frames, len(present - new.keys()), problems, report)
 
 
-def _is_gzipped_pickle(path: Path) -> bool:
+def _is_signjoey_file(path: Path) -> bool:
     if not path.is_file():
         return False
-    try:
-        with gzip.open(path) as file:
-            return file.read(1) == pickle.PROTO or bool(_SIGNJOEY_NAME.search(path.name))
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        return False
+    with path.open("rb") as file:
+        return is_signjoey(file, path.name)
 
 
 def _plan(
@@ -126,7 +121,7 @@ def _plan(
         arguments = source, source.name, ids, work.spool, key
         return Task(key, read_signjoey_file, arguments, size=0, local=True)
 
-    def npy(key: str, members: list[Member]) -> Task[Delivery]:
+    def npy(key: str, members: list[tuple[str, Member]]) -> Task[Delivery]:
         return Task(key, read_npy_files, (members, work.spool, key), size=0, local=True)
 
     total = sum(path.stat().st_size for path in pickles) + sum(source.size for source in sources)
@@ -135,16 +130,16 @@ def _plan(
             yield signjoey(f"pickle-{number}", path)
             advance(path.stat().st_size)
         members = (member for source in sources for member in source.members(advance))
-        group: list[Member] = []
+        group: list[tuple[str, Member]] = []
         groups = held = 0
         for number, member in enumerate(members):
             if not member.name.lower().endswith(".npy"):
                 if _SIGNJOEY_NAME.search(member.name):
                     yield signjoey(f"member-{number}", member.keep())
-            elif id_in(member.name) not in ids:
-                problems.append(surplus(id_in(member.name), member.name))
+            elif (sample := id_in(member.name[: -len(".npy")], ids)) not in ids:
+                problems.append(surplus(sample, member.name))
             else:
-                group.append(member if work.done(f"npy-{groups}") else member.keep())
+                group.append((sample, member if work.done(f"npy-{groups}") else member.keep()))
                 held += member.size
             if held >= _TASK_BYTES:
                 yield npy(f"npy-{groups}", group)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+from functools import cache
 from pathlib import Path
 
 import filelock
@@ -73,9 +74,12 @@ def exported(network: Network) -> Path | None:
         weights = fetch(network)
         require("features", "onnx", "onnxscript")
         with filelock.FileLock(path.with_suffix(".lock")):
-            if not path.exists():
+            if not path.exists() and not refused.exists():
                 _export(network, weights, path, refused)
-    return path if path.exists() else None
+    if path.exists():
+        return path
+    _warn_once_of(refused, network.model)
+    return None
 
 
 def weights_file(network: Network) -> Path:
@@ -90,8 +94,17 @@ def _export(network: Network, weights: Path, path: Path, refused: Path) -> None:
         with atomic.replacing(path) as temporary:
             timm_models.export(timm_models.load(network, weights), network.size, temporary)
     except timm_models.ExportError as error:
-        logger.warning("%s cannot be exported to ONNX; PyTorch will run it.", network.model)
         atomic.write_text(refused, str(error))
+
+
+@cache
+def _warn_once_of(refused: Path, model: str) -> None:
+    logger.warning(
+        "%s could not be exported to ONNX, so PyTorch runs it, which is slower. %s says why; "
+        "delete it to try again.",
+        model,
+        refused,
+    )
 
 
 def _identify(weights: str | Path | None) -> str | None:

@@ -28,12 +28,16 @@ class Wanted(NamedTuple):
 
     @classmethod
     def of(cls, sample: str, position: int, clip: Clip, fps: float | None) -> "Wanted":
-        name, info = clip.recording.name, clip.recording.info
-        identity = repr((name, clip.start, clip.end, info.frames, info.width, info.height))
+        name = clip.recording.name
         end = math.inf if clip.end is None else clip.end
         frames = max(1, expected_frames(clip, fps))
-        fingerprint = xxh3_64_hexdigest(identity.encode())
-        return cls(sample, position, name, clip.start or 0.0, end, frames, fingerprint)
+        return cls(sample, position, name, clip.start or 0.0, end, frames, fingerprint(clip))
+
+
+def fingerprint(clip: Clip) -> str:
+    name, info = clip.recording.name, clip.recording.info
+    identity = repr((name, clip.start, clip.end, info.frames, info.width, info.height))
+    return xxh3_64_hexdigest(identity.encode())
 
 
 Pass = list[Wanted]

@@ -1,6 +1,7 @@
 """How features are made, and the record of it that is stored with them."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -78,14 +79,14 @@ def check_name(name: str) -> str:
     return name
 
 
-def differences(stored: StreamInfo, new: StreamInfo) -> list[str]:
+def differences(stored: StreamInfo, new: StreamInfo, ignore: Container[str] = ()) -> list[str]:
     """Why two sets of features cannot share a name; empty if they can."""
     old, now = _facts(stored), _facts(new)
     keys = ["method"] if old.get("method") != now.get("method") else list(old | now)
     return [
         f"{key} was {old.get(key)} and is now {now.get(key)}"
         for key in keys
-        if old.get(key) != now.get(key)
+        if old.get(key) != now.get(key) and key not in ignore
     ]
 
 

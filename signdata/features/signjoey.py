@@ -7,6 +7,8 @@ pickles. A pickle may call anything; here it can reach only the few stand-ins be
 import gzip
 import io
 import pickle
+import re
+import unicodedata
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from signdata.limits import MAX_MEMBER_BYTES
 
 Kept = TypeVar("Kept")
 
+_PUBLISHED_NAME = re.compile(r"pami0\.(train|dev|test)$", re.IGNORECASE)
 _STORAGES = {"FloatStorage": "<f4", "HalfStorage": "<f2", "DoubleStorage": "<f8"}
 _MALFORMED = (
     *(pickle.UnpicklingError, EOFError, zlib.error, gzip.BadGzipFile, RecursionError),
@@ -88,10 +91,21 @@ class _Unpickler(pickle._Unpickler):
         return pid
 
 
+def is_signjoey(file: IO[bytes], name: str) -> bool:
+    """By its first bytes. One named like the published files counts anyhow: it is damaged."""
+    try:
+        with gzip.GzipFile(fileobj=file) as unpacked:
+            return bool(_PUBLISHED_NAME.search(name)) or unpacked.read(1) == pickle.PROTO
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return False
+    finally:
+        file.seek(0)
+
+
 def read_signjoey(
     file: IO[bytes], name: str, keep: Callable[[NDArray[Any]], Kept]
 ) -> list[tuple[str, Kept]]:
-    """The id of each entry, and what `keep` made of its tensor, which is dropped at once."""
+    """The name of each entry, and what `keep` made of its tensor, which is dropped at once."""
     kept: list[Kept] = []
 
     def rebuild(storage: _Storage, offset: int, shape: Any, strides: Any, *_: object) -> _Tensor:
@@ -115,7 +129,7 @@ def read_signjoey(
         with gzip.GzipFile(fileobj=file) as unpacked:
             entries = _Unpickler(unpacked, names).load()
             unpacked.read(1)  # The checksum is tested at the end.
-        return [(str.rpartition(e["name"], "/")[2], kept[e["sign"].number]) for e in entries]
+        return [(unicodedata.normalize("NFC", e["name"]), kept[e["sign"].number]) for e in entries]
     except _Refused as refused:
         raise SigndataError(
             f"{name} asks for {refused}, and code named in a data file is never run. A Signjoey "

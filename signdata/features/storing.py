@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -51,6 +52,16 @@ def refuse_mixing(corpus: Corpus, stored: Stream | None, new: StreamInfo) -> Non
             f"{'; '.join(found[:3])}. Choose another --name, or delete "
             f"{corpus.path / 'features' / new.name} to replace them."
         )
+
+
+def read_report(folder: Path) -> list[Problem]:
+    path, problems = folder / layout.REPORT, []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        # A damaged line must not stop the work: extracting its sample reports it afresh.
+        with suppress(ValueError, TypeError, KeyError):
+            fields = json.loads(line)
+            problems.append(Problem(*(str(fields[name]) for name in Problem._fields)))
+    return problems
 
 
 def write_report(folder: Path, problems: Sequence[Problem]) -> Path:

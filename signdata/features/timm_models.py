@@ -114,9 +114,21 @@ def export(embedder: Embedder, size: int, path: Path) -> None:
     except OSError:
         raise
     except Exception as error:  # also a model past protobuf's 2 GB
+        if _out_of_memory(error):  # no fault of the model's, and not to be remembered as one
+            raise SigndataError(
+                "Memory ran out while the model was exported to ONNX. Free some, and run again."
+            ) from error
         raise ExportError(str(error)) from error
     finally:
         chatter.setLevel(level)
+
+
+def _out_of_memory(error: BaseException | None) -> bool:
+    """The exporter wraps what it catches, and torch's allocator raises a plain RuntimeError."""
+    if error is None:
+        return False
+    own = isinstance(error, MemoryError) or "can't allocate memory" in str(error)
+    return own or _out_of_memory(error.__cause__)
 
 
 def _build(model: str, size: int | None, pretrained: bool) -> Any:

@@ -129,6 +129,30 @@ def test_local_weights_are_known_by_content(tmp_path, monkeypatch):
     assert networks.fetch(first.network, same.weights).exists()
 
 
+def test_weights_given_beside_settings_are_used(tmp_path):
+    with pytest.raises(SigndataError, match=r"absent\.pth are not a file"):
+        Featurizer(TINY, tmp_path / "absent.pth")
+
+
+def test_a_failed_export_is_told_in_later_runs_and_lack_of_memory_is_not_kept(
+    tmp_path, monkeypatch, caplog
+):
+    causes = [NotImplementedError(), MemoryError()]
+
+    def fail(*_, **__):
+        raise RuntimeError("Failed to export the model") from causes.pop()
+
+    monkeypatch.setenv("SIGNDATA_CACHE", str(tmp_path))
+    monkeypatch.setattr("torch.onnx.export", fail)
+    network = recipe_for(TINY).network
+    with pytest.raises(SigndataError, match="Memory ran out"):
+        networks.exported(network)
+    for _ in range(2):
+        assert networks.exported(network) is None
+        networks._warn_once_of.cache_clear()  # as in a new process
+    assert caplog.text.count("delete it to try again") == 2
+
+
 def test_unusable_models_are_explained(tmp_path):
     import torch
 

@@ -29,6 +29,10 @@ def shard_times(dataset):
     return {path: path.stat().st_mtime_ns for path in dataset.glob("features/*/*/*.arrow")}
 
 
+def reported(summary):
+    return [json.loads(line)["id"] for line in summary.report.read_text().splitlines()]
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_each_row_is_its_frame(dataset, workers):
     summary = extract(dataset, engine=Engine(workers=workers))
@@ -78,6 +82,29 @@ def test_a_sample_whose_video_changed_is_extracted_again(dataset):
     finish_video(dataset, clips)
     assert extract(dataset).added == 1
     assert_right(signdata.open(dataset))
+
+
+def test_work_resumed_with_another_selection_is_still_accounted_for(dataset, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    (dataset.parent / "videos/-a.mp4").write_bytes(b"")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("signdata.features.extraction.merge", stop)
+        extract(dataset, Selection(split="train"))
+    assert reported(extract(dataset, Selection(split="validation"))) == ["s001"]
+    clips = dict(signdata.open(dataset).folder.video)
+    clips["s000"] = [Clip(clips["s000"][0].recording, 1.0, 2.0)]
+    finish_video(dataset, clips)
+    assert extract(dataset, Selection(split="train")).added == 1
+    assert_right(signdata.open(dataset, ids=["s000"]))
+
+
+def test_the_report_keeps_what_other_selections_found(dataset):
+    extract(dataset, Selection(split="test"))
+    summary = extract(dataset, Selection(split="validation"))
+    assert (summary.problems, reported(summary)) == ([], ["s007"])
+    assert reported(extract(dataset, Selection(split="test"))) == ["s007"]
 
 
 def test_bad_videos_are_reported_and_tried_again_later(dataset, cli):

@@ -65,6 +65,28 @@ def test_npy_files_by_id(dataset, tmp_path, cli, packing):
     assert stored(dataset, "s009").shape == (0, 6)
 
 
+def test_a_name_alone_does_not_make_a_signjoey_file(dataset, tmp_path):
+    folder = npy_folder(tmp_path / "npy", {"s000.npy": array(0)})
+    (folder / "ids.train").write_text("s000\n")
+    archive = shutil.make_archive(tmp_path / "pami0_features", "gztar", folder)
+    for name, source in {"loose": folder, "packed": archive}.items():
+        assert import_features(dataset, [source], name).added == 1
+    (folder / "phoenix14t.pami0.dev").write_text("<html>Not found</html>")
+    with pytest.raises(SigndataError, match="Download it again"):
+        import_features(dataset, [folder], "mine")
+
+
+def test_ids_with_slashes_are_found_by_their_folders(tmp_path):
+    import torch
+
+    ids = ["clip", "day1/clip", "day2/clip"]
+    dataset = make_dataset(tmp_path / "set", [make_sample(id=id) for id in ids])
+    folder = npy_folder(tmp_path / "in", {"x/clip.npy": array(0), "x/day1/clip.npy": array(1)})
+    (folder / "a.train").write_bytes(signjoey_bytes({"day2/clip": torch.from_numpy(array(2))}))
+    assert import_features(dataset, [folder], "mine").problems == []
+    assert [len(stored(dataset, id)) for id in ids] == [3, 4, 5]
+
+
 def test_values_that_float16_would_spoil_are_kept_in_float32(dataset, tmp_path):
     small = npy_folder(tmp_path / "small", {"s000.npy": array(0)})
     large = npy_folder(tmp_path / "large", {"s009.npy": array(9) * 1e6})
@@ -136,7 +158,7 @@ def test_signjoey_files_need_neither_torch_nor_their_size_in_memory(dataset, tmp
     entries = read_signjoey(io.BytesIO(data), "a", lambda values: values.max())
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert entries[59] == ("s059", 59)
+    assert entries[59] == ("train/s059", 59)
     assert peak < 60 * 100 * 1024 * 4 / 5
     (tmp_path / "a.train").write_bytes(data)
     script = (
