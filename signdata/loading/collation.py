@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,13 +49,13 @@ def collate(
     """Copy each sample once, from its memory map into the batch, converting it on the way.
 
     `dtype=None` keeps the stored type, which halves the traffic to a GPU for float16 features.
-    Batches are padded to at least `length` frames.
+    A batch of mixed types takes the widest. Batches are padded to at least `length` frames.
     """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # only read
         samples = [torch.from_numpy(item.values) for item in items]
     if dtype is None or not samples[0].is_floating_point():
-        dtype = samples[0].dtype
+        dtype = reduce(torch.promote_types, {sample.dtype for sample in samples})
     lengths = np.array([len(item.values) for item in items])
     longest = max(length, int(lengths.max()))
     inputs = _allocate((len(items), longest, *samples[0].shape[1:]), dtype)

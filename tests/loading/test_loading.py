@@ -17,7 +17,9 @@ from signdata.loading import (  # noqa: E402
     Counts,
     FrameBatchSampler,
     GlossVocabulary,
+    Item,
     SignDataset,
+    collate,
     make_loader,
 )
 
@@ -84,6 +86,12 @@ def test_epochs_differ_resume_and_waste_little():
     for other in (epoch(4), epoch(3, seed=1)):
         assert len({*map(frozenset, first)} & {*map(frozenset, other)}) < 0.02 * len(first)
     assert lengths.sum() / sum(len(batch) * lengths[batch].max() for batch in first) > 0.93
+
+
+def test_a_batch_of_mixed_types_takes_the_widest():
+    half, full = Item(0, np.ones((1, 1), np.float16)), Item(1, np.full((1, 1), 1e5, np.float32))
+    assert collate([half, full], None).inputs.flatten().tolist() == [1, 1e5]
+    assert collate([half, half], None).inputs.dtype == torch.float16
 
 
 def test_batches_hold_the_stored_values_and_masks_from_lengths(corpus, caplog):

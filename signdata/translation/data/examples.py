@@ -84,8 +84,7 @@ class Examples:
             if round_up_to:
                 longest = min(rounded_up(longest, 16), round_up_to)
             items = [Item(index, each) for index, each in zip(indices, values, strict=True)]
-            alike = len({each.dtype for each in values}) == 1
-            inputs = collate(items, None if alike else torch.float32, longest)
+            inputs = collate(items, None, longest)
             batch.source, batch.lengths = inputs.inputs, inputs.lengths
         if self.glosses is not None:
             glosses = [self.glosses[index] for index in indices]
