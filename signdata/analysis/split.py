@@ -127,9 +127,15 @@ def _deal_texts(groups: Integers, strata: Integers, shares: Floats, rng: Generat
     stratum = strata[np.unique(groups, return_index=True)[1]]
     shuffled = rng.permutation(len(sizes))
     by_stratum = shuffled[np.argsort(stratum[shuffled], kind="stable")]
-    split = np.empty(len(sizes), dtype=np.int64)
-    for members in np.split(by_stratum, np.flatnonzero(np.diff(stratum[by_stratum])) + 1):
-        split[members] = _cut(sizes[members], shares)
+    each = np.split(by_stratum, np.flatnonzero(np.diff(stratum[by_stratum])) + 1)
+    totals = np.array([sizes[members].sum() for members in each])
+    split, owed = np.empty(len(sizes), dtype=np.int64), np.zeros(len(shares))
+    # What rounding takes from a split in one stratum, the next makes up. The large ones come last,
+    # since that changes their mix the least.
+    for number in np.lexsort((rng.random(len(each)), totals)):
+        members, total = each[number], totals[number]
+        split[members] = _cut(sizes[members], np.maximum(shares + owed / total, 0))
+        owed += shares * total - np.bincount(split[members], sizes[members], len(shares))
     return split[groups]
 
 

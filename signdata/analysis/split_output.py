@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from signdata.analysis.split import Splits
 from signdata.errors import SigndataError, UsageError
 from signdata.jobs import Engine
+from signdata.selection import Selection
 from signdata.store import Corpus, write_split_file
 from signdata.store.subset import write_subset
 
@@ -16,14 +17,14 @@ def save_splits(
     corpus: Corpus, splits: Splits, out: str | Path, engine: Engine | None = None
 ) -> None:
     """A name such as `split.tsv` gets the ids alone. Any other gets a copy of the data."""
-    out = Path(out)
+    out = Path(out).expanduser()
     if out.suffix.lower() in (".json", ".jsonl"):
         raise UsageError(f"Ids are saved as a table: name the file {out.with_suffix('.tsv')}.")
     with TemporaryDirectory() as scratch:
-        # The copy's selection, and so its data signature, shows this name.
-        ids = Path(scratch) / splits.name
+        ids_only = out.suffix.lower() in ID_SUFFIXES
+        ids = Path(scratch) / (out.name if ids_only else _recorded_name(corpus, splits))
         write_split_file(ids, splits.ids)
-        if out.suffix.lower() not in ID_SUFFIXES:
+        if not ids_only:
             write_subset(corpus.select(split_file=ids, split=list(splits.ids)), out, engine)
         elif not out.exists():
             write_split_file(out, splits.ids)
@@ -31,3 +32,11 @@ def save_splits(
             raise SigndataError(
                 f"{out} exists and is not this split. Choose another name, or delete it first."
             )
+
+
+def _recorded_name(corpus: Corpus, splits: Splits) -> str:
+    """In the copy's selection, and so its data signature, this replaces the choice of splits."""
+    if corpus.selection.split is None:
+        return splits.name
+    dealt = Selection(split=corpus.selection.split, split_file=corpus.selection.split_file)
+    return f"{splits.name}-of({dealt.describe()})"

@@ -60,6 +60,13 @@ def test_stratifying_shares_out_each_category(corpus, seed):
     assert len(rare & {*splits.ids["test"]}) == pytest.approx(len(rare) / 4, abs=2)
 
 
+@pytest.mark.parametrize("size", [1, 4, 15])
+def test_small_categories_together_meet_the_shares(tmp_path, size):
+    samples = [make_sample(n, category=f"c{n // size}", keypoints=None) for n in range(120)]
+    splits = make_splits(signdata.open(make_dataset(tmp_path, samples)), stratify=True)
+    assert [len(ids) for ids in splits.ids.values()] == pytest.approx([96, 12, 12], abs=1)
+
+
 def test_three_signers_fill_three_splits(tmp_path):
     splits = make_splits(signdata.open(make_dataset(tmp_path)), "signer")
     assert [len(signers) for signers in splits.signers.values()] == [1, 1, 1]
@@ -75,12 +82,22 @@ def test_ids_and_a_copy_give_the_same_splits(cli, corpus, tmp_path):
     assert copy.select(split="test").ids == by_ids.ids
 
 
-def test_a_saved_split_is_never_replaced(cli, corpus, tmp_path):
-    arguments = ["split", corpus.path, "-o", tmp_path / "ids.tsv"]
-    assert cli(*arguments).status == cli(*arguments).status == 0
-    saved = (tmp_path / "ids.tsv").read_bytes()
-    assert "not this split" in cli(*arguments, "--seed", 1).err
-    assert (tmp_path / "ids.tsv").read_bytes() == saved
+def test_a_copy_records_the_split_that_it_was_dealt_from(corpus, tmp_path):
+    train = corpus.select(split="train")
+    save_splits(train, make_splits(train, validation=0), tmp_path / "copy")
+    [recorded] = signdata.open(tmp_path / "copy").manifest.selections
+    assert recorded == "split=test+train,split_file=by-text-0-0.1-seed-0-of(split=train)"
+
+
+@pytest.mark.parametrize("name", ["ids.tsv", "ids.csv"])
+def test_a_saved_split_is_never_replaced(corpus, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for _ in range(2):
+        save_splits(corpus, make_splits(corpus), tmp_path / name)
+    saved = (tmp_path / name).read_bytes()
+    with pytest.raises(signdata.SigndataError, match="not this split"):
+        save_splits(corpus, make_splits(corpus, seed=1), f"~/{name}")
+    assert (tmp_path / name).read_bytes() == saved
 
 
 @pytest.mark.parametrize(
