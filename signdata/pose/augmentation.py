@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from signdata.pose.geometry import affine, body_frame, mirror
+from signdata.pose.geometry import BodyFrame, affine, body_frame, mirror
 from signdata.pose.timing import at_positions, resample
 from signdata.schema import Keypoints
 from signdata.schema.record import Record
@@ -19,9 +19,10 @@ def random_affine(
     scale: float = 0.1,
     shear: float = 0.1,
     shift: float = 0.1,
+    frame: BodyFrame | None = None,
 ) -> Keypoints:
     """About the neck, by at most `rotation` degrees and `shift` shoulder widths."""
-    centre, width = body_frame(keypoints)
+    centre, width = frame or body_frame(keypoints)
     angle = np.radians(rng.uniform(-rotation, rotation))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     stretch = np.diag(1 + rng.uniform(-scale, scale, 2))
@@ -56,8 +57,13 @@ class Augmentation(Record):
     shift: float = Field(default=0.1, ge=0)
     warp: float = Field(default=0.2, ge=0, lt=1)
 
-    def __call__(self, keypoints: Keypoints, rng: Generator) -> Keypoints:
+    def __call__(
+        self, keypoints: Keypoints, rng: Generator, frame: BodyFrame | None = None
+    ) -> Keypoints:
+        """`frame` is the neck and the shoulder width, for points that no longer show them."""
         if rng.random() < self.mirror:
-            keypoints = mirror(keypoints)
-        keypoints = random_affine(keypoints, rng, self.rotation, self.scale, self.shear, self.shift)
+            keypoints = mirror(keypoints, frame)
+        keypoints = random_affine(
+            keypoints, rng, self.rotation, self.scale, self.shear, self.shift, frame
+        )
         return random_warp(keypoints, rng, self.warp) if self.warp else keypoints

@@ -5,10 +5,14 @@ from numpy.typing import ArrayLike
 
 from signdata.errors import SigndataError
 from signdata.pose.anatomy import mirror_images, shoulders
-from signdata.schema import Keypoints
+from signdata.schema import FRONT_VIEW, Keypoints
 from signdata.schema.keypoints import FloatArray
 
 _FRAMES_MEASURED = 16
+
+BodyFrame = tuple[FloatArray, float]
+NORMALISED: BodyFrame = (np.zeros(3, np.float32), 1.0)
+"""The frame that `normalise` leaves, which holds even after the shoulders are dropped."""
 
 
 def dimensions(keypoints: Keypoints) -> int:
@@ -20,7 +24,7 @@ def measured_axes(keypoints: Keypoints) -> int:
     return 3 if keypoints.kind == "3d" else 2
 
 
-def body_frame(keypoints: Keypoints) -> tuple[FloatArray, float]:
+def body_frame(keypoints: Keypoints) -> BodyFrame:
     """The point between the shoulders and their distance, each the median over the sample.
 
     One frame for the whole sample keeps leaning and shrugging, which carry meaning. Where no
@@ -52,7 +56,7 @@ def normalise(keypoints: Keypoints) -> Keypoints:
     return keypoints.replace(values=values, width=None, height=None, camera=None)
 
 
-def project(keypoints: Keypoints, view: str = "front") -> Keypoints:
+def project(keypoints: Keypoints, view: str = FRONT_VIEW) -> Keypoints:
     """3D points as a camera's pixels, with confidence 1. Other kinds are pixels already."""
     if keypoints.kind != "3d":
         return drop_depth(keypoints)
@@ -77,17 +81,17 @@ def drop_depth(keypoints: Keypoints) -> Keypoints:
     return keypoints.replace(values=values, kind="2d", skeleton=skeleton, camera=None)
 
 
-def mirror(keypoints: Keypoints) -> Keypoints:
+def mirror(keypoints: Keypoints, frame: BodyFrame | None = None) -> Keypoints:
     """Flip left and right, and swap the points' names with them: hands, body and face.
 
     3D points flip about the camera's axis, pixels about the picture's middle, and points with no
-    picture about the signer's.
+    picture about the signer's, which is measured unless `frame` gives it.
     """
     values = keypoints.values.take(mirror_images(keypoints.skeleton), axis=1)
     if keypoints.kind == "3d":
         twice_the_axis = 0.0
     else:
-        twice_the_axis = keypoints.width or 2 * float(body_frame(keypoints)[0][0])
+        twice_the_axis = keypoints.width or 2 * float((frame or body_frame(keypoints))[0][0])
     values[..., 0] = twice_the_axis - values[..., 0]
     return keypoints.replace(values=values)
 

@@ -8,10 +8,10 @@ from signdata.errors import UsageError
 from signdata.pose.anatomy import hands, leg_points, pictured_parts
 from signdata.pose.augmentation import Augmentation
 from signdata.pose.cleaning import fill_gaps, mask_missing, mask_outliers
-from signdata.pose.geometry import drop_depth, normalise, project
+from signdata.pose.geometry import NORMALISED, drop_depth, normalise, project
 from signdata.pose.parts import reduce_skeleton, select_parts
 from signdata.pose.timing import resample
-from signdata.schema import Keypoints, Skeleton
+from signdata.schema import FRONT_VIEW, Keypoints, Skeleton
 from signdata.schema.keypoints import FloatArray
 from signdata.schema.record import Record
 
@@ -44,7 +44,7 @@ class KeypointPipeline(Record):
     ) -> FloatArray:
         """Keypoints of unknown rate keep their frames."""
         keypoints = mask_outliers(mask_missing(keypoints, self.min_confidence))
-        has_camera = keypoints.camera is not None and "front" in keypoints.camera.projections
+        has_camera = keypoints.camera is not None and FRONT_VIEW in keypoints.camera.projections
         keypoints = normalise(project(keypoints) if has_camera else drop_depth(keypoints))
         keypoints = select_parts(keypoints, *self._choice(keypoints.skeleton))
         keypoints = fill_gaps(keypoints, self.max_gap)
@@ -53,7 +53,7 @@ class KeypointPipeline(Record):
         if augment is not None:
             if rng is None:
                 raise UsageError("Augmenting needs a generator: pass rng=np.random.default_rng(0).")
-            keypoints = augment(keypoints, rng)
+            keypoints = augment(keypoints, rng, NORMALISED)
         return self._flatten(keypoints)
 
     def _choice(self, skeleton: Skeleton) -> tuple[tuple[str, ...], frozenset[str]]:

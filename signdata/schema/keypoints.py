@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
 
+from signdata.schema.media import FRONT_VIEW
 from signdata.schema.openpose import OPENPOSE_137
 from signdata.schema.record import Record
 from signdata.schema.skeleton import Skeleton
@@ -30,7 +31,7 @@ class Camera(Record):
     projections: dict[str, tuple[float, ...]]
     """For each view, the row-major 3x4 matrix that takes 3D keypoints to its pixels."""
 
-    def projection(self, view: str = "front") -> NDArray[np.float64]:
+    def projection(self, view: str = FRONT_VIEW) -> NDArray[np.float64]:
         return np.array(self.projections[view]).reshape(3, 4)
 
 

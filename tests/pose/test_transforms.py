@@ -171,6 +171,15 @@ def test_augmentation_follows_its_generator_and_keeps_the_length():
     assert KeypointPipeline.model_validate_json(pipeline.model_dump_json()) == pipeline
 
 
+def test_augmentation_keeps_to_the_shoulders_when_the_body_is_left_out():
+    hands = ("left_hand", "right_hand")
+    alone, with_body = (
+        KeypointPipeline(parts=parts)(signer(), None, Augmentation(mirror=1), rng())
+        for parts in (hands, (*hands, "body"))
+    )
+    assert_allclose(alone, with_body[:, : alone.shape[1]], atol=1e-5)
+
+
 def test_2d_and_3d_give_the_same_input():
     half_size = pose.affine(pose.project(signer()), [[0.5, 0, 0], [0, 0.5, 0]])
     assert_allclose(KeypointPipeline()(signer()), KeypointPipeline()(half_size), atol=1e-5)
