@@ -57,4 +57,5 @@ def _in_worker(write: Callable[..., None], path: Path, batch: Batch) -> int:
 
 def _write(write: Callable[..., None], corpus: Corpus, batch: Batch) -> int:
     write(Corpus(corpus.folder, batch.rows), *batch.arguments)
+    corpus.folder.unmap()
     return len(batch.rows)

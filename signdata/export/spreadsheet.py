@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from signdata.atomic import replacing
 from signdata.store import Corpus
+from signdata.store.files import as_array
 from signdata.store.formula_guard import FORMULA
 
 SAMPLE_TABLE = "samples.csv"
@@ -28,8 +29,9 @@ _ROWS_AT_ONCE = 20_000
 
 def sample_table(corpus: Corpus) -> pa.Table:
     """The columns that `convert custom` reads."""
-    columns = {name: corpus.column(name).combine_chunks() for name in SAMPLE_COLUMNS}
-    return pa.table(columns | {"glosses": _gloss_cells(columns["glosses"])})
+    table = corpus.columns(SAMPLE_COLUMNS)
+    cells = _gloss_cells(as_array(table["glosses"]))
+    return table.set_column(SAMPLE_COLUMNS.index("glosses"), "glosses", cells)
 
 
 def write_spreadsheet(

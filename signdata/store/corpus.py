@@ -1,6 +1,6 @@
 """A selection of a stored data set's samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -84,7 +84,11 @@ class Corpus:
 
     @cached_property
     def index(self) -> pa.Table:
-        names = self.folder.index.names
+        return self.columns(self.folder.index.names)
+
+    def columns(self, names: Sequence[str]) -> pa.Table:
+        """Several columns of the index."""
+        self.folder.index.read(names)
         return pa.Table.from_arrays([self.column(name) for name in names], names=names)
 
     def _index_column(self, name: str) -> pa.Array:

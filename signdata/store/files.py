@@ -1,6 +1,6 @@
 """Writing Arrow and Parquet files atomically, with their checksums."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import RawIOBase
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -139,14 +139,23 @@ class ParquetColumns:
 
     def __getitem__(self, name: str) -> pa.Array:
         if name not in self._read:
-            try:
-                column = self._file.read([name], use_threads=False)[name]
-            except (pa.ArrowException, OSError, KeyError) as error:
-                raise damaged(self.path, error) from None
-            self._read[name] = (
-                column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-            )
+            self.read([name])
         return self._read[name]
 
+    def read(self, names: Sequence[str]) -> None:
+        """Several columns are decoded side by side."""
+        if wanted := [name for name in names if name not in self._read]:
+            try:
+                table = self._file.read(wanted, use_threads=len(wanted) > 1)
+                self._read |= {name: as_array(table[name]) for name in wanted}
+            except (pa.ArrowException, OSError, KeyError) as error:
+                raise damaged(self.path, error) from None
+
     def table(self) -> pa.Table:
+        self.read(self.names)
         return pa.Table.from_arrays([self[name] for name in self.names], names=self.names)
+
+
+def as_array(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy even a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -51,6 +51,10 @@ class Folder:
             self._streams[kind, name] = Stream(self.root, kind, name, self.index["id"])
         return self._streams[kind, name]
 
+    def unmap(self) -> None:
+        for shards in (self.samples, *(stream.shards for stream in [*self._streams.values()])):
+            shards.unmap()
+
     def clips(self, row: int) -> dict[str, Clip]:
         clips = self.video.get(self.index["id"][row].as_py(), []) if self.video else []
         return {clip.recording.view: clip for clip in clips}

@@ -93,8 +93,12 @@ class ShardSet:
         ):
             raise damaged(path, "its ids are not those of the index")
         starts = list(accumulate((batch.num_rows for batch in batches), initial=start))
-        self._opened[number] = starts, [_Batch(path, batch) for batch in batches]
-        return self._opened[number]
+        self._opened[number] = opened = starts, [_Batch(path, batch) for batch in batches]
+        return opened
+
+    def unmap(self) -> None:
+        """Pages once read count as a process's memory until then. Arrays in use stay valid."""
+        self._opened.clear()
 
     def _locate(self, row: int) -> tuple[_Batch, int, int]:
         """The batch that holds a row, and the rows at which it starts and ends."""
@@ -133,7 +137,7 @@ class ShardSet:
         passing = ShardSet(self.root, self.shards, self._expected_ids)
         for of_one_shard in np.split(rows, rows.searchsorted(self._starts[1:-1])):
             yield from passing._by_batch(of_one_shard)
-            passing._opened.clear()
+            passing.unmap()
 
     def scan(self, name: str, rows: Rows) -> Iterator[pa.Array]:
         """The same chunks, with one shard mapped at a time."""
