@@ -11,7 +11,8 @@ from signdata.video.encoding import RATE_WHEN_UNKNOWN
 from signdata.viewer.poses import drawable, pose_payload
 
 VideoSource = Callable[[str, Clip], dict[str, Any]]
-"""Says where the page finds the video of a view: `url` or `data`, and the span's `start` there."""
+"""Says where the page finds the video of a view: `url` or `data`, and the span's `start` there.
+It may count the span's `frames`, which otherwise follow from the duration."""
 
 _SLACK_SECONDS = 0.25
 _SLACK_SHARE = 0.02

@@ -13,7 +13,7 @@ from signdata.schema import Clip, Extent
 from signdata.store import Corpus
 from signdata.viewer.catalogue import Catalogue, page_holding
 from signdata.viewer.payload import corpus_heading, sample_payload
-from signdata.viewer.playback import encoded_once, original
+from signdata.viewer.playback import encoded_once, original, span_in_original
 from signdata.viewer.translations import read_translations
 
 
@@ -57,7 +57,7 @@ class Site:
             encoded = f"{address}&encode=1"
             if clip.recording.kind == "frames":
                 return {"url": encoded, "start": 0}
-            return {"url": address, "start": clip.start or 0, "fallback": encoded}
+            return {"url": address, "fallback": encoded, **span_in_original(clip)}
 
         sample = self._corpus[self._position(sample_id)]
         return sample_payload(sample, link, self._translations.get(sample_id))

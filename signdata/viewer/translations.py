@@ -29,7 +29,7 @@ def _evaluations(run: Path, corpus: Corpus) -> list[Path]:
     split = f"({'|'.join(SPLITS)})"
     # The data set, its splits, a digest if the selection was narrower, and another search.
     name = rf"{re.escape(corpus.path.name)}-{split}(\+{split})*(-[0-9a-f]{{8}})?"
-    name += r"(-beams\d+)?(-penalty[\d.]+)?"
+    name += r"(-beams\d+)?(-penalty[-+\d.e]+)?(-ensemble-[0-9a-f]{8})?"
     if own := [path for path in found if re.fullmatch(name, path.parent.name)]:
         return own
     others = f" It has {some_of([path.parent.name for path in found])}." if found else ""

@@ -4,6 +4,7 @@ A corpus has few distinct words beside its running ones, so only those are searc
 """
 
 import re
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
@@ -51,7 +52,10 @@ class WordIndex:
 
 
 def _folded(texts: pa.Array) -> pa.Array:
-    return pc.utf8_lower(pc.utf8_normalize(texts, "NFC"))
+    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        # Arrow 21's utf8_normalize decomposes even when asked for NFC, so 비 would be in 빙.
+        texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()])
+    return pc.utf8_lower(texts)
 
 
 def _matches(texts: pa.Array, pattern: str) -> Mask:

@@ -40,11 +40,12 @@ def sign(start, end, label, **fields):
 
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
-    """A sample for each thing that the viewer must show, named after it, and 110 plain ones."""
+    """A sample for each thing that the viewer must show, named after it, and 108 plain ones."""
     top = tmp_path_factory.mktemp("viewer")
     short = recording_at(write_video(top / "short.mp4", 50))
     long = recording_at(write_video(top / "long.mp4", 200))
     old = recording_at(write_video(top / "old.avi", 50, codec="mpeg4"))
+    matroska = recording_at(write_video(top / "rounded.mkv", 40, 30))
     moved = recording_at(write_video(top / "moved.mp4", 50))
     replaced = recording_at(write_video(top / "replaced.mp4", 50))
     frames = recording_at(write_folder(top / "frames", 20), fps=25)
@@ -64,6 +65,8 @@ def corpus(tmp_path_factory):
         "whole": {"text": "Rain and wind über Köln", "glosses": ["RAIN1", "&WIND1#strong@"]}
         | {"tiers": tiers, "keypoints": moving_point(50), "repairs": repairs},
         "span": {"keypoints": moving_point(25), "glosses": ["RAIN10"]},
+        "between frames": {},
+        "rounded times": {},
         "copied": {},
         "frames": {"text": "비가 옵니다", "split": "test"},
         "old codec": {},
@@ -82,7 +85,7 @@ def corpus(tmp_path_factory):
     }
     bare = {"keypoints": None, "tiers": {}}
     samples = [make_sample(id=name, **bare | fields) for name, fields in special.items()]
-    samples += [make_sample(number, **bare) for number in range(110)]
+    samples += [make_sample(number, **bare) for number in range(108)]
     root = make_dataset(top / "data", samples)
 
     files = [("before", b"x" * 999), ("copied", (top / "short.mp4").read_bytes()), ("after", b"y")]
@@ -90,6 +93,8 @@ def corpus(tmp_path_factory):
     clips = {name: [Clip(short)] for name in ("other length", "half size", "solid")} | {
         "whole": [Clip(short), Clip(side)],
         "span": [Clip(long, 4.0, 5.0)],
+        "between frames": [Clip(long, 4.01, 4.955)],
+        "rounded times": [Clip(matroska, 0.067, 1.0)],
         "copied": [Clip(Recording("copied", "front", "file", (extents[1],), short.info))],
         "frames": [Clip(frames)],
         "old codec": [Clip(old, 1.0, 2.0)],

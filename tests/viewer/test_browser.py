@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from signdata.viewer.launch import opened_in_browser
-from tests.video.numbered import BITS, HEIGHT, WIDTH
+from tests.video.numbered import BITS, HEIGHT, WIDTH, indices
 from tests.viewer.conftest import MARKUP
 
 SHOWN_FRAME = f"""() => {{
@@ -68,6 +68,16 @@ def test_keys_step_through_exact_frames(page, show, sample_id, first):
     press(page, *["ArrowRight"] * 4, "ArrowLeft")
     becomes(page, SHOWN_FRAME, first + 3)
     expect(page.locator("#frame")).to_contain_text("frame 4 of")
+
+
+@pytest.mark.parametrize("sample_id", ["between frames", "rounded times"])
+def test_a_span_has_the_frames_that_a_model_gets(page, show, corpus, sample_id):
+    frames = indices(corpus[sample_id].frames())
+    show(sample_id)
+    becomes(page, SHOWN_FRAME, frames[0])
+    press(page, "Shift+ArrowRight")
+    expect(page.locator("#frame")).to_have_text(f"frame {len(frames)} of {len(frames)}")
+    becomes(page, SHOWN_FRAME, frames[-1])
 
 
 def test_a_loop_repeats_until_it_is_switched_off(page, show):
@@ -190,26 +200,26 @@ def test_search_filter_page_and_go_back(page, show):
     show("whole")
     expect(page.locator("#matches")).to_have_text("125 samples")
     page.get_by_role("button", name="Next page").click()
-    expect(page.locator("#results a").first).to_contain_text("s036")
+    expect(page.locator("#results a").first).to_contain_text("s034")
     press(page, "/")
     page.keyboard.type("sentence 10")
-    expect(page.locator("#matches")).to_have_text("12 samples")
+    expect(page.locator("#matches")).to_have_text("10 samples")
     page.get_by_text("Filters", exact=True).click()
     page.get_by_label("Signer").select_option("signer1")
-    expect(page.locator("#matches")).to_have_text("5 samples")
+    expect(page.locator("#matches")).to_have_text("4 samples")
     page.locator("#results a").last.click()
-    expect(page.locator("h1")).to_have_text("sentence 109")
+    expect(page.locator("h1")).to_have_text("sentence 106")
     page.reload()
-    expect(page.locator("h1")).to_have_text("sentence 109")
-    expect(page.locator("#matches")).to_have_text("5 samples")
+    expect(page.locator("h1")).to_have_text("sentence 106")
+    expect(page.locator("#matches")).to_have_text("4 samples")
     page.go_back()
     expect(page.locator("#sample-id")).to_have_text("whole")
 
 
 def test_the_next_sample_may_be_on_the_next_page(page, show):
-    show("s035")
+    show("s033")
     press(page, "j")
-    expect(page.locator("#sample-id")).to_have_text("s036")
+    expect(page.locator("#sample-id")).to_have_text("s034")
     expect(page.locator("#page")).to_have_value("2")
     show("s100")
     expect(page.locator("#results [aria-current]")).to_contain_text("sentence 100")

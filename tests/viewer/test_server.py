@@ -99,6 +99,7 @@ def test_ranges_stay_within_the_video(corpus, address, sample_id):
     [
         ({"q": "KÖLN rain"}, ["whole"]),
         ({"q": unicodedata.normalize("NFD", "옵니다")}, ["frames"]),
+        ({"q": "오"}, []),
         ({"q": '"wind rain"'}, []),
         ({"q": '"and wind"'}, ["whole"]),
         ({"q": '"RAIN1 &wind1#strong@"', "in": "gloss"}, ["whole"]),
@@ -165,7 +166,10 @@ def test_the_command_serves_until_interrupted(corpus):
         assert "Traceback" not in process.stderr.read()
 
 
-@pytest.mark.parametrize("name", ["data-test", "data-train+test", "data-train-0123abcd"])
+@pytest.mark.parametrize(
+    "name",
+    ["data-test", "data-train+test", "data-train-0123abcd", "data-test-beams2-ensemble-0123abcd"],
+)
 def test_translations_are_found_in_a_run(corpus, tmp_path, name):
     (folder := tmp_path / "evaluations" / name).mkdir(parents=True)
     (folder / "hypotheses.jsonl").write_text('{"id": "whole", "hypothesis": "a"}')

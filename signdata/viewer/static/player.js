@@ -9,6 +9,7 @@ export class Player extends EventTarget {
   time = 0;
   duration = 0;
   fps = 25;
+  frames = 1;
   rate = 1;
   playing = false;
   loop = false;
@@ -29,17 +30,14 @@ export class Player extends EventTarget {
     for (const event of ["timeupdate", "ended"]) video.addEventListener(event, () => this.#advance());
   }
 
-  get frames() {
-    return Math.max(1, Math.round(this.duration * this.fps));
-  }
-
   get frame() {
     return this.#frameAt(this.time);
   }
 
   load({ video, duration, fps }, time = 0) {
     this.pause();
-    Object.assign(this, { duration, fps });
+    const frames = Math.max(1, video?.frames ?? Math.round(duration * fps));
+    Object.assign(this, { duration, fps, frames });
     this.#open(video);
     this.seek(time);
   }
@@ -124,7 +122,7 @@ export class Player extends EventTarget {
     else if (following) this.time = this.#video.currentTime - this.#source.start;
     this.#lastTick = now;
 
-    const end = Math.min(this.#stretch?.end ?? Infinity, this.duration);
+    const end = Math.min(this.#stretch?.end ?? Infinity, this.duration, this.frames / this.fps);
     if (this.time < end && !(following && this.#video.ended)) {
       this.dispatchEvent(new Event("change"));
     } else if (this.loop) {
