@@ -12,7 +12,7 @@ from signdata.metrics.measures import MEASURES
 
 def plot_by_length(by_length: Mapping[str, Scores], path: Path) -> None:
     labels, groups = list(by_length), list(by_length.values())
-    names = [name for name in groups[0] if not name.startswith("bleu_")]
+    names = groups[0].main_names
     figure = Figure(figsize=(4.2 * len(names), 3.4), layout="constrained")
     for name, counts in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
         counts.bar(labels, [group.data.rows for group in groups], color="0.88")

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from rich.filesize import decimal
+
 from signdata.analysis.summary import Group, Summary
 
 _KINDS = {
@@ -32,7 +34,7 @@ def headline(summary: Summary) -> dict[str, str]:
         "Signers": summary.signers and f"{len(summary.signers):,}",
         "Distinct texts": summary.texts and f"{summary.texts:,}",
         "Gloss types": summary.glosses.types and f"{summary.glosses.types:,}",
-        "On disk": _size(sum(summary.sizes.values())),
+        "On disk": decimal(sum(summary.sizes.values())),
     }
     return {name: figure for name, figure in figures.items() if isinstance(figure, str)}
 
@@ -103,8 +105,3 @@ def _length(hours: float) -> str:
     if hours >= 1:
         return f"{hours:,.1f} h"
     return f"{hours * 60:.1f} min" if hours * 60 >= 1 else f"{hours * 3600:.1f} s"
-
-
-def _size(size: int) -> str:
-    power = min((len(str(size)) - 1) // 3, 4)
-    return f"{size / 1000**power:.1f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"

@@ -95,8 +95,8 @@ class Bleurt:
 
 
 def _locate(checkpoint: str) -> Path:
-    if Path(checkpoint).is_dir():
-        return Path(checkpoint)
+    if (folder := Path(checkpoint).expanduser()).is_dir():
+        return folder
     try:
         files = ["config.json", "spm.model", *_WEIGHTS]
         return Path(snapshot_download(checkpoint, allow_patterns=files))

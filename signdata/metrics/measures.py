@@ -137,7 +137,6 @@ class Measure:
     label: str
     metric: str  # whose statistics it reads
     formula: Formula
-    higher_is_better: bool = True
     digits: int = 2
 
 
@@ -146,7 +145,7 @@ MEASURES = {
     "bleu": Measure("BLEU-4", "bleu", bleu),
     "chrf": Measure("chrF2", "chrf", chrf),
     "rouge_l": Measure("ROUGE-L", "rouge_l", ratio),
-    "wer": Measure("WER", "wer", ratio, higher_is_better=False),
+    "wer": Measure("WER", "wer", ratio),
     "bleurt": Measure("BLEURT", "bleurt", partial(ratio, scale=1.0), digits=3),
 }
 

@@ -58,6 +58,11 @@ class Scores(Mapping[str, Score]):
     def __len__(self) -> int:
         return len(self.by_name)
 
+    @property
+    def main_names(self) -> list[str]:
+        """One for each metric: BLEU-4 stands for the lower orders."""
+        return [name for name in self if not name.startswith("bleu_")]
+
     def to_json(self) -> dict[str, Any]:
         scores = {name: asdict(score) for name, score in self.items()}
         return {**scores, "data": {**asdict(self.data), "signature": str(self.data)}}

@@ -31,6 +31,7 @@ References = Sequence[str] | Sequence[Sequence[str]]
 
 METRICS = (*STATISTICS, "bleurt")
 BLEURT_20 = "lucadiliello/BLEURT-20"
+_MOST_RESAMPLES = 1_000_000  # all are held in memory, at about 1 kB each
 _ROWS_AT_ONCE = 256  # keeps the n-gram tables in the processor's cache
 
 
@@ -58,6 +59,10 @@ class Scorer:
         _check_choice("treatment of the final stop", self.final_stop, get_args(FinalStop))
         if self.resamples < 0 or self.seed < 0:
             raise UsageError("The number of resamples and the seed cannot be negative.")
+        if self.resamples > _MOST_RESAMPLES:
+            raise UsageError(
+                f"Ask for at most {_MOST_RESAMPLES:,} resamples, not {self.resamples:,}."
+            )
 
     def score(
         self, hypotheses: Sequence[str], references: References, data: DataSignature | None = None

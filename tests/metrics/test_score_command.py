@@ -90,6 +90,11 @@ def test_a_data_set_as_reference(cli, tmp_path):
     assert cli("score", output, "--ref", output, "--split", "test").status == 2
 
 
+def test_more_resamples_than_memory_holds_are_refused(cli, files):
+    outcome = cli("score", files[0], "--ref", files[1], "--resamples", 10**11)
+    assert (outcome.status, "at most 1,000,000" in outcome.err) == (2, True)
+
+
 def test_scoring_files_imports_neither_torch_nor_arrow(files):
     command = [sys.executable, "-X", "importtime", "-m", "signdata_cli", "score", files[0]]
     run = subprocess.run([*command, "--ref", files[1]], capture_output=True, text=True, check=True)
