@@ -43,6 +43,20 @@ def test_exit_status_tells_failure_from_wrong_usage(tmp_path, cli):
     assert cli("info", tmp_path, "--no-such-option").status == 2
 
 
+def test_paths_that_the_shell_left_alone_still_mean_the_home_folder(tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(make_dataset(tmp_path / "data"))
+    (tmp_path / "lines.txt").write_text("some rain\n")
+    assert cli("score", "~/lines.txt", "--ref=~/lines.txt").status == 0
+    assert cli("info", "~/data", "--html=~/info.html").status == 0
+    assert cli("export", "tsv", "~/data", "--output=~/table.tsv").status == 0
+    assert (tmp_path / "info.html").exists() and (tmp_path / "table.tsv").exists()
+
+
+def test_control_characters_in_a_path_are_spelled_out(tmp_path, cli):
+    assert "a\\x1bb is intact" in cli("verify", make_dataset(tmp_path / "a\x1bb")).out
+
+
 def test_the_shell_completes_commands():
     words = {"_SIGNDATA_COMPLETE": "complete_bash", "COMP_WORDS": "signdata con", "COMP_CWORD": "1"}
     completed = subprocess.check_output(

@@ -22,6 +22,7 @@ from signdata_cli.commands import (
     translation,
     view,
 )
+from signdata_cli.options import expand_home_in_paths
 
 # In the order of a project's life, which is the order of `--help`.
 _FAMILIES = (demo, convert, info, view, audit, split, store, export, features, translation, score)
@@ -34,6 +35,7 @@ app = typer.Typer(
 )
 for _family in _FAMILIES:
     app.add_typer(_family.app)
+expand_home_in_paths(app)
 
 
 def _show_version(asked: bool) -> None:

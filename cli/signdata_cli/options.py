@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from enum import StrEnum
@@ -17,6 +18,12 @@ Command = Callable[..., None]
 DataSet = Annotated[Path, typer.Argument(metavar="DIR", help="A converted data set.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Fps = Annotated[float | None, typer.Option(help="Frames a second; default: each video's own.")]
+CropBox = Annotated[
+    str | None, typer.Option(metavar="X,Y,W,H", help="Keep this box of the upright frame.")
+]
+View = Annotated[str, typer.Option(help="The camera.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 if anything is reported.")]
 
 
 class _Dimensions(StrEnum):
@@ -65,6 +72,33 @@ def expand(
     parameters = [*(parameter for parameter in own if parameter.name != name), *options]
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return expanded
+
+
+def at_home(path: str | Path) -> str:
+    # Path.expanduser would raise on a file named `~draft`.
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
+def expand_home_in_paths(app: typer.Typer) -> None:
+    """Shells leave the `~` in `--output=~/x` alone, so every command of `app` expands it."""
+    for info in app.registered_commands:
+        info.callback = info.callback and _with_home_expanded(info.callback)
+    for group in app.registered_groups:
+        if group.typer_instance:
+            expand_home_in_paths(group.typer_instance)
+
+
+def _with_home_expanded(command: Command) -> Command:
+    def meant(value: object) -> object:
+        if isinstance(value, list):
+            return [meant(item) for item in value]
+        return Path(at_home(value)) if isinstance(value, Path) else value
+
+    @wraps(command)
+    def expanded(**arguments: Any) -> None:
+        command(**{name: meant(value) for name, value in arguments.items()})
+
     return expanded
 
 

@@ -22,6 +22,14 @@ def printable(text: object) -> str:
     return _CONTROL_CHARACTER.sub(lambda found: f"\\x{ord(found[0]):02x}", str(text))
 
 
+def say(text: object, style: str | None = None) -> None:
+    console.print(printable(text), style=style)
+
+
+def notify(text: object, style: str | None = None) -> None:
+    messages.print(printable(text), style=style)
+
+
 def print_error(message: str) -> None:
     messages.print(Text.assemble(("Error: ", "bold red"), printable(message)))
 
@@ -45,7 +53,7 @@ def print_table(
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
     if title:
-        console.print(printable(title), style="bold")
+        say(title, style="bold")
     console.print(table, soft_wrap=False)
     console.print()
 
@@ -61,7 +69,7 @@ def _cell(value: object) -> str:
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
-        messages.print(printable(record.getMessage()), style="yellow" if warning else None)
+        notify(record.getMessage(), style="yellow" if warning else None)
 
 
 def show_library_messages() -> None:

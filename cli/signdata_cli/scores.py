@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from signdata_cli.options import Command, expand, keyword_option
-from signdata_cli.output import console, print_table, printable
+from signdata_cli.output import console, print_table, say
 
 if TYPE_CHECKING:
     from signdata.analysis.evaluation import Evaluation
@@ -74,7 +74,7 @@ def print_scores(systems: Mapping[str, "Scores"]) -> None:
 
 def print_evaluation(evaluation: "Evaluation") -> None:
     print_scores({"All samples": evaluation.scores})
-    console.print(f"Text: {printable(evaluation.normalisation)}\n", style="dim")
+    say(f"Text: {evaluation.normalisation}\n", style="dim")
     beside = {
         "All samples": evaluation.scores,
         "Unseen in training": evaluation.unseen,
@@ -82,9 +82,9 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     }
     if evaluation.floor:
         _print_groups("", {name: scores for name, scores in beside.items() if scores})
-        console.print(f"The constant sentence: {printable(evaluation.floor_sentence)}", style="dim")
+        say(f"The constant sentence: {evaluation.floor_sentence}", style="dim")
         if not evaluation.unseen:
-            console.print("Every sentence was seen in training.", style="yellow")
+            say("Every sentence was seen in training.", style="yellow")
         console.print()
     _print_groups("Words", evaluation.by_length)
     if evaluation.by_signer:
@@ -94,7 +94,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
 def _print_groups(heading: str, groups: Mapping[str, "Scores"]) -> None:
     from signdata.metrics.measures import MEASURES
 
-    names = [name for name in next(iter(groups.values())) if not name.startswith("bleu_")]
+    names = next(iter(groups.values())).main_names
 
     def cell(scores: "Scores", name: str) -> str:
         score, digits = scores[name], MEASURES[name].digits
@@ -113,7 +113,6 @@ def _print_groups(heading: str, groups: Mapping[str, "Scores"]) -> None:
 def _print_signatures(scores: "Scores") -> None:
     from signdata.metrics.measures import MEASURES
 
-    for name, score in scores.items():
-        if not name.startswith("bleu_"):
-            console.print(printable(f"{MEASURES[name].label}: {score.signature}"), style="dim")
-    console.print(printable(f"Data: {scores.data}"), style="dim")
+    for name in scores.main_names:
+        say(f"{MEASURES[name].label}: {scores[name].signature}", style="dim")
+    say(f"Data: {scores.data}", style="dim")

@@ -5,7 +5,7 @@ import typer
 from signdata.errors import some_of
 from signdata.selection import Selection
 from signdata_cli.options import AsJson, DataSet, with_engine, with_selection
-from signdata_cli.output import console, print_json, print_table, printable
+from signdata_cli.output import console, print_json, print_table, say
 
 if TYPE_CHECKING:
     from signdata.analysis.audit import Audit
@@ -58,12 +58,12 @@ def _print_overlap(result: "Audit") -> None:
         [[name, *map(cells.get, result.samples)] for name, cells in rows.items() if cells],
     )
     if "train" not in result.samples:
-        console.print("There is no train split to compare sentences and words with.")
+        say("There is no train split to compare sentences and words with.")
     for name, shared in [("Signers", result.signers), ("Recordings", result.recordings)]:
         found = "not recorded" if shared is None else some_of(shared.splits_of)
         if shared and shared.splits_of:
             found = f"{len(shared.splits_of):,} ({found})"
-        console.print(printable(f"{name} in several splits: {found}"))
+        say(f"{name} in several splits: {found}")
     console.print()
 
 
@@ -72,11 +72,11 @@ def _print_findings(result: "Audit") -> None:
 
     for name, ids in result.findings.items():
         if ids:
-            console.print(f"Samples that {FINDINGS[name]}: {len(ids):,}", style="yellow")
-            console.print(printable(f"  {some_of(ids, 3)}"), style="dim")
+            say(f"Samples that {FINDINGS[name]}: {len(ids):,}", style="yellow")
+            say(f"  {some_of(ids, 3)}", style="dim")
     if any(result.findings.values()):
-        console.print("--json lists every id.")
+        say("--json lists every id.")
     else:
-        console.print("No sample is implausible.")
+        say("No sample is implausible.")
     if "keypoint_outliers" not in result.findings:
-        console.print("Keypoints were not read; --arrays checks them.")
+        say("Keypoints were not read; --arrays checks them.")

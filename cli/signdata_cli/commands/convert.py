@@ -10,7 +10,7 @@ import typer
 
 from signdata.corpora import CORPORA
 from signdata_cli.options import with_engine
-from signdata_cli.output import console, print_table, printable
+from signdata_cli.output import print_table, say
 
 if TYPE_CHECKING:
     from signdata.corpora.report import Summary
@@ -143,4 +143,4 @@ def _print_findings(summary: Summary) -> None:
     lines.append(endings[summary.outcome])
     if summary.outcome != "dry run":
         lines.append(f"Every record is accounted for in {path}/report.jsonl.")
-    console.print(printable("\n".join(lines)))
+    say("\n".join(lines))

@@ -4,9 +4,17 @@ import typer
 
 import signdata
 from signdata.selection import Selection
-from signdata_cli.commands.features import CropBox, Fps, Strict, View
-from signdata_cli.options import DataSet, Output, with_engine, with_selection
-from signdata_cli.output import console, printable
+from signdata_cli.options import (
+    CropBox,
+    DataSet,
+    Fps,
+    Output,
+    Strict,
+    View,
+    with_engine,
+    with_selection,
+)
+from signdata_cli.output import say
 
 export = typer.Typer(help="Write a data set in the format of another tool.", no_args_is_help=True)
 app = typer.Typer()
@@ -32,11 +40,11 @@ def clips(
 
     box = Crop.parse(crop) if crop else None
     done = export_clips(signdata.open(folder, selection), out, view, fps, box, engine)
-    console.print(printable(f"Wrote {done.written:,} clips and samples.csv to {out}"))
+    say(f"Wrote {done.written:,} clips and samples.csv to {out}")
     if done.failures:
         sample, why = next(iter(done.failures.items()))
-        console.print(printable(f"{len(done.failures):,} left out, such as {sample}: {why}"))
-        console.print(printable(f"All are listed in {out / 'report.jsonl'}"))
+        say(f"{len(done.failures):,} left out, such as {sample}: {why}")
+        say(f"All are listed in {out / 'report.jsonl'}")
         if strict:
             raise typer.Exit(1)
 
@@ -57,7 +65,7 @@ def elan(
     from signdata.export.elan import export_elan
 
     count = export_elan(signdata.open(folder, selection), out, unpack_video, engine)
-    console.print(f"Wrote {count:,} ELAN files and samples.csv to {out}")
+    say(f"Wrote {count:,} ELAN files and samples.csv to {out}")
 
 
 @export.command()
@@ -68,7 +76,7 @@ def pose(folder: DataSet, out: Output, selection: Selection, engine: Any) -> Non
     from signdata.export.pose import export_pose
 
     count = export_pose(signdata.open(folder, selection), out, engine)
-    console.print(f"Wrote {count:,} .pose files and samples.csv to {out}")
+    say(f"Wrote {count:,} .pose files and samples.csv to {out}")
 
 
 @export.command()
@@ -85,7 +93,7 @@ def parquet(
     from signdata.export.parquet import export_parquet
 
     count = export_parquet(signdata.open(folder, selection), out, arrays, engine)
-    console.print(f"Wrote {count:,} samples to {out}")
+    say(f"Wrote {count:,} samples to {out}")
 
 
 @export.command()
@@ -102,4 +110,4 @@ def tsv(
     from signdata.export.tsv import export_tsv
 
     count = export_tsv(signdata.open(folder, selection), out, annotations)
-    console.print(f"Wrote {count:,} rows to {out}")
+    say(f"Wrote {count:,} rows to {out}")

@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from signdata.selection import Selection
-from signdata_cli.options import DataSet, with_engine, with_selection
-from signdata_cli.output import console, printable
+from signdata_cli.options import (
+    CropBox,
+    DataSet,
+    Fps,
+    Strict,
+    View,
+    at_home,
+    with_engine,
+    with_selection,
+)
+from signdata_cli.output import say
 
 if TYPE_CHECKING:
     from signdata.features import Summary
@@ -15,13 +24,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 features = typer.Typer(help="Give each video frame a feature vector.", no_args_is_help=True)
 app.add_typer(features, name="features")
-
-Fps = Annotated[float | None, typer.Option(help="Frames a second; default: each video's own.")]
-CropBox = Annotated[
-    str | None, typer.Option(metavar="X,Y,W,H", help="Keep this box of the upright frame.")
-]
-View = Annotated[str, typer.Option(help="The camera.")]
-Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 if anything is reported.")]
 
 
 class Device(StrEnum):
@@ -66,7 +68,8 @@ def extract(
     from signdata.features import FeatureSettings, Runtime, extract_features
     from signdata.video import Crop
 
-    settings = FeatureSettings(model, weights, fps, Crop.parse(crop) if crop else None, size, view)
+    box = Crop.parse(crop) if crop else None
+    settings = FeatureSettings(model, weights and at_home(weights), fps, box, size, view)
     runtime = Runtime(device.value, batch_size, compile)
     _show(extract_features(dataset, settings, name, selection, engine, runtime), strict)
 
@@ -98,14 +101,14 @@ def import_(
 def _show(summary: "Summary", strict: bool) -> None:
     info = summary.info
     already = f"; {summary.kept:,} had them already" if summary.kept else ""
-    console.print(
+    say(
         f"{info.name} ({info.width} x {info.dtype}): added {summary.frames:,} frames of "
         f"{summary.added:,} samples{already}."
     )
     for kind, count in Counter(problem.kind for problem in summary.problems).items():
         first = next(problem for problem in summary.problems if problem.kind == kind)
-        console.print(printable(f"{count:,} {kind}, such as {first.id}: {first.detail}"))
+        say(f"{count:,} {kind}, such as {first.id}: {first.detail}")
     if summary.problems:
-        console.print(printable(f"All are listed in {summary.report}"))
+        say(f"All are listed in {summary.report}")
         if strict:
             raise typer.Exit(1)

@@ -5,7 +5,7 @@ import typer
 
 from signdata.selection import Selection
 from signdata_cli.options import AsJson, DataSet, with_selection
-from signdata_cli.output import console, messages, print_json, print_table, printable
+from signdata_cli.output import notify, print_json, print_table, say
 
 app = typer.Typer()
 
@@ -31,7 +31,7 @@ def info(
     summary = summarise(signdata.open(folder, selection))
     if html:
         write_summary_page(summary, html)
-        messages.print(f"Wrote {html}")
+        notify(f"Wrote {html}")
     if as_json:
         print_json(summary.model_dump(mode="json"))
     if html or as_json:
@@ -46,6 +46,6 @@ def info(
             print_table(table.columns, rows, table.title + cut)
     for line in (*remarks(summary), f"Licence: {about.licence or 'not stated'}", about.homepage):
         if line:
-            console.print(printable(line))
+            say(line)
     if about.citation:
-        console.print(f"Cite:\n{printable(about.citation)}")
+        say(f"Cite:\n{about.citation}")

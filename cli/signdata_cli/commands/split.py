@@ -7,7 +7,7 @@ import typer
 from signdata.errors import some_of
 from signdata.selection import Selection
 from signdata_cli.options import AsJson, DataSet, with_engine, with_selection
-from signdata_cli.output import console, print_json, print_table, printable
+from signdata_cli.output import print_json, print_table, say
 
 app = typer.Typer()
 
@@ -63,6 +63,6 @@ def split(
         ],
     )
     for reason, ids in splits.left_out.items():
-        console.print(f"Left out {len(ids):,} samples: {reason}.", style="yellow")
+        say(f"Left out {len(ids):,} samples: {reason}.", style="yellow")
     advice = f" Use it in any command with --split-file {output}" if output.is_file() else ""
-    console.print(printable(f"Wrote {output}.{advice}"))
+    say(f"Wrote {output}.{advice}")

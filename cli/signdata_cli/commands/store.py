@@ -8,7 +8,7 @@ import typer
 from signdata.errors import SigndataError, some_of
 from signdata.selection import Selection
 from signdata_cli.options import DataSet, Output, with_engine, with_selection
-from signdata_cli.output import console, print_table
+from signdata_cli.output import print_table, say
 
 app = typer.Typer()
 
@@ -37,7 +37,7 @@ def filter_(
     else:
         write_subset(corpus, output, engine)
     print_table(["Split", "Samples"], corpus.split_sizes.items())
-    console.print(f"Wrote {len(corpus):,} of {len(whole):,} samples to {output}")
+    say(f"Wrote {len(corpus):,} of {len(whole):,} samples to {output}")
 
 
 @app.command()
@@ -52,7 +52,7 @@ def verify(
 
     result = verify(dataset, workers)
     for stream in result.unfinished:
-        console.print(f"{stream} is unfinished; run its command again to finish it.")
+        say(f"{stream} is unfinished; run its command again to finish it.")
     if result.faults:
         print_table(["File", "Fault"], result.faults.items())
         raise SigndataError(
@@ -63,7 +63,7 @@ def verify(
             f"{len(lost):,} linked videos are missing or changed: {some_of(lost, 2)}. "
             f"If they have moved, run: signdata relink {dataset} NEW_FOLDER"
         )
-    console.print(f"{dataset} is intact: {result.files:,} files, {decimal(result.size)}.")
+    say(f"{dataset} is intact: {result.files:,} files, {decimal(result.size)}.")
 
 
 @app.command()
@@ -74,4 +74,4 @@ def relink(
     """Point a data set again to linked video that has moved."""
     from signdata.store.relinking import relink
 
-    console.print(f"Linked {relink(dataset, folder):,} videos to {folder}")
+    say(f"Linked {relink(dataset, folder):,} videos to {folder}")

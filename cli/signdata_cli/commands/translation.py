@@ -6,7 +6,7 @@ import typer
 
 from signdata.selection import Selection
 from signdata_cli.options import AsJson, DataSet, Output, with_selection
-from signdata_cli.output import console, print_json, print_table, printable
+from signdata_cli.output import print_json, print_table, printable, say
 from signdata_cli.scores import print_evaluation, with_scorer
 
 app = typer.Typer()
@@ -106,7 +106,7 @@ def translate(
     if as_json:
         print_json([asdict(translation) for translation in translations])
     elif source.is_file():
-        console.print(printable(translations[0].text))
+        say(translations[0].text)
     else:
         # Not through the console, which would turn the tab into spaces.
         print("\n".join(printable(f"{each.id}\t{each.text}") for each in translations))

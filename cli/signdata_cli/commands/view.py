@@ -10,7 +10,7 @@ import typer
 from signdata.errors import UsageError
 from signdata.selection import Selection
 from signdata_cli.options import DataSet, with_selection
-from signdata_cli.output import messages
+from signdata_cli.output import notify
 
 app = typer.Typer()
 
@@ -42,16 +42,16 @@ def view(
         corpus.position(sample_id)
         if out:
             write_page(corpus, sample_id, out, run)
-            messages.print(f"Wrote {out}")
+            notify(f"Wrote {out}")
             return
 
     with serving(corpus, run, port) as address, suppress(KeyboardInterrupt):
         bound = urlsplit(address).port
         address += "" if sample_id is None else f"?{urlencode({'id': sample_id})}"
-        messages.print(f"Showing {len(corpus):,} samples at this address. Keep it private.")
+        notify(f"Showing {len(corpus):,} samples at this address. Keep it private.")
         print(address, flush=True)
-        messages.print(f"From another machine, first run: ssh -NL {bound}:127.0.0.1:{bound} HOST")
-        messages.print("Press Ctrl+C to stop.")
+        notify(f"From another machine, first run: ssh -NL {bound}:127.0.0.1:{bound} HOST")
+        notify("Press Ctrl+C to stop.")
         wanted = browser and sys.stdout.isatty() and has_desktop()
         with opened_in_browser(address) if wanted else nullcontext():
             while True:
