@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,8 @@ from itertools import islice
 
 from signdata.errors import SigndataError, some_of
 from signdata.sources.documents import decode_text
+
+logger = logging.getLogger(__name__)
 
 _SEPARATORS = "\t,;|"
 _MOST_TITLE_LINES = 30
@@ -36,14 +39,12 @@ class TableRow:
 class BadRow:
     line: int
     reason: str
-    text: str
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     columns: list[str]
-    separator: str
     rows: list[TableRow] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
 
@@ -103,18 +104,33 @@ def read_table(
             f"{name}, line {place + 1}: more than one column is called {some_of(repeated)}. "
             "Rename or remove the extra ones."
         )
-    table = Table(name, columns, separator)
+    table = Table(name, columns)
     for line, cells in _records(lines[:place], 0, dialect, len(columns)):
         # A title fills a cell or two. Sorting a sheet can leave whole rows above its header.
         if not isinstance(cells, str) and _looks_like_a_row(cells):
-            table.bad_rows.append(BadRow(line, _ABOVE_HEADER, lines[line - 1].rstrip("\n")))
+            table.bad_rows.append(BadRow(line, _ABOVE_HEADER))
     for line, cells in _records(lines, place + 1, dialect, len(columns)):
         if isinstance(cells, str):
-            table.bad_rows.append(BadRow(line, cells, lines[line - 1].rstrip("\n")))
+            table.bad_rows.append(BadRow(line, cells))
         elif cells[0].lstrip("\ufeff") != header[0] or cells[1:] != header[1:] or len(cells) == 1:
             # What is left out here is the header again, from files joined end to end.
             table.rows.append(TableRow(line, dict(zip(columns, cells, strict=True))))
+    if doubtful := [row.line for row in table.rows if _may_be_two_rows(row, lines, separator)]:
+        logger.warning(
+            "%s, line %s: a quoted cell runs on into the next line. If that line is a row of its "
+            "own, close the quotation mark.",
+            name,
+            some_of(doubtful),
+        )
     return table
+
+
+def _may_be_two_rows(row: TableRow, lines: list[str], separator: str) -> bool:
+    """Two stray quotation marks make valid CSV too, and nothing can tell the two apart."""
+    if '"' not in lines[row.line - 1] or not any("\n" in cell for cell in row.cells.values()):
+        return False
+    counts = {line.count(separator) for line in lines[row.line - 1 : row.line + 1]}
+    return counts == {len(row.cells) - 1} != {0}
 
 
 def _looks_like_a_row(cells: list[str]) -> bool:
@@ -159,11 +175,12 @@ def _records(
     lines: list[str], start: int, dialect: _Dialect, width: int
 ) -> Iterator[tuple[int, list[str] | str]]:
     """Each record's line number and its cells, or why it has none."""
-    place = start
+    place = first = last_swallowed = start
 
     def unread() -> Iterator[str]:
         nonlocal place
-        while place < len(lines):
+        # A swallowed line that ran on would end as the one that swallowed it did, just as far off.
+        while place < len(lines) and (place == first or first >= last_swallowed):
             place += 1
             yield lines[place - 1]
 
@@ -171,14 +188,14 @@ def _records(
     while (first := place) < len(lines):
         try:
             cells = [cell.strip() for cell in next(records)]
-            fault = _fault(cells, lines[first:place], dialect.separator, width)
+            fault = _fault(cells, dialect.separator, width)
         except csv.Error as error:
             too_long = "limit" in str(error) and len(lines[first]) > csv.field_size_limit()
             fault = "a cell is too long to be real." if too_long else _STRAY_QUOTE
         if fault:
             yield first + 1, fault
             # A stray quotation mark has swallowed the lines after it, which deserve their own try.
-            place = first + 1
+            place, last_swallowed = first + 1, max(last_swallowed, place - 1)
             records = dialect.records(unread())
         elif any(cells):
             yield first + 1, cells[:width]
@@ -190,9 +207,7 @@ _STRAY_QUOTE = (
 )
 
 
-def _fault(cells: list[str], lines: list[str], separator: str, width: int) -> str | None:
-    if len(lines) > 1 < width and all(line.count(separator) == width - 1 for line in lines[:2]):
-        return _STRAY_QUOTE
+def _fault(cells: list[str], separator: str, width: int) -> str | None:
     if any(cells) and (len(cells) < width or any(cells[width:])):
         return (
             f"the row has {len(cells)} cells and the header {width}. Add the missing cells, or "

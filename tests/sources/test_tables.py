@@ -1,5 +1,6 @@
 import csv
 import io
+import time
 
 import pytest
 from hypothesis import given
@@ -63,16 +64,29 @@ def test_unquoted_applies_only_to_the_named_separator():
     ],
 )
 def test_a_bad_row_is_set_aside_and_costs_no_other(row, reason):
-    table = read(f'id,text\na,x\n{row}\nc,5 feet 2"\nd,z\n')
+    table = read(f'id,text\na,x\n{row}\nc,5 feet 2" tall\nd,z\n')
     assert [row["id"] for row in table.rows] == ["a", "c", "d"]
-    assert [(bad.line, bad.text) for bad in table.bad_rows] == [(3, row)]
+    assert [bad.line for bad in table.bad_rows] == [3]
     with pytest.raises(SigndataError, match=f"t.csv, line 3: .*{reason}"):
         table.whole()
 
 
+def test_a_quoted_line_break_is_text_even_where_its_lines_look_like_rows(caplog):
+    rows = read('id,text\na,"Good morning.\nWell, it rains."\nb,Bye\n').whole()
+    assert [row["text"] for row in rows] == ["Good morning.\nWell, it rains.", "Bye"]
+    assert "t.csv, line 2: a quoted cell runs on" in caplog.text
+
+
+def test_rows_that_each_swallow_all_the_rest_are_read_in_linear_time():
+    start = time.process_time()
+    table = read("id,text\n" + 'a","b\n' * 20_000 + 'c,"two\nlines"\n')
+    assert (len(table.bad_rows), table.rows[0]["text"]) == (20_000, "two\nlines")
+    assert time.process_time() - start < 5
+
+
 def test_a_row_above_the_header_is_not_taken_for_a_title():
     table = read("Weather,\na,x\nid,text\nb,y\n")
-    assert [(bad.line, bad.text) for bad in table.bad_rows] == [(2, "a,x")]
+    assert [bad.line for bad in table.bad_rows] == [2]
 
 
 def test_another_table_is_named_by_its_header():
@@ -96,7 +110,7 @@ def test_an_unreadable_table_gets_its_cause(data, message):
 
 
 @given(
-    st.lists(st.text(' ab",;|\t오', min_size=1).map(str.strip).filter(bool), max_size=5),
+    st.lists(st.text(' ab",;|\t\n오', min_size=1).map(str.strip).filter(bool), max_size=5),
     st.sampled_from("\t,;|"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
