@@ -8,14 +8,10 @@ import numpy as np
 from signdata.corpora.bulk import UNFIT, parse_lazily
 from signdata.errors import SigndataError
 from signdata.schema import OPENPOSE_137, FloatArray
+from signdata.schema.openpose import OPENPOSE_POINTS
 from signdata.sources import parse_json
 
-_PARTS = {
-    "pose_keypoints_2d": 75,
-    "face_keypoints_2d": 210,
-    "hand_left_keypoints_2d": 63,
-    "hand_right_keypoints_2d": 63,
-}
+_PARTS = {f"{prefix}_keypoints_2d": 3 * points for prefix, points in OPENPOSE_POINTS.items()}
 _SHAPE = (OPENPOSE_137.size, 3)
 _PART_BYTES = [8 * length for length in _PARTS.values()]
 

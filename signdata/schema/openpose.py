@@ -68,3 +68,13 @@ def _hand(name: str) -> Part:
 OPENPOSE_137 = Skeleton(
     name="openpose_137", parts=(_BODY, _FACE, _hand("left_hand"), _hand("right_hand"))
 )
+
+OPENPOSE_PARTS = {
+    "pose": "body",
+    "face": "face",
+    "hand_left": "left_hand",
+    "hand_right": "right_hand",
+}
+"""By the prefix of their keys in OpenPose's files, as in `hand_left_keypoints_2d`."""
+OPENPOSE_SLICES = {prefix: OPENPOSE_137.slice(part) for prefix, part in OPENPOSE_PARTS.items()}
+OPENPOSE_POINTS = {prefix: part.stop - part.start for prefix, part in OPENPOSE_SLICES.items()}

@@ -142,6 +142,13 @@ def test_people_and_category():
     assert sample.people["annotator"].id == "301" and "Deaf" in sample.people["annotator"].details
 
 
+def test_a_code_that_is_no_plain_number_is_kept_as_written():
+    label = document()
+    label["metadata"]["signer"] |= {"school_id": "007", "deaf": True}
+    details = read(label).people["signer"].details
+    assert details["school_id"] == "007" and details["deaf"] is True
+
+
 def test_the_makers_schema():
     label = {
         "metadata": {"id": "x", "schema_version": "0.4.0", "category": "fog", "signer_id": 7},

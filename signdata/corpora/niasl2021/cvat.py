@@ -12,10 +12,11 @@ from pydantic import Field
 
 from signdata.corpora.bulk import UNFIT, numbers_in, parse_lazily
 from signdata.corpora.niasl2021.models import Landmarks
-from signdata.corpora.niasl2021.parts import POINTS, check_frame_count
+from signdata.corpora.niasl2021.parts import check_frame_count
 from signdata.corpora.niasl2021.raw import Raw, Usually, validate
 from signdata.errors import SigndataError
 from signdata.limits import MAX_FRAME_SIDE
+from signdata.schema.openpose import OPENPOSE_POINTS
 from signdata.sources import check_document_size, parse_xml
 
 _Shape = tuple[str, int, bytes]  # The track's label, the frame and the points.
@@ -29,7 +30,7 @@ _USUAL_TRACK = re.compile(
     </track>""",
     re.VERBOSE,
 )
-_POINTS = {f"{prefix}_keypoints_2d": points for prefix, points in POINTS.items()}
+_POINTS = {f"{prefix}_keypoints_2d": points for prefix, points in OPENPOSE_POINTS.items()}
 _ALL_BUT_SEPARATORS = bytes(set(range(256)) - set(b",;[]"))
 
 

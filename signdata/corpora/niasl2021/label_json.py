@@ -10,15 +10,15 @@ import simdjson
 from signdata.corpora.bulk import UNFIT, numbers_in, parse_lazily
 from signdata.corpora.niasl2021.lookalikes import refuse_lookalike
 from signdata.corpora.niasl2021.models import AiHubLabel, Label, MakersLabel
-from signdata.corpora.niasl2021.parts import POINTS
 from signdata.corpora.niasl2021.raw import validate
 from signdata.errors import SigndataError, some_of
 from signdata.limits import MAX_SAMPLE_FRAMES
+from signdata.schema.openpose import OPENPOSE_POINTS
 from signdata.sources import check_document_size, check_nesting, parse_json
 
 _FRAME_LENGTHS = {
     f"{prefix}_keypoints_{kind}": 3 * points
-    for prefix, points in POINTS.items()
+    for prefix, points in OPENPOSE_POINTS.items()
     for kind in ("2d", "3d")
 }
 _MOST_KEYS = 100

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints
 
 from signdata.corpora.niasl2021.parts import Frames
-from signdata.corpora.niasl2021.raw import Number, Raw, Usually
+from signdata.corpora.niasl2021.raw import Number, PlainInt, Raw, Usually
 from signdata.schema import FloatArray
 
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Code = Usually[int]
+Code = Usually[PlainInt]
 
 
 class Zone(Raw):

@@ -9,10 +9,8 @@ from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
 from signdata.limits import MAX_SAMPLE_FRAMES
-from signdata.schema import OPENPOSE_137, FloatArray
-
-PARTS = {"pose": "body", "face": "face", "hand_left": "left_hand", "hand_right": "right_hand"}
-POINTS = {prefix: len(OPENPOSE_137.part(part).points) for prefix, part in PARTS.items()}
+from signdata.schema import FloatArray
+from signdata.schema.openpose import OPENPOSE_POINTS
 
 
 def as_points(numbers: Any, points: int) -> FloatArray:
@@ -34,7 +32,7 @@ class Frames:
     """Annotates a model's field: lists of numbers in the file, one checked array in the model."""
 
     def __init__(self, prefix: str) -> None:
-        self.points = POINTS[prefix]
+        self.points = OPENPOSE_POINTS[prefix]
 
     def __get_pydantic_core_schema__(
         self, source: Any, handler: GetCoreSchemaHandler

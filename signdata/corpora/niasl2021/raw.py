@@ -23,6 +23,16 @@ def _not_boolean(value: Any) -> Any:
 
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
 
+
+def _spelled_plainly(value: Any) -> Any:
+    if isinstance(value, str) and str(int(value)) != value:
+        raise ValueError("Input would not be written the same again")
+    return _not_boolean(value)
+
+
+PlainInt = Annotated[int, BeforeValidator(_spelled_plainly)]
+"""Takes "7" for 7, but neither "007" nor true."""
+
 _Shape = TypeVar("_Shape")
 Usually = Annotated[_Shape | Any, Field(union_mode="left_to_right")]
 """A field that nothing is computed from. In any other shape, it is kept as it is."""

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from signdata.corpora.niasl2021.parts import PARTS
 from signdata.corpora.niasl2021.tiers import GLOSS_CLEANED, flat_glosses
 from signdata.schema import OPENPOSE_137, FloatArray, KeypointKind, Repair, Sample
+from signdata.schema.openpose import OPENPOSE_PARTS, OPENPOSE_SLICES
 
 CONFIDENCES_REALIGNED = "confidences_realigned"
 PART_PADDED = "part_padded"
 
 _PLACE = re.compile(r"(\w+)\[(\d+)\]")
-_SLICES = {prefix: OPENPOSE_137.slice(part) for prefix, part in PARTS.items()}
 
 
 def join_parts(
@@ -22,15 +21,17 @@ def join_parts(
     """One (frames, 137, 3) array from the parts that a file has, by their keys' prefixes."""
     values = np.empty((max(map(len, parts.values())), OPENPOSE_137.size, 3), np.float32)
     repairs = []
-    for prefix, points in _SLICES.items():
+    for prefix, points in OPENPOSE_SLICES.items():
         frames = len(parts.get(prefix, ()))
         if frames:
             values[:frames, points] = parts[prefix]
         if frames < len(values):
             values[frames:, points] = np.nan
-            repairs.append(Repair(kind=PART_PADDED, where=PARTS[prefix], original=str(frames)))
+            repairs.append(
+                Repair(kind=PART_PADDED, where=OPENPOSE_PARTS[prefix], original=str(frames))
+            )
     if kind == "2d" and _confidences_are_shifted(values):
-        for points in _SLICES.values():
+        for points in OPENPOSE_SLICES.values():
             confidences = values[:, points, 2]
             confidences[:] = np.roll(confidences, -1, axis=1)
             confidences[:, -1] = np.nan  # It was pushed out of the file.
@@ -43,7 +44,7 @@ def _confidences_are_shifted(values: FloatArray) -> bool:
     if (values[:, 0, 2] > 0).any():
         return False
     detected = False
-    for points in _SLICES.values():
+    for points in OPENPOSE_SLICES.values():
         part = values[:, points]
         part = part[~np.isnan(part[:, 0, 2]) | ~np.isnan(part[:, 1, 2])]
         if (part[:, 0, 2] != 0).any():
@@ -70,7 +71,7 @@ def undo_repairs(sample: Sample) -> Sample:
                 tiers[tier][int(position)] = sign.model_copy(update={"label": repair.original})
         elif repair.kind == CONFIDENCES_REALIGNED and keypoints:
             values = keypoints.values.copy()
-            for points in _SLICES.values():
+            for points in OPENPOSE_SLICES.values():
                 confidences = values[:, points, 2]
                 confidences[:] = np.roll(confidences, 1, axis=1)
                 confidences[:, 0] = np.where(np.isnan(confidences).all(axis=1), np.nan, 0)

@@ -5,10 +5,10 @@ from typing import Any
 
 from signdata.corpora.niasl2021.models import CameraParameter, Label, Landmarks
 from signdata.corpora.niasl2021.names import ID, category_of, split_of
-from signdata.corpora.niasl2021.parts import PARTS
 from signdata.corpora.niasl2021.repairs import join_parts
 from signdata.corpora.niasl2021.tiers import HANDS, flat_glosses, take_hand_tiers, take_signal_tiers
 from signdata.schema import Annotation, Camera, KeypointKind, Keypoints, Person, Repair, Sample
+from signdata.schema.openpose import OPENPOSE_PARTS
 
 FILE_ID = "id_in_file_name"
 """In `metadata`, where the file's name is another id than the one inside it."""
@@ -67,7 +67,9 @@ def keypoints_in(
     if landmarks is None:
         return None, []
     for kind in _KINDS:
-        lists = {prefix: getattr(landmarks, f"{prefix}_keypoints_{kind}") for prefix in PARTS}
+        lists = {
+            prefix: getattr(landmarks, f"{prefix}_keypoints_{kind}") for prefix in OPENPOSE_PARTS
+        }
         parts = {prefix: part for prefix, part in lists.items() if part is not None and len(part)}
         if parts:
             values, repairs = join_parts(parts, kind)
@@ -77,7 +79,11 @@ def keypoints_in(
 
 
 def _stored(keypoints: Keypoints | None) -> set[str]:
-    return {f"{prefix}_keypoints_{keypoints.kind}" for prefix in PARTS} if keypoints else set()
+    return (
+        {f"{prefix}_keypoints_{keypoints.kind}" for prefix in OPENPOSE_PARTS}
+        if keypoints
+        else set()
+    )
 
 
 def _camera(cameras: CameraParameter | None) -> Camera | None:
