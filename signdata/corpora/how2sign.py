@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from signdata.corpora import cells
 from signdata.corpora.openpose_frames import read_openpose_frame
 from signdata.corpora.reader import Entry, Found, Origin, Rejected, Role, Row, TableReader
+from signdata.corpora.table_names import TableNames
 from signdata.errors import SigndataError
 from signdata.schema import (
     FRONT_VIEW,
@@ -29,9 +30,8 @@ from signdata.schema import (
     Recording,
     Sample,
     Split,
-    only_split,
 )
-from signdata.sources import Table, TableRow, read_table
+from signdata.sources import TableRow, read_table
 from signdata.store.formula_guard import DESTROYED
 
 _CITATION = """\
@@ -52,6 +52,7 @@ _POSE_FRAME = re.compile(r"(.+-rgb_front)_(\d{12})_keypoints\.json")
 _VIDEO = re.compile(r"(.+-rgb_)(front|side)\.(?i:mp4)")
 _TABLE = re.compile(r"(.*(how2sign|realigned).*|train|val|test)\.[ct]sv", re.IGNORECASE)
 _OFFICIAL_TABLE = re.compile(r"(^|/)how2sign_(realigned_)?(train|val|test)\.csv$")
+_TABLE_NAMES = TableNames(_OFFICIAL_TABLE, folders_tell_split=True)
 _DRAWINGS = re.compile(r"(openpose[^/]*|keypoints(\.[^/]*)?|features)/video$", re.IGNORECASE)
 # The first eleven characters are a YouTube id, which can itself hold - and _.
 _SENTENCE_NAME = re.compile(r"(?P<video>.{11})(?:_\d+)+-(?P<signer>\d+)-rgb_front")
@@ -147,11 +148,11 @@ def _lines(found: Found) -> Iterator[_Line | Rejected]:
             tables.append(read_table(found.read(name), name, _REQUIRED, _OPTIONAL))
         except SigndataError as error:
             yield Rejected(name, str(error))
-    for table in sorted(tables, key=_precedence):
+    for table in sorted(tables, key=lambda table: _TABLE_NAMES.precedence(table.name)):
         # By its columns, since files get renamed.
         timings = frozenset(timing for timing in _TIMES if _TIMES[timing][0] in table.columns)
         for bad in table.bad_rows:
-            yield Rejected(table.name, bad.reason, bad.line, split=_split_of(table.name))
+            yield Rejected(table.name, bad.reason, bad.line, split=_TABLE_NAMES.split(table.name))
         for row in table.rows:
             line = _Line(table.name, row, timings)
             if row["SENTENCE_NAME"] == DESTROYED:
@@ -161,25 +162,15 @@ def _lines(found: Found) -> Iterator[_Line | Rejected]:
                 yield line if row["SENTENCE_NAME"] else _rejected(line, "SENTENCE_NAME is empty.")
 
 
-def _precedence(table: Table) -> tuple[bool, bool]:
-    """Of two rows of one name the first is kept, and that must not be a user's own edit."""
-    return not _OFFICIAL_TABLE.search(table.name), _split_of(table.name) == "unassigned"
-
-
 def _rejected(line: _Line, reason: str) -> Rejected:
     name = line.row["SENTENCE_NAME"] or None
-    return Rejected(line.table, reason, line.row.line, name, _split_of(line.table))
+    return Rejected(line.table, reason, line.row.line, name, _TABLE_NAMES.split(line.table))
 
 
 def _complement(one: _Line, other: _Line) -> bool:
     """Whether two rows of one name are the same sentence under its two timings."""
-    splits = {_split_of(one.table), _split_of(other.table)} - {"unassigned"}
+    splits = {_TABLE_NAMES.split(one.table), _TABLE_NAMES.split(other.table)} - {"unassigned"}
     return one.table != other.table and not one.timings & other.timings and len(splits) < 2
-
-
-def _split_of(table: str) -> Split:
-    *folders, file = table.split("/")
-    return only_split(re.findall("[a-zA-Z]+", file)) or only_split(folders) or "unassigned"
 
 
 def _span(metadata: Mapping[str, Any], timing: str) -> tuple[float, float] | None:
@@ -195,7 +186,7 @@ def _sample_row(lines: list[_Line], found: Found) -> Row:
     if parts := _SENTENCE_NAME.fullmatch(name):
         metadata.setdefault("VIDEO_NAME", f"{parts['video']}-{parts['signer']}-rgb_front")
     times = _span(metadata, REALIGNED) or _span(metadata, ORIGINAL)
-    splits: list[Split] = [_split_of(line.table) for line in lines]
+    splits: list[Split] = [_TABLE_NAMES.split(line.table) for line in lines]
     sample = Sample(
         id=name,
         split=min(splits, key=lambda split: split == "unassigned"),

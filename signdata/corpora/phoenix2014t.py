@@ -13,8 +13,9 @@ import re
 from collections.abc import Iterator
 
 from signdata.corpora.reader import Entry, Found, Rejected, Role, Row, TableReader
+from signdata.corpora.table_names import TableNames
 from signdata.errors import SigndataError
-from signdata.schema import FRONT_VIEW, CorpusInfo, Sample, Split, only_split, split_named
+from signdata.schema import FRONT_VIEW, CorpusInfo, Sample, split_named
 from signdata.sources import MissingColumnsError, TableRow, read_table
 from signdata.video import is_video_name
 
@@ -33,6 +34,7 @@ _OPTIONAL = ("video", "start", "end")
 _FRAME = re.compile(r"images(\d{1,9})\.(?:png|jpe?g)", re.IGNORECASE)
 _TABLE = re.compile(r"(.*(corpus|phoenix).*|train|dev|test)\.[ct]sv", re.IGNORECASE)
 _OFFICIAL_TABLE = re.compile(r"(^|/)PHOENIX-2014-T\.(train|dev|test)(-complex-\w+)?\.corpus\.csv$")
+_TABLE_NAMES = TableNames(_OFFICIAL_TABLE, folders_tell_split=False)
 _BROADCAST = re.compile(r"\d\d[A-Z][a-z]+_20\d\d_[A-Z][a-z]+day_")
 _RESIZED = re.compile(r"fullFrame-(?!210x260)")
 _ORIGINAL_RANK, _RESIZED_RANK, _REPACKED_RANK = range(3)
@@ -102,13 +104,7 @@ def _is_complex(table: str) -> bool:
 
 
 def _precedence(table: str) -> tuple[bool, bool, bool]:
-    """Of two rows of one name the first is kept, and that must not be a user's own edit."""
-    official = _OFFICIAL_TABLE.search(table)
-    return not _is_complex(table), not official, _split_of(table) == "unassigned"
-
-
-def _split_of(table: str) -> Split:
-    return only_split(re.findall("[a-zA-Z]+", table.rpartition("/")[2])) or "unassigned"
+    return not _is_complex(table), *_TABLE_NAMES.precedence(table)
 
 
 def _rows(found: Found, name: str) -> Iterator[TableRow | Rejected]:
@@ -119,7 +115,7 @@ def _rows(found: Found, name: str) -> Iterator[TableRow | Rejected]:
         other = {"folder", "annotation"} <= {column.lower() for column in header}
         yield Rejected(name, f"a table of {_WITHOUT_T}." if other else str(error))
         return
-    split = None if _is_complex(name) else _split_of(name)
+    split = None if _is_complex(name) else _TABLE_NAMES.split(name)
     yield from (Rejected(name, bad.reason, bad.line, split=split) for bad in table.bad_rows)
     for row in table.rows:
         if row["name"] and (row["orth"] or row["translation"]):
@@ -135,7 +131,7 @@ def _sample_row(row: TableRow, table: str, richer: TableRow | None) -> Row:
         metadata |= {"complex_orth": richer["orth"], "complex_translation": richer["translation"]}
     sample = Sample(
         id=row["name"],
-        split=_split_of(table),
+        split=_TABLE_NAMES.split(table),
         text=row["translation"] or None,
         language="de",
         signer=row["speaker"] or None,

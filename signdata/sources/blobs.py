@@ -53,9 +53,9 @@ class Blob:
         return io.BufferedReader(_BlobFile(self), _SAMPLED_BYTES)
 
     def fingerprint(self, *, dated: bool) -> str:
-        """Of the size and both ends, where zip and 7z keep the checksums of all they hold.
+        """Of the size and both ends, which a change in the middle leaves as they are.
 
-        Other formats need to be ``dated``: damage in their middle shows in neither end.
+        So it must be ``dated``, unless the archive `checks_each_member`.
         """
         digest = xxh3_128(str(self.size).encode())
         digest.update(self.read(0, _SAMPLED_BYTES))

@@ -16,8 +16,7 @@ from signdata.sources.members import DamagedSourceError, Source
 from signdata.sources.names import name_on_disk
 from signdata.sources.pieces import Whole, put_together, whole_name
 
-_ARCHIVE_SUFFIX = re.compile(r"zip|7z|tar|tgz|part\d+|z\d\d+", re.IGNORECASE)
-_ARCHIVE_ENDING = re.compile(r"\.(tar\.(gz|xz|bz2)|(7z|zip|tar|gz|tgz)\.\d{3})$", re.IGNORECASE)
+_ARCHIVE_ENDING = re.compile(r"\.(zip|7z|tar|tgz|tar\.(gz|xz|bz2))$", re.IGNORECASE)
 _ZIPS_BY_ANOTHER_NAME = (".xlsx", ".docx", ".ods", ".npz", ".pt", ".pth")
 _DEEPEST_TAR = 2
 
@@ -50,7 +49,7 @@ def is_archive_name(name: str) -> bool:
     suffix = name.rpartition(".")[2]
     if suffix in ("json", "png", "mp4") or suffix == name:  # nearly every call
         return False
-    return bool(_ARCHIVE_SUFFIX.fullmatch(suffix) or _ARCHIVE_ENDING.search(name))
+    return bool(_ARCHIVE_ENDING.search(name)) or whole_name(name) != name
 
 
 def _distinct(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:

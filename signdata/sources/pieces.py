@@ -25,6 +25,8 @@ class Whole(NamedTuple):
 
 def whole_name(name: str) -> str:
     """The file that ``name`` is a piece of, or else ``name``."""
+    if not name[-1:].isdigit():  # Asked of every file in a folder, and the patterns are slow.
+        return name
     if part := _PART.fullmatch(name):
         name = part[1] or part[4]
     return f"{disk[1]}.zip" if (disk := _ZIP_DISK.fullmatch(name)) else name
