@@ -7,7 +7,7 @@ import logging
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
@@ -37,6 +37,11 @@ def choose_device(name: str = "auto") -> torch.device:
     if device.type == "cpu":
         _keep_freed_memory()
     return device
+
+
+def made_current(device: torch.device) -> AbstractContextManager[object]:
+    """Seeding, recording graphs and pinning memory act on the current GPU, whatever holds data."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 
 @cache

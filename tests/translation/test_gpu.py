@@ -41,3 +41,17 @@ def test_a_replayed_graph_draws_new_dropout_masks_from_the_steps_seed(task, tmp_
     graphed = losses("graphed")
     assert len({round(loss, 4) for loss in graphed}) == 6
     assert losses("again") == pytest.approx(graphed, rel=1e-5)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_the_second_gpu_trains_as_the_first_does(task, tmp_path):
+    def losses(device):
+        config = tiny(
+            model={"dropout": 0.3},
+            training={"steps": 6, "batch_size": 48, "validate_every": 1},
+            machine={"precision": "float32", "device": device},
+        )
+        history = train(task, tmp_path / device, system="gloss2text", config=config).history
+        return [entry.training_losses["text"] for entry in history]
+
+    assert losses("cuda:0") == pytest.approx(losses("cuda:1"), rel=2e-3)

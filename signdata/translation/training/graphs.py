@@ -24,6 +24,8 @@ class Graphed:
         self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, dict[str, Tensor]]] = {}
         self._pool = torch.cuda.graph_pool_handle()
         self._copier = torch.cuda.Stream(device)
+        # torch's own recording stream stays on whichever GPU this process first recorded on.
+        self._recorder = torch.cuda.Stream(device)
 
     def __call__(self, batch: Batch) -> None:
         batch = self._upload(batch)
@@ -36,7 +38,9 @@ class Graphed:
         elif shape in self._seen and len(self._graphs) < _MOST_GRAPHS:
             graph = torch.cuda.CUDAGraph()
             # The loader's thread goes on pinning memory meanwhile, which must not end the capture.
-            with torch.cuda.graph(graph, pool=self._pool, capture_error_mode="thread_local"):
+            with torch.cuda.graph(
+                graph, pool=self._pool, stream=self._recorder, capture_error_mode="thread_local"
+            ):
                 self._work(batch)
             self._graphs[shape] = graph, batch.tensors()
             graph.replay()

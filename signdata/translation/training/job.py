@@ -58,7 +58,10 @@ def train(
         with _claimed(folder, material, finished) as work:
             if not finished:
                 # The caller's random numbers go on afterwards as if we had drawn none.
-                with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+                with (
+                    torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
+                    processes.made_current(device),
+                ):
                     _train(folder, material, device, work)
     return Run(folder)
 
