@@ -52,7 +52,8 @@ class Settings(BaseModel):
 
 class Input(Settings):
     name: str | None = None
-    """A feature stream, `keypoints` or `glosses`. Unset: the only one the data sets offer."""
+    """A feature stream, `keypoints` or `glosses`. Unset: the data sets' one shared feature
+    stream, or keypoints if they share none."""
     fps: PositiveFloat | None = None
     """Every sample is resampled to this rate. Unset: the commonest rate in the training data."""
     max_frames: PositiveInt = 512

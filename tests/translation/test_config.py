@@ -29,6 +29,11 @@ def test_the_default_is_the_papers_best_system_with_all_its_stages():
     assert (config.sem.encoder, config.sem.whiten, config.memory) == ("teacher", False, "sequence")
 
 
+def test_glosses_choose_their_system_wherever_they_are_named():
+    assert configure({"input": {"name": "glosses"}}) == configure(input="glosses")
+    assert configure({"input": {"name": "glosses"}}, input="i3d").system == "sign2(sem+text)"
+
+
 def test_own_settings_for_all_stages_beat_the_presets_for_one():
     config = configure(
         {"training": {"batch_size": 3, "sem2text": {"batch_size": 5}}}, preset="paper"

@@ -41,12 +41,13 @@ def configure(
         origin, folder, own = str(path), path.parent, _tidy(_read(path))
         if not own:
             raise UsageError(f"{path} holds no setting. Add some, or leave --config out.")
-    by_input = "gloss2text" if input == "glosses" else DEFAULT_SYSTEM
+    reads = input or _setting(own, "input", "name")
+    by_input = "gloss2text" if reads == "glosses" else DEFAULT_SYSTEM
     system = _one_of(system or own.get("system") or by_input, get_args(System), "system")
     preset = _one_of(preset or own.get("preset") or PRESETS[0], PRESETS, "preset")
 
     files = ["base", "joined" if system in JOINED else system]
-    decoder = own["model"].get("decoder") if isinstance(own.get("model"), dict) else None
+    decoder = _setting(own, "model", "decoder")
     if decoder and str(decoder).lower() != "sltr":
         files.append("pretrained")
     layers = [_read(Path(__file__).parent / preset / f"{name}.toml") for name in files]
@@ -64,6 +65,11 @@ def configure(
         raise UsageError(f"{origin} cannot be used: {'; '.join(faults)}.") from None
     except (OSError, RuntimeError) as error:  # the latter from an unknown ~user
         raise UsageError(f"{origin} has a path that cannot be used: {error}") from None
+
+
+def _setting(layer: Layer, section: str, name: str) -> object:
+    """From a layer that is not yet validated."""
+    return layer[section].get(name) if isinstance(layer.get(section), dict) else None
 
 
 def _read(path: Path) -> Layer:
