@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -27,6 +28,7 @@ from signdata.translation.vocabulary import UNKNOWN_LANGUAGE, normalise
 log = logging.getLogger(__name__)
 
 _ROWS_FILE = "hypotheses.jsonl"
+_SOURCE_FILE = "dataset.digest"
 _WRITTEN = ("ids.txt", "hypotheses.txt", "references.txt", "scores.json", _ROWS_FILE)
 
 
@@ -61,8 +63,12 @@ def evaluate(
         scorer=scorer,
         input=config.input.name,
     )
-    name = "-".join([_name(corpus), *_search_changes(translator)])
-    folder = Path(out) if out else translator.run.path / "evaluations" / name
+    if out:
+        folder = Path(out)
+    else:
+        home = translator.run.path / "evaluations"
+        folder = home / "-".join([_name(corpus, evaluation, home), *_search_changes(translator)])
+        atomic.write_text(folder / _SOURCE_FILE, _source(corpus))
     evaluation.write(folder)
     rows = zip(evaluation.ids, evaluation.hypotheses, evaluation.references, strict=True)
     lines = (
@@ -134,9 +140,29 @@ def _search_changes(translator: Translator) -> Iterator[str]:
         yield f"ensemble-{xxhash.xxh32_hexdigest(b' '.join(partners))}"
 
 
-def _name(corpus: Corpus) -> str:
-    """A narrower selection gets a folder of its own, and leaves the whole split's in place."""
-    name = f"{corpus.path.resolve().name}-{'+'.join(corpus.splits)}"
+def _name(corpus: Corpus, evaluation: Evaluation, home: Path) -> str:
+    """A narrower selection, or a second data set of the same name, gets a folder of its own."""
+    name = stem = f"{corpus.path.resolve().name}-{'+'.join(corpus.splits)}"
+    digest = xxhash.xxh32()
     if replace(corpus.selection, split=None).criteria():
-        return f"{name}-{xxhash.xxh32_hexdigest(corpus.rows.tobytes())}"
+        digest.update(corpus.rows.tobytes())
+        name = f"{stem}-{digest.hexdigest()}"
+    any_search = re.compile(rf"{re.escape(name)}(-(beams|penalty|ensemble).+)?")
+    taken = (folder for folder in home.glob("*") if any_search.fullmatch(folder.name))
+    if any(_of_another(folder, corpus, evaluation) for folder in taken):
+        digest.update(_source(corpus).encode())
+        name = f"{stem}-{digest.hexdigest()}"
     return name
+
+
+def _source(corpus: Corpus) -> str:
+    """By its place: two data sets may differ in nothing but the values of their features."""
+    return xxhash.xxh3_64_hexdigest(os.fsencode(corpus.path.resolve()))
+
+
+def _of_another(folder: Path, corpus: Corpus, evaluation: Evaluation) -> bool:
+    if (source := folder / _SOURCE_FILE).exists():
+        return source.read_bytes() != _source(corpus).encode()
+    references = folder / "references.txt"  # all there is to go by in a folder with no digest
+    ours = [line.encode() for line in evaluation.references]
+    return references.exists() and references.read_bytes().splitlines() != ours

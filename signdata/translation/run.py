@@ -49,7 +49,8 @@ class RunRecord(BaseModel):
     data: dict[str, Any]
     """The data sets, the selection and their digests."""
     counts: dict[str, dict[str, int]]
-    """For each split, the samples used, and those left out or shortened, by cause."""
+    """For each split, the samples used, and those left out or shortened, by cause; and any words
+    or glosses that the vocabulary lacks."""
 
 
 class Validation(BaseModel):
@@ -86,7 +87,13 @@ class Run:
     def history(self) -> list[Validation]:
         file = self.path / HISTORY_FILE
         lines = file.read_bytes().splitlines() if file.exists() else []
-        return [Validation.model_validate_json(line) for line in lines]
+        history = []
+        for number, line in enumerate(lines, 1):
+            try:
+                history.append(Validation.model_validate_json(line))
+            except ValidationError as error:
+                raise _damaged(f"Line {number} of {file}", error) from error
+        return history
 
     @property
     def best(self) -> dict[StageName, Validation]:
@@ -105,7 +112,7 @@ class Run:
         try:
             return list(json.loads(file.read_bytes())) if file.exists() else None
         except ValueError as error:
-            raise SigndataError(f"{file} is damaged: {error}. {_COPY_AGAIN}") from error
+            raise _damaged(file, error) from error
 
     def training_samples(self) -> NDArray[np.int64]:
         """The `sample_hashes` of what it trained on, and what the run it started from did."""
@@ -165,9 +172,13 @@ def _read_record(file: Path) -> RunRecord:
                 f"{FORMAT_VERSION}. Upgrade signdata."
             )
         return RunRecord.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise SigndataError(f"{file} is damaged: {place}: {first['msg']}. {_COPY_AGAIN}") from error
     except (ValueError, RecursionError) as error:
-        raise SigndataError(f"{file} is damaged: {error}. {_COPY_AGAIN}") from error
+        raise _damaged(file, error) from error
+
+
+def _damaged(where: Path | str, error: Exception) -> SigndataError:
+    cause = str(error)
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+    return SigndataError(f"{where} is damaged: {cause}. {_COPY_AGAIN}")

@@ -1,6 +1,7 @@
 """Nothing wrong goes unnoticed: not before training, not during it, not in a run folder."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -8,10 +9,14 @@ import pytest
 
 import signdata
 from signdata.errors import SigndataError
-from signdata.schema import StreamInfo
+from signdata.pose import KeypointPipeline
+from signdata.pose.anatomy import leg_points
+from signdata.pose.parts import reduce_skeleton
+from signdata.schema import OPENPOSE_137, StreamInfo
 from signdata.selection import Selection
 from signdata.store import write_split_file, write_stream
 from signdata.translation import Run, Translator, evaluate, train
+from signdata.translation.data.compatibility import same_points
 from tests.factories import make_dataset, make_sample
 from tests.translation.task import WIDTH, changed, tiny, write_task
 
@@ -158,10 +163,48 @@ def test_training_samples_are_never_scored_as_held_out(task, trained, tmp_path):
         evaluate(run, task)
 
     config = tiny(training=BRIEF, start_from=run.path)
-    later = train(task, tmp_path / "later", config=config, **options)
+    with pytest.raises(SigndataError, match=r"run was trained on 8 of the 8 validation samples"):
+        train(task, tmp_path / "later", config=config, **options)
+    write_split_file(file, {"validation": ids[8:16], "train": ids[16:48]})
+    later = train(task, tmp_path / "later", config=config, selection=resplit, **options)
     with pytest.raises(SigndataError, match="trained on 8 of the 8"):
         evaluate(later, task)
     assert len(evaluate(trained, task, "train", out=tmp_path / "scores").ids) == 48
+
+
+def test_data_sets_that_train_on_each_others_validation_are_refused(task, tmp_path):
+    def resplit(samples, features):
+        return [changed(sample, split="train") for sample in samples[:50]]
+
+    other = write_task(tmp_path / "data", keypoints=True, change=resplit)
+    with pytest.raises(SigndataError, match=r"would train on 2 of the 8 validation.*en48"):
+        train([task, other], tmp_path / "run")
+
+
+def test_words_beyond_a_capped_vocabulary_are_counted(task, tmp_path, caplog):
+    config = tiny(text={"vocabulary_size": 6}, training=BRIEF)  # room for "the", "dog" and "a"
+    run = train(task, tmp_path / "run", system="gloss2text", config=config)
+    assert run.record.counts["train"]["unknown_words"] == 144
+    assert "cannot spell 144 of the 288 words" in caplog.text
+    config["start_from"] = run.path
+    assert train(task, tmp_path / "on", system="gloss2text", config=config).record.finished
+
+
+def test_data_sets_of_one_name_keep_their_own_evaluations(trained, tmp_path):
+    run = Run(shutil.copytree(trained.path, tmp_path / "run", ignore=lambda *_: ["evaluations"]))
+    first, second = (write_task(tmp_path / place / "data") for place in ("a", "b"))
+    for data in (first, second, second, first):
+        evaluate(run, data)
+    names = " ".join(sorted(folder.name for folder in (run.path / "evaluations").iterdir()))
+    assert re.fullmatch("data-test data-test-[0-9a-f]{8}", names)
+
+
+def test_skeletons_need_only_agree_on_the_points_that_are_read():
+    legless, _ = reduce_skeleton(OPENPOSE_137, None, leg_points(OPENPOSE_137))
+    assert same_points(OPENPOSE_137, legless, KeypointPipeline())
+    assert not same_points(OPENPOSE_137, legless, KeypointPipeline(legs=True))
+    reordered = OPENPOSE_137.model_copy(update={"parts": OPENPOSE_137.parts[::-1]})
+    assert not same_points(OPENPOSE_137, reordered, KeypointPipeline())
 
 
 def test_evaluate_replaces_its_own_files_and_no_others(trained, task, tmp_path):
@@ -201,6 +244,13 @@ def test_a_damaged_run_names_its_file(trained, task, tmp_path, name, harm):
         file.write_bytes(content[: len(content) // 2] if harm == "cut" else b"")
     with pytest.raises(SigndataError, match=name):
         Translator(file.parent).translate(task)
+
+
+def test_a_damaged_history_names_its_line(trained, tmp_path):
+    run = Run(shutil.copytree(trained.path, tmp_path / "run"))
+    (run.path / "history.jsonl").write_text('{"stage": "tra')
+    with pytest.raises(SigndataError, match=r"Line 1 of .*history.jsonl is damaged: Invalid JSON"):
+        _ = run.best
 
 
 def test_a_newer_run_format_is_refused(tmp_path):

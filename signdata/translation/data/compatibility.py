@@ -2,21 +2,27 @@
 
 import logging
 
+import numpy as np
+from numpy.typing import NDArray
+
 from signdata.errors import SigndataError
 from signdata.pose import KeypointPipeline
-from signdata.pose.parts import reduce_skeleton
-from signdata.schema import Skeleton, StreamInfo
+from signdata.schema import Keypoints, Skeleton, StreamInfo
 from signdata.store import Corpus
+from signdata.translation.data.hashes import text_hashes
 
 log = logging.getLogger(__name__)
 
 
-def check_features(corpus: Corpus, expected: StreamInfo, where: str) -> None:
+def feature_differences(expected: StreamInfo, found: StreamInfo) -> list[str]:
     from signdata.features.settings import differences
 
     # Rates are resampled, and each corpus frames its signer with a crop of its own.
-    found = differences(expected, corpus.features(expected.name).info)
-    if unlike := [each for each in found if not each.startswith(("fps ", "crop "))]:
+    return differences(expected, found, ignore=("fps", "crop"))
+
+
+def check_features(corpus: Corpus, expected: StreamInfo, where: str) -> None:
+    if unlike := feature_differences(expected, corpus.features(expected.name).info):
         raise SigndataError(
             f"The features {expected.name} of {corpus.path} are not like those of {where}: "
             f"{'; '.join(unlike)}. Make them with the same settings."
@@ -37,11 +43,24 @@ def check_skeleton(
     corpus: Corpus, expected: Skeleton, pipeline: KeypointPipeline, where: str
 ) -> None:
     found = corpus.manifest.skeleton
-    ours, theirs = (
-        reduce_skeleton(each, pipeline.parts, frozenset())[0] for each in (found, expected)
-    )
-    if [part.points for part in ours.parts] != [part.points for part in theirs.parts]:
+    if not same_points(found, expected, pipeline):
         raise SigndataError(
             f"The keypoints of {corpus.path} ({found.name}) are other points than those of {where} "
             f"({expected.name}). Use one pose estimator throughout."
         )
+
+
+def same_points(one: Skeleton, other: Skeleton, pipeline: KeypointPipeline) -> bool:
+    """Whether the pipeline takes points of the same names, in the same order, from both."""
+    return np.array_equal(_trace(one, pipeline), _trace(other, pipeline), equal_nan=True)
+
+
+def _trace(skeleton: Skeleton, pipeline: KeypointPipeline) -> NDArray[np.float32]:
+    """The pipeline's output for points that each take one small step, decided by their name."""
+    hashes = text_hashes(point for part in skeleton.parts for point in part.points)
+    # All rest on one spot for most frames, so normalising does not depend on the points left out.
+    values = np.ones((3, skeleton.size, 3), np.float32)
+    values[-1, :, :2] += hashes.view(np.uint16).reshape(-1, 4)[:, :2] / 2**19
+    values[..., 2] += pipeline.min_confidence
+    flat = skeleton.model_copy(update={"values_per_point": 3})
+    return pipeline(Keypoints(values=values, kind="2d", skeleton=flat))

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from signdata.errors import some_of
 from signdata.loading import Item, collate
 from signdata.translation.data.batch import Batch, padded, rounded_up
 from signdata.translation.vocabulary import Vocabulary
@@ -50,10 +51,12 @@ class Examples:
         lengths = np.array([len(target) for target in targets], np.int64)
         return cls(ids, texts, targets, lengths, np.arange(len(ids)))
 
-    def infinite(self, indices: Sequence[int]) -> list[str]:
-        """The ids of those whose input has an infinite value."""
+    def cause_of_nan(self, indices: Sequence[int], cure_for_divergence: str) -> str:
+        """Why the loss on these examples is not a number."""
         load = self.load
-        return [self.ids[n] for n in indices if load and np.isinf(load([n], 0)[0]).any()]
+        if infinite := [self.ids[n] for n in indices if load and np.isinf(load([n], 0)[0]).any()]:
+            return f"The input of {some_of(infinite)} is infinite: repair it, or leave it out."
+        return f"Its inputs are finite, so the weights diverged: {cure_for_divergence}."
 
     def totals(self, indices: Sequence[int]) -> list[int]:
         """What the text, SEM and gloss losses of these examples are averaged over."""

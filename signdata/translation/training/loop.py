@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from signdata.errors import SigndataError, some_of
+from signdata.errors import SigndataError
 from signdata.jobs.engine import available_cores
 from signdata.progress import track
 from signdata.translation.config import Config, StageName
@@ -136,15 +136,14 @@ class StageTrainer:
             pair for pair in zip(names, values, strict=True) if not math.isfinite(pair[1])
         )
         examples, indices = self._feed.samples(step)
-        cause = (
-            f"Its inputs are finite, so the weights diverged: lower training.{self._name}."
-            f"learning_rate (now {self._stage.learning_rate:g}), or set warmup or clip."
-        )
-        if infinite := examples.infinite(indices):
-            cause = f"The input of {some_of(infinite)} is infinite: repair it, or leave it out."
+        cause = examples.cause_of_nan(indices, self._cure_for_divergence())
         return SigndataError(
             f"The {name} became {value} at step {step + 1:,} of {self._name}. {cause}"
         )
+
+    def _cure_for_divergence(self) -> str:
+        rate = self._stage.learning_rate
+        return f"lower training.{self._name}.learning_rate (now {rate:g}), or set warmup or clip"
 
     def _changing(self) -> dict[str, Tensor]:
         buffers = dict(self._session.network.named_buffers())
@@ -161,7 +160,7 @@ class StageTrainer:
             if not math.isfinite(loss := losses.get("text", sum(losses.values()))):
                 raise SigndataError(
                     f"The validation loss became {loss} at step {progress.step:,} of {self._name}. "
-                    + self._validator.cause_of_nan()
+                    + self._validator.cause_of_nan(self._cure_for_divergence())
                 )
             # Only the pairwise loss aims at the cosines that Spearman's correlation ranks.
             by_rank = "spearman" in scores and session.config.sem.pretraining_loss == "pairwise"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -84,9 +85,12 @@ class Material:
         taught = {*self.text_splits["train"].languages, *self.config.text.pretrain}
         return sorted(taught)
 
+    def own_training_samples(self) -> NDArray[np.int64]:
+        return np.concatenate([sample_hashes(corpus) for corpus in self._parts["train"]])
+
     def training_samples(self) -> NDArray[np.int64]:
         inherited = [self.earlier.training_samples()] if self.earlier else []
-        return np.concatenate([*inherited, *map(sample_hashes, self._parts["train"])])
+        return np.concatenate([*inherited, self.own_training_samples()])
 
     def identity(self) -> dict[str, Any]:
         """What the result depends on. Moving a data set changes nothing."""
@@ -154,6 +158,7 @@ class Material:
                 raise SigndataError(f"No {name} sample has a text, so there is nothing to learn.")
             if split.inputs is None and (missing := split.counts["without_text"]):
                 log.warning("%s %s samples have no text and are left out.", f"{missing:,}", name)
+        self._check_held_out()
         if self.config.supervision == "gloss" and not any(self.splits["train"].glosses()):
             raise SigndataError("No training sample has glosses. Set supervise to 'sem' or 'none'.")
         if strange := set(self.text_splits["validation"].languages) - set(self.languages):
@@ -167,6 +172,21 @@ class Material:
                 f"{self.stream.too_long:,}",
                 f"{LONGEST_LINE:,}",
             )
+
+    def _check_held_out(self) -> None:
+        trainers = {"This run would train on": self.own_training_samples()}
+        if self.earlier:
+            trainers[f"{self.earlier.path} was trained on"] = self.earlier.training_samples()
+        for corpus in self._parts["validation"]:
+            hashes = sample_hashes(corpus)
+            for who, trained in trainers.items():
+                if leaked := list(compress(corpus.ids, np.isin(hashes, trained))):
+                    raise SigndataError(
+                        f"{who} {len(leaked):,} of the {len(corpus):,} validation samples of "
+                        f"{corpus.path} ({some_of(leaked, 3)}), so validation would favour "
+                        "learning by heart. Use one --split-file throughout, or leave them out "
+                        "with --ids."
+                    )
 
 
 def _with_input(config: Config, **settings: Any) -> Config:

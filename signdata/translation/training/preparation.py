@@ -25,8 +25,13 @@ from signdata.translation.run import (
     write_training_samples,
 )
 from signdata.translation.teacher import Teacher
-from signdata.translation.training.checkpoint import copy_into
+from signdata.translation.training.inheritance import inherit_weights, require_same, seen_texts
 from signdata.translation.training.material import Material
+from signdata.translation.training.spelling import (
+    check_glosses,
+    check_pretrained_tokens,
+    check_words,
+)
 from signdata.translation.vocabulary import (
     OwnVocabulary,
     PretrainedVocabulary,
@@ -38,7 +43,6 @@ log = logging.getLogger(__name__)
 
 _VOCABULARY_SENTENCES = 2_000_000
 _WHITENING_SENTENCES = 50_000
-_MOST_UNKNOWN = 0.05
 
 
 def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
@@ -54,11 +58,15 @@ def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
             "used": material.stream.sentences,
             "too_long": material.stream.too_long,
         }
+    if lost := check_glosses(material):
+        counts["train"]["unknown_glosses"] = lost
     if vocabulary is not None:
         if config.model.pretrained:
-            _check_spelling(examples, vocabulary, config)
+            check_pretrained_tokens(examples, vocabulary, config.model.decoder)
+        elif lost := check_words(material, vocabulary):
+            counts["train"]["unknown_words"] = lost
         vocabulary.save(folder)
-        texts = sorted(material.text_splits["train"].texts)
+    if (texts := seen_texts(material)) is not None:
         atomic.write_text(folder / TEXTS_FILE, json.dumps(texts, ensure_ascii=False, indent=0))
     if teacher is not None:
         teacher.learn(teacher_sentences(material), keep=True)
@@ -108,32 +116,8 @@ def first_network(run: Run, material: Material, teacher: Teacher | None, fresh: 
         # Rows are in the order of their hashes, so the first are a random sample.
         network.space.whiten(teacher.table[rows[:_WHITENING_SENTENCES]], config.sem.whitening_floor)
     if material.earlier is not None:
-        _inherit(network, material.earlier, run)
+        inherit_weights(network, material.earlier, run)
     return network
-
-
-def _inherit(network: Network, earlier: Run, run: Run) -> None:
-    own, theirs = network.tensors(), earlier.weights()
-    if earlier.config.input.name != run.config.input.name:
-        theirs = {name: each for name, each in theirs.items() if not name.startswith("embedding.")}
-    shared = {name: tensor for name, tensor in own.items() if name in theirs}
-    if unfit := [name for name, tensor in shared.items() if tensor.shape != theirs[name].shape]:
-        raise UsageError(
-            f"The weights of {earlier.path} have other shapes ({some_of(unfit, 3)}). "
-            "Give this run the same [model] and [sem] settings."
-        )
-    if not shared:
-        raise UsageError(f"{earlier.path} has no part in common with {run.config.system}.")
-    if network.space and earlier.config.uses_teacher:
-        _require_same(earlier, "sem.teacher", earlier.config.sem.teacher, run.config.sem.teacher)
-    copy_into(shared, theirs)
-    parts = dict.fromkeys(name.partition(".")[0] for name in shared)
-    log.info("Taken from %s: %s.", earlier.path, ", ".join(parts))
-
-
-def _require_same(earlier: Run, setting: str, theirs: object, ours: object) -> None:
-    if theirs != ours:
-        raise UsageError(f"{earlier.path} has {setting} = {theirs}; this run needs the same.")
 
 
 def _languages(material: Material) -> list[str]:
@@ -147,8 +131,8 @@ def _vocabulary(material: Material) -> Vocabulary:
     config, earlier = material.config, material.earlier
     vocabulary: Vocabulary
     if earlier is not None and earlier.config.writes_text:
-        _require_same(earlier, "model.decoder", earlier.config.model.decoder, config.model.decoder)
-        _require_same(
+        require_same(earlier, "model.decoder", earlier.config.model.decoder, config.model.decoder)
+        require_same(
             earlier, "text.lowercase", earlier.config.text.lowercase, config.text.lowercase
         )
         vocabulary, owner = earlier.vocabulary, str(earlier.path)
@@ -182,15 +166,6 @@ def _check_pretrained_encoder(config: Config) -> None:
                 f"{config.sem.encoder_name} reads at most {longest} frames, but input.max_frames "
                 f"is {config.input.max_frames}. Lower it, or set sem.encoder to 'scratch'."
             )
-
-
-def _check_spelling(examples: Examples, vocabulary: Vocabulary, config: Config) -> None:
-    share = float(np.mean(np.concatenate(examples.targets) == vocabulary.unknown))
-    message = f"{config.model.decoder} cannot spell {share:.1%} of the training text's tokens."
-    if share > _MOST_UNKNOWN:
-        raise SigndataError(f"{message} Choose a decoder that knows this language, or 'sltr'.")
-    if share:
-        log.warning("%s", message)
 
 
 def _count_unusable(examples: Examples, config: Config) -> dict[str, int]:

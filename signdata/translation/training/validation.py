@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from signdata.errors import some_of
 from signdata.metrics import Scorer
 from signdata.translation import processes
 from signdata.translation.data.examples import Examples
@@ -60,10 +59,8 @@ class Validator:
 
         return max(LENGTH_PENALTIES, key=quality)
 
-    def cause_of_nan(self) -> str:
-        if infinite := self._examples.infinite(self._indices):
-            return f"The input of {some_of(infinite)} is infinite: repair it, or leave it out."
-        return "Its inputs are finite, so the weights diverged: lower the learning_rate."
+    def cause_of_nan(self, cure_for_divergence: str) -> str:
+        return self._examples.cause_of_nan(self._indices, cure_for_divergence)
 
     @torch.no_grad()
     def _outputs(self, sem_only: bool, beams: int) -> Outputs:
@@ -110,15 +107,15 @@ class Validator:
 
     def _spearman(self, outputs: Outputs) -> float:
         """Between the predicted and the teacher's cosines, over all pairs of up to 1,000."""
-        from scipy.stats import rankdata
+        from scipy.stats import spearmanr  # slow to import, and only sign2sem needs it
 
         chosen = self._indices[:: -(-len(self._indices) // 1000)]
         vectors = np.stack([outputs.vectors[index] for index in chosen], axis=1)
         rows, columns = np.triu_indices(len(chosen), 1)
-        ranks = rankdata((vectors @ vectors.mT)[:, rows, columns], axis=1)
-        if ranks.shape[1] < 2 or not ranks.std(axis=1).min() > 0:
+        cosines = (vectors @ vectors.mT)[:, rows, columns]
+        if len(rows) < 2 or not np.ptp(cosines, axis=1).min() > 0:
             return 0.0
-        return float(np.corrcoef(ranks)[0, 1])
+        return float(spearmanr(*cosines).statistic)
 
 
 def named(losses: list[float]) -> dict[str, float]:

@@ -1,0 +1,82 @@
+"""A run takes over only what fits, and knows what the run before it has seen."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import signdata
+from signdata.errors import SigndataError
+from signdata.schema import StreamInfo
+from signdata.store import write_stream
+from signdata.translation import evaluate, train
+from tests.translation.task import WIDTH, changed, tiny, write_task
+
+
+def brief(data, folder, earlier=None, system="sign2text", **sections):
+    config = tiny(training={"steps": 1}, search={"beams": 1}, start_from=earlier, **sections)
+    return train(data, folder, system=system, config=config)
+
+
+@pytest.mark.parametrize(
+    ("fields", "count"),
+    [({"text": "rain falls"}, "unknown_words"), ({"glosses": ["RAIN", "FALL"]}, "unknown_glosses")],
+)
+def test_what_an_inherited_vocabulary_lacks_is_counted_or_refused(task, tmp_path, fields, count):
+    earlier = brief(task, tmp_path / "earlier", system="gloss2text").path
+
+    def with_new(number):
+        def change(samples, features):
+            return [changed(sample, **fields) for sample in samples[:number]] + samples[number:]
+
+        data = write_task(tmp_path / f"data{number}", change=change)
+        return brief(data, tmp_path / f"run{number}", earlier, "gloss2text")
+
+    assert with_new(1).record.counts["train"][count] == 2
+    with pytest.raises(SigndataError, match=r"cannot spell 96 of the 96 .*start_from"):
+        with_new(48)
+
+
+@pytest.mark.parametrize("system", ["sign2text", "sign2sem"])
+def test_the_earlier_runs_sentences_are_not_unseen(task, teacher, tmp_path, system):
+    def test_on_its_training(samples, features):
+        retold = zip(samples[56:], samples[:8], strict=True)
+        return samples[8:56] + [changed(new, text=old.text) for new, old in retold]
+
+    sem = {"teacher": teacher}
+    earlier = brief(task, tmp_path / "earlier", system=system, sem=sem).path
+    data = write_task(tmp_path / "data", change=test_on_its_training)
+    assert evaluate(brief(data, tmp_path / "run", earlier), data).unseen is None
+
+    (earlier / "training_texts.json").unlink()
+    assert brief(data, tmp_path / "unknown", earlier).training_texts() is None
+    assert len(brief(task, tmp_path / "same", earlier).training_texts()) == 48
+
+
+def test_another_number_of_heads_is_refused(trained, task, tmp_path):
+    with pytest.raises(SigndataError, match=r"model.heads = 2; this run needs the same"):
+        brief(task, tmp_path / "run", trained.path, model={"heads": 4})
+    assert not (tmp_path / "run").exists()
+
+
+def standardises_alike(run, other):
+    return run.weights()["embedding.mean"].equal(other.weights()["embedding.mean"])
+
+
+def test_other_features_of_the_same_name_get_a_new_first_layer(trained, tmp_path):
+    data = write_task(tmp_path / "data")
+    values = {sample.id: np.array(sample.features["noisy"]) + 5 for sample in signdata.open(data)}
+    shutil.rmtree(data / "features")
+    info = StreamInfo(name="noisy", width=WIDTH, fps=25.0, provenance={"method": "imported"})
+    write_stream(data, "features", info, values.get)
+    assert not standardises_alike(brief(data, tmp_path / "run", trained.path), trained)
+
+
+def test_another_keypoint_pipeline_gets_a_new_first_layer(task, tmp_path):
+    def run(name, earlier=None, **pipeline):
+        read = {"name": "keypoints", "keypoints": pipeline}
+        return brief(task, tmp_path / name, earlier, input=read)
+
+    first = run("first")
+    assert standardises_alike(run("same", first.path, max_gap=2), first)
+    assert not standardises_alike(run("other", first.path, fingers_from_wrist=False), first)
