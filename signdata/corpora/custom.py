@@ -5,7 +5,7 @@ import math
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import orjson
 
@@ -40,6 +40,7 @@ _NAMES = ("id", "signer", "category")
 _REFERENCES = ("video", "start", "end", "elan", "pose")
 
 _TABLES = ("samples.csv", "samples.tsv")
+_TABLE_ENDINGS = (".csv", ".tsv")
 _NUMBERED = re.compile(r"\d\.\w+$")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|합계|총계)\W*", re.IGNORECASE)
 
@@ -61,12 +62,16 @@ class Custom(TableReader):
             name="custom", title=title, language=language, sign_language=sign_language
         )
         self.frame_rate = fps
+        self._given_tables: set[str] = set()
+
+    def note_given(self, names: Iterable[str]) -> None:
+        self._given_tables = {name for name in names if name.lower().endswith(_TABLE_ENDINGS)}
 
     def classify(self, name: str) -> Entry | None:
         folder, _, file = name.rpartition("/")
         file = file.lower()
-        if file.endswith((".csv", ".tsv")):
-            if file in _TABLES or not folder:  # A table given by itself may have any name.
+        if file.endswith(_TABLE_ENDINGS):
+            if file in _TABLES or name in self._given_tables:
                 return Entry(Role.TABLE, name)
             return Entry(Role.IGNORED, "another table. If it has your texts, name it samples.csv")
         if file.endswith(".eaf"):
@@ -110,23 +115,28 @@ class Custom(TableReader):
                     yield Rejected(name, str(error), row.line, row["id"] or None, split)
 
     def clips(self, origin: Origin, found: Found) -> list[Clip]:
-        if origin.file in found.namesakes(Role.VIDEO, origin.file):
-            key: str | None = origin.file
-        elif "video" in origin.metadata:
+        key = found.namesakes(Role.VIDEO, origin.file, whole=True).get(origin.file)
+        if key is None and "video" in origin.metadata:
             cell = origin.metadata["video"]
             key = locate(found, Role.VIDEO, cell, origin.file) if cell else None
-        else:
+        elif key is None:
             key = video_named_after(found, origin.id)
         if key is None:
             return []
         recording = found.recordings(key)[FRONT_VIEW]
+        if is_video_name(key):
+            # Asking for the thumbnails beside it reports them as ignored, and not as rejected.
+            found.recordings(posixpath.dirname(key))
         start, end = origin.metadata.get("start"), origin.metadata.get("end")
         if (start, end) != (None, None) and recording.info.fps is None:
             raise SigndataError(f"{key} is a folder of frames, so start and end need --fps.")
         return [Clip(recording, start, end)]
 
     def _untranslated(self, found: Found) -> Iterator[Row]:
-        videos = found.names(Role.VIDEO)
+        recordings = found.names(Role.VIDEO)
+        # Pictures beside a video are its thumbnails, not frames.
+        thumbnails = {posixpath.dirname(name) for name in recordings if is_video_name(name)}
+        videos = [name for name in recordings if name not in thumbnails]
         paths = [without_extension(name) for name in videos]
         stems = [posixpath.basename(path) for path in paths]
         ids = next(ids for ids in (stems, paths, videos) if len(set(ids)) == len(videos))

@@ -16,7 +16,7 @@ the engine reports that file and goes on.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -80,8 +80,11 @@ class Found(Protocol):
     def names(self, role: Role) -> list[str]:
         """The sorted keys of one role; VIDEO includes folders of frames."""
 
-    def namesakes(self, role: Role, path: str) -> list[str]:
-        """The keys that end in the same file name as `path`, whatever its case or extension."""
+    def namesakes(self, role: Role, path: str, whole: bool = False) -> dict[str, str]:
+        """The files that end in `path`, or are the `whole` of it, whatever the case or extension.
+
+        Each comes with its key, which for a copy in an archive is that of its unpacked self.
+        """
 
     def has_table_in(self, folder: str) -> bool:
         """Whether samples come from a table that lies directly in this folder."""
@@ -146,6 +149,9 @@ class Reader(ABC):
     @abstractmethod
     def classify(self, name: str) -> Entry | None:
         """Place a file by its posix path; None if unrelated. Called millions of times."""
+
+    def note_given(self, names: Iterable[str]) -> None:  # noqa: B027 (few readers care)
+        """Told, before any `classify`, of the files that the user gave by their own names."""
 
     def recognises(self, name: str) -> bool:
         """Whether the name points to this corpus, for telling users what they really gave."""

@@ -17,24 +17,35 @@ def locate(found: Found, role: Role, cell: str, table: str) -> str:
     """The file that a cell means: beside the table, or else the only one whose path fits."""
     path = posixpath.normpath(unicodedata.normalize("NFC", cell).replace("\\", "/"))
     beside = posixpath.normpath(posixpath.join(posixpath.dirname(table), path))
-    namesakes = found.namesakes(role, path)
-    if beside in namesakes:
-        return beside
+    alike = found.namesakes(role, beside, whole=True)
+    if beside in alike:
+        return alike[beside]
     if found.was_rejected(beside):
         raise SigndataError(f"{beside} was rejected; its own line in the report says why.")
-    wanted = "/" + re.sub(r"^(\.\./|/)+", "", path).casefold()
-    fitting = [name for name in namesakes if name.casefold() == beside.casefold()] or [
-        name
-        for name in namesakes
-        if (ours := f"/{name.casefold()}").endswith(wanted) or wanted.endswith(ours)
-        if not _beside_another_table(found, name, path)
-    ]
+    fitting = {key for name, key in alike.items() if name.casefold() == beside.casefold()}
+    fitting = fitting or _by_ending(found, role, path)
     if not fitting:
         raise SigndataError(
             f"{cell} is not among the usable files of the sources. "
             "Check the name, or give its folder as a further source."
         )
     return _the_only(fitting, cell)
+
+
+def _by_ending(found: Found, role: Role, path: str) -> set[str]:
+    """The files whose path ends in this one, or in whose path this one ends."""
+    tail = re.sub(r"^(\.\./|/)+", "", path)
+    namesakes = found.namesakes(role, tail)
+    for slash in re.finditer("/", tail):
+        namesakes |= found.namesakes(role, tail[slash.end() :], whole=True)
+    wanted = f"/{tail.casefold()}"
+    fitting = {
+        key
+        for name, key in namesakes.items()
+        if (ours := f"/{name.casefold()}").endswith(wanted) or wanted.endswith(ours)
+    }
+    taken = {key for name, key in namesakes.items() if _beside_another_table(found, name, path)}
+    return fitting - taken
 
 
 def _beside_another_table(found: Found, name: str, path: str) -> bool:
@@ -47,16 +58,18 @@ def video_named_after(found: Found, sample_id: str) -> str | None:
     """With no `video` column, a video or a folder of frames may bear the sample's id."""
     files, folders = (found.namesakes(Role.VIDEO, sample_id + end) for end in (".mp4", ""))
     fitting = {
-        name for name in files + folders if f"/{without_extension(name)}".endswith(f"/{sample_id}")
+        key
+        for name, key in (files | folders).items()
+        if f"/{without_extension(name)}".endswith(f"/{sample_id}")
     }
-    return _the_only(sorted(fitting), sample_id) if fitting else None
+    return _the_only(fitting, sample_id) if fitting else None
 
 
 def without_extension(recording: str) -> str:
     return posixpath.splitext(recording)[0] if is_video_name(recording) else recording
 
 
-def _the_only(names: list[str], wanted: str) -> str:
+def _the_only(names: set[str], wanted: str) -> str:
     if len(names) > 1:
-        raise SigndataError(f"{wanted} could mean {some_of(names)}. Give more of its path.")
-    return names[0]
+        raise SigndataError(f"{wanted} could mean {some_of(sorted(names))}. Give more of its path.")
+    return min(names)

@@ -1,6 +1,6 @@
 """Downloads as named files, whether they lie in folders or archives, and the text inside them."""
 
-from signdata.sources.discovery import open_sources
+from signdata.sources.discovery import is_archive_name, open_sources
 from signdata.sources.documents import (
     check_document_size,
     check_nesting,
@@ -8,7 +8,13 @@ from signdata.sources.documents import (
     parse_json,
     parse_xml,
 )
-from signdata.sources.members import DamagedSourceError, Member, Source, UnreadableMemberError
+from signdata.sources.members import (
+    DamagedSourceError,
+    Member,
+    RefusedMember,
+    Source,
+    UnreadableMemberError,
+)
 from signdata.sources.tables import BadRow, MissingColumnsError, Table, TableRow, read_table
 
 __all__ = [
@@ -16,6 +22,7 @@ __all__ = [
     "DamagedSourceError",
     "Member",
     "MissingColumnsError",
+    "RefusedMember",
     "Source",
     "Table",
     "TableRow",
@@ -23,6 +30,7 @@ __all__ = [
     "check_document_size",
     "check_nesting",
     "decode_text",
+    "is_archive_name",
     "open_sources",
     "parse_json",
     "parse_xml",

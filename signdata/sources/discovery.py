@@ -30,11 +30,17 @@ def open_sources(
     stands for all. ``ignore`` is a folder to pass over: the output, should it lie in a source.
     """
     ignored = None if ignore is None else Path(ignore).resolve()
+    given = sorted(map(Path, paths))
     sources: list[Source] = []
     try:
-        for name, path in _named(_distinct(paths)).items():
+        files = [
+            (_absolute(path), path.resolve())
+            for path in given
+            if path.is_file() and not is_archive_name(path.name)
+        ]
+        for name, path in _named(_distinct(given)).items():
             if path.is_dir():
-                sources.extend(_open_folder(name, path, ignored))
+                sources.extend(_open_folder(name, path, ignored, _files_within(path, files)))
             else:
                 sources.extend(_open_file(name, path))
     except OSError as error:
@@ -52,21 +58,32 @@ def is_archive_name(name: str) -> bool:
     return bool(_ARCHIVE_ENDING.search(name)) or whole_name(name) != name
 
 
-def _distinct(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+def _distinct(paths: list[Path]) -> list[Path]:
     """Without repeats, pieces of one download, and whatever lies in another of the paths."""
     by_place: dict[Path, Path] = {}
-    for given in sorted(map(Path, paths)):
+    for given in paths:
         if not given.exists():
             raise SigndataError(f"{given} does not exist. Check the path, and its disk's mount.")
         if not (given.is_dir() or given.is_file()):
             raise SigndataError(f"{given} is a pipe or a device. Save it to a file and give that.")
-        # A link keeps its own name: in download caches, only the link has a telling one.
-        path = given.parent.resolve() / given.name if given.is_symlink() else given.resolve()
-        place = given.resolve()
+        path, place = _absolute(given), given.resolve()
         if path.is_file() and (whole := whole_name(path.name)) != path.name:
             place = path.with_name(whole)
         by_place.setdefault(place, path)
     return [path for place, path in by_place.items() if by_place.keys().isdisjoint(place.parents)]
+
+
+def _absolute(path: Path) -> Path:
+    """A link keeps its own name: in download caches, only the link has a telling one."""
+    return path.parent.resolve() / path.name if path.is_symlink() else path.resolve()
+
+
+def _files_within(folder: Path, files: list[tuple[Path, Path]]) -> Iterator[Path]:
+    """Those that `_distinct` left to the folder, relative to it."""
+    root = folder.resolve()
+    for path, place in files:
+        if place.is_relative_to(root):
+            yield (path if path.is_relative_to(root) else place).relative_to(root)
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:
@@ -89,8 +106,10 @@ def _tail(path: Path, depth: int) -> str:
     return whole_name(name) if path.is_file() else name
 
 
-def _open_folder(name: str, path: Path, ignore: Path | None) -> Iterator[Source]:
-    folder = Folder(name, path, is_archive_name, ignore)
+def _open_folder(
+    name: str, path: Path, ignore: Path | None, given: Iterable[Path]
+) -> Iterator[Source]:
+    folder = Folder(name, path, is_archive_name, ignore, given)
     if folder.count or not folder.archives:
         yield folder
     yield from _open_all({name: Blob.of_file(path) for name, path in folder.archives.items()})

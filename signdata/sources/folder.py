@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from xxhash import xxh3_128
@@ -63,6 +63,7 @@ class SingleFile(Source):
     def __init__(self, member: Member, blob: Blob) -> None:
         self._member = member
         self.name = member.name
+        self.given = frozenset([member.name])
         self.location = blob.ranges[0].path
         self.size = blob.size
         self.fingerprint = blob.fingerprint(dated=True)
@@ -75,7 +76,12 @@ class Folder(Source):
     """Surveyed when opened. Of each file only the size is remembered, and the rest listed again."""
 
     def __init__(
-        self, name: str, location: Path, is_archive: Callable[[str], object], ignore: Path | None
+        self,
+        name: str,
+        location: Path,
+        is_archive: Callable[[str], object],
+        ignore: Path | None,
+        given: Iterable[Path],
     ) -> None:
         self.name = name
         self.location = location
@@ -85,7 +91,10 @@ class Folder(Source):
         self._is_archive = is_archive
         self._ignore = ignore
         self._surveyed: dict[str, tuple[int, array[int]]] = {}
-        digest = xxh3_128()
+        inside = sorted(name_on_disk(path.as_posix()) for path in given)
+        self.given = frozenset(f"{name}/{path}" for path in inside)
+        # Giving a file by name can change how it is read.
+        digest = xxh3_128("\0".join(inside).encode())
         for folder, files in self._walk(self.archives):
             statuses = [_size_and_date(entry) for _, entry in files]
             names, sizes = "/".join(name for name, _ in files), [size for size, _ in statuses]
@@ -128,7 +137,7 @@ class Folder(Source):
             for name, entry in _listing(path):
                 if _is_folder(entry):
                     inner.append((name, entry))
-                elif self._is_archive(name):
+                elif self._is_archive(name) and _size_and_date(entry)[0] != _NOT_A_FILE:
                     archives[f"{folder}/{name}"] = Path(entry.path)
                 elif not name.endswith(_LOGS):
                     files.append((name, entry))

@@ -78,15 +78,15 @@ class HeldMember(Member):
 class RefusedMember(Member):
     """Listed so that it can be accounted for, although it cannot be read."""
 
-    __slots__ = ("_reason",)
+    __slots__ = ("reason",)
 
     def __init__(self, name: str, size: int, reason: str) -> None:
         self.name = name
         self.size = size
-        self._reason = reason
+        self.reason = reason
 
     def _read(self) -> bytes:
-        raise UnreadableMemberError(self._reason)
+        raise UnreadableMemberError(self.reason)
 
 
 def size_refusal(name: str, size: int) -> str | None:
@@ -111,6 +111,8 @@ class Source(ABC):
     """Bytes on disk."""
     fingerprint: str
     """Changes when the content does, and not when the source is moved."""
+    given: frozenset[str] = frozenset()
+    """The members that the user also gave by their own names."""
 
     def members(self, advance: Advance | None = None) -> Iterator[Member]:
         """Every file, always in the same order. ``advance`` is told of `size` bytes in all."""

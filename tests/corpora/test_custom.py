@@ -1,4 +1,5 @@
 import os
+import time
 import unicodedata
 
 import cv2
@@ -7,7 +8,11 @@ import pytest
 
 import signdata
 from signdata.corpora import convert
-from signdata.demo.archives import write_folder, write_zip
+from signdata.corpora.engine.catalog import Catalog
+from signdata.corpora.engine.takes import Take
+from signdata.corpora.reader import Role
+from signdata.corpora.references import locate, video_named_after
+from signdata.demo.archives import write_folder, write_tar, write_zip
 from signdata.errors import SigndataError
 from tests.corpora.downloads import reasons, report, table
 from tests.factories import make_dataset
@@ -259,3 +264,76 @@ def test_without_a_split_column_the_tables_folder_tells_it(converted):
         (f"{name}/samples.csv", samples("id text", (name, "Eins"))[1]) for name in ("dev", "x")
     ]
     assert converted(*tables).split_sizes == {"validation": 1, "unassigned": 1}
+
+
+@pytest.mark.parametrize("sources", [["x/labels.csv", "y/labels.csv"], ["x", "y"]])
+def test_a_table_given_by_name_is_read_wherever_it_lies(tmp_path, sources):
+    tables = [(f"{name}/labels.csv", samples("id text", (name, "Eins"))[1]) for name in "xy"]
+    write_folder(tmp_path, tables)
+    paths = [tmp_path / name for name in (*sources, *dict(tables))]
+    assert convert("custom", paths, tmp_path / "out").samples == 2
+
+
+def test_naming_a_table_that_was_passed_over_is_noticed(converted, films, tmp_path):
+    converted(("a.mp4", films[0]), ("labels.csv", samples("id text", ("a", "Eins"))[1]))
+    with pytest.raises(SigndataError, match="has other labels"):
+        convert("custom", [tmp_path / "mine.zip", *tmp_path.glob("*/*.csv")], tmp_path / "out")
+
+
+def test_of_a_name_repeated_in_a_tar_the_last_counts(converted, films):
+    old, new = samples("id text", ("a", "old")), samples("id text", ("a", "new"))
+    corpus = converted(old, ("a.mp4", films[0]), new, ("a.mp4", films[1]), pack=write_tar)
+    assert (corpus["a"].text, indices(corpus["a"].frames())[0]) == ("new", 100)
+    assert reasons(corpus.path, status="ignored").count("a later file") == 2
+
+
+@pytest.mark.parametrize("archive", ["mine.tar", "mine/backup.tar"])
+@pytest.mark.parametrize(
+    "tables",
+    [[], [samples("id text", ("a", "x"))], [samples("id text video", ("a", "x", "v/a.mp4"))]],
+    ids=["just videos", "by id", "by path"],
+)
+def test_an_archive_beside_its_unpacked_self_changes_nothing(tmp_path, films, archive, tables):
+    files = [("v/a.mp4", films[0]), *tables]
+    sources = [write_folder(tmp_path / "mine", files), write_tar(tmp_path / archive, files)]
+    convert("custom", sources, tmp_path / "out", strict=True)
+    assert signdata.open(tmp_path / "out", has_video=True).ids == ["a"]
+
+
+def test_another_video_where_an_archive_would_unpack_is_no_copy(tmp_path, films):
+    folder = write_folder(tmp_path / "mine", [("a.mp4", films[0])])
+    write_tar(folder / "more.tar", [("a.mp4", films[0] + b"\0\0\0\x08free")])
+    assert convert("custom", folder, tmp_path / "out").samples == 2
+
+
+def test_videos_of_one_file_name_are_found_in_linear_time(tmp_path):
+    catalog, names = Catalog(tmp_path / "catalog", strict=False), range(5000)
+    for name in names:
+        catalog.put_take(Take(f"v/s{name}/color.mp4", "front", "", "file", [], [], linked=True))
+    start = time.process_time()
+    for name in names:
+        key = locate(catalog, Role.VIDEO, f"s{name}/color.mp4", "tables/samples.csv")
+        assert key == video_named_after(catalog, f"s{name}/color") == f"v/s{name}/color.mp4"
+    assert time.process_time() - start < 3
+    catalog.close()
+
+
+def test_thumbnails_beside_videos_are_no_sample(converted, films):
+    thumbnail = cv2.imencode(".jpg", picture(0))[1].tobytes()
+    assert converted(("clip1.mp4", films[0]), ("clip1.jpg", thumbnail), strict=True).ids == [
+        "clip1"
+    ]
+
+
+def test_a_broken_link_to_an_archive_is_rejected_and_stops_nothing(tmp_path):
+    folder = write_folder(tmp_path / "mine", [samples("id text", ("a", "Eins"))])
+    (folder / "old.zip").symlink_to("gone")
+    assert convert("custom", folder, tmp_path / "out").samples == 1
+    assert "old.zip is a broken link" in reasons(tmp_path / "out", status="rejected")
+
+
+def test_a_table_with_no_rows_is_pointed_out_among_others(converted):
+    corpus = converted(samples("id text", ("a", "Eins")), ("more/samples.csv", b"id,text\n,\n"))
+    assert [line["file"] for line in report(corpus.path) if "reasons" in line] == [
+        "mine.zip/more/samples.csv"
+    ]

@@ -281,3 +281,29 @@ def test_a_video_downloaded_again_is_linked_afresh(converted, film, tmp_path):
     assert not verify(tmp_path / "out").intact
     convert("how2sign", tmp_path / "source.tar", tmp_path / "out")
     assert verify(tmp_path / "out").intact
+
+
+def poses(folder, value, numbers):
+    return [(f"{folder}/{name}", data) for name, data in (pose(n, person(value)) for n in numbers)]
+
+
+@pytest.mark.parametrize(
+    ("files", "values", "status", "ignored"),
+    [
+        (poses("a", 1, range(2)) + poses("b", 2, range(3)), [2, 2, 2], "kept", 1),
+        (
+            [*poses("a", 1, [0]), (f"a/{pose(1)[0]}", b""), *poses("b", 2, [0, 1])],
+            [2, 2],
+            "kept",
+            1,
+        ),
+        (poses("a", 1, [0, 2]) + poses("b", 2, [0, 2]), [1, np.nan, 1], "incomplete", 1),
+        (poses("a", 1, [0, 2]) + poses("b", 1, [1]), [1, 1, 1], "kept", 0),
+    ],
+    ids=["another cut", "half unpacked", "one gap in both", "parts of one download"],
+)
+def test_two_sequences_of_one_name_are_never_spliced(converted, files, values, status, ignored):
+    corpus = converted(REALIGNED, *files)
+    np.testing.assert_array_equal(corpus[NAME].keypoints.values[:, 0, 0], values)
+    assert report(corpus.path, kind="sample")[0]["status"] == status
+    assert len(report(corpus.path, kind="keypoints", status="ignored")) == ignored

@@ -5,7 +5,6 @@ It is rebuilt from the tasks' receipts at every start, and so needs no journal.
 
 import posixpath
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
@@ -13,11 +12,13 @@ from typing import Any
 
 import orjson
 
+from signdata.corpora.engine.copies import one_sequence, same_content, unpacked_names
 from signdata.corpora.engine.job import Piece
+from signdata.corpora.engine.path_index import PathIndex
 from signdata.corpora.engine.spool import load_file
 from signdata.corpora.engine.takes import Take
 from signdata.corpora.reader import Role
-from signdata.corpora.report import Record
+from signdata.corpora.report import Kind, Record
 from signdata.errors import SigndataError
 from signdata.schema import SPLITS, Recording
 
@@ -25,7 +26,9 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA locking_mode = EXCLUSIVE;
-CREATE TABLE pieces (shelf TEXT, key TEXT, view TEXT, piece BLOB, used INTEGER DEFAULT 0);
+CREATE TABLE pieces (
+    shelf TEXT, key TEXT, view TEXT, whole_file TEXT, piece BLOB, used INTEGER DEFAULT 0
+);
 CREATE INDEX pieces_by_key ON pieces (shelf, key, view);
 CREATE TABLE takes (
     key TEXT, view TEXT, take BLOB, fault TEXT,
@@ -42,6 +45,7 @@ CREATE INDEX notes_by_file ON notes (rejected_file) WHERE rejected_file IS NOT N
 """
 # Frames share a shelf with the files that hold whole sequences.
 _SHELVES = {Role.POSE_FRAME: Role.KEYPOINTS, Role.VIDEO_FRAME: Role.VIDEO}
+_KINDS: dict[Role, Kind] = {Role.TABLE: "table", Role.KEYPOINTS: "keypoints", Role.VIDEO: "video"}
 
 
 class Catalog:
@@ -53,7 +57,8 @@ class Catalog:
         self.sql = sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True)
         self.sql.executescript(_SCHEMA)
         self._strict = strict
-        self._namesakes: dict[Role, dict[str, list[str]]] = {}
+        self._namesakes: dict[Role, PathIndex] = {}
+        self._originals: dict[str, str] = {}
         self._table_folders: set[str] | None = None
 
     def close(self) -> None:
@@ -119,10 +124,41 @@ class Catalog:
         return self.sql.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() is not None
 
     def add_pieces(self, pieces: Iterable[Piece]) -> None:
-        rows = (
-            (_SHELVES.get(p.role, p.role).value, p.key, p.view, orjson.dumps(p)) for p in pieces
-        )
-        self.sql.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, 0)", rows)
+        self.sql.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, 0)", map(_row, pieces))
+
+    def drop_replaced_files(self) -> None:
+        """`tar -u` adds a changed file under its old name, and unpacking leaves the last one."""
+        query = """
+            SELECT rowid, piece FROM pieces AS old WHERE EXISTS (
+                SELECT 1 FROM pieces WHERE rowid > old.rowid AND shelf = old.shelf
+                AND key = old.key AND view = old.view AND whole_file = old.whole_file
+            ) AND whole_file IS NOT NULL"""
+        for number, piece in self.sql.execute(query).fetchall():
+            self.sql.execute("DELETE FROM pieces WHERE rowid = ?", [number])
+            self._ignore(_piece(piece), "a later file of the same name replaces it.")
+
+    def drop_packed_copies(self) -> None:
+        """Where keys are paths, an archive beside its unpacked self has each file under two."""
+        # The only takes so far are those that the data set has stored, and they stay.
+        query = """
+            SELECT DISTINCT key FROM pieces WHERE shelf = ? AND key LIKE '%.%/%'
+            AND key NOT IN (SELECT key FROM takes) ORDER BY key"""
+        for role in (Role.VIDEO, Role.KEYPOINTS, Role.ATTACHMENT):
+            for (key,) in self.sql.execute(query, [role.value]).fetchall():
+                self._drop_if_unpacked(role, key)
+
+    def _drop_if_unpacked(self, role: Role, key: str) -> None:
+        for name in unpacked_names(key):
+            unpacked = self.pieces(role, name)
+            if unpacked and same_content(unpacked, packed := self.pieces(role, key)):
+                self._originals[key] = name
+                self.drop(role, key)
+                self._ignore(packed[0], f"a copy of {name}.")
+                return
+
+    def _ignore(self, piece: Piece, reason: str) -> None:
+        kind = _KINDS.get(_SHELVES.get(piece.role, piece.role), "file")
+        self.note(Record("ignored", kind, piece.file, [reason]))
 
     def pieces(self, role: Role, key: str) -> list[Piece]:
         query = "SELECT piece FROM pieces WHERE shelf = ? AND key = ? ORDER BY view, rowid"
@@ -179,12 +215,17 @@ class Catalog:
             rows = self.sql.execute(query, [role.value])
         return [key for (key,) in rows]
 
-    def namesakes(self, role: Role, path: str) -> list[str]:
+    def namesakes(self, role: Role, path: str, whole: bool = False) -> dict[str, str]:
         if role not in self._namesakes:
-            self._namesakes[role] = defaultdict(list)
-            for name in self.names(role):
-                self._namesakes[role][_stem(name)].append(name)
-        return list(self._namesakes[role].get(_stem(path), ()))
+            keys = set(self.names(role))
+            copies = [name for name in self._originals if self._original(name) in keys]
+            self._namesakes[role] = PathIndex([*keys, *copies])
+        return {name: self._original(name) for name in self._namesakes[role].like(path, whole)}
+
+    def _original(self, name: str) -> str:
+        while name in self._originals:
+            name = self._originals[name]
+        return name
 
     def has_table_in(self, folder: str) -> bool:
         if self._table_folders is None:
@@ -205,13 +246,16 @@ class Catalog:
         return {view: Take(**orjson.loads(take)).recording() for view, take, _ in rows}
 
     def keypoint_frames(self, key: str) -> int:
-        return max((int(p.facts["frames"]) for p in self.pieces(Role.KEYPOINTS, key)), default=0)
+        pieces = one_sequence(self.pieces(Role.KEYPOINTS, key))
+        return max((int(piece.facts["frames"]) for piece in pieces), default=0)
+
+
+def _row(piece: Piece) -> tuple[str, str, str, str | None, bytes]:
+    shelf = _SHELVES.get(piece.role, piece.role)
+    whole_file = piece.file if shelf is piece.role else None
+    return shelf.value, piece.key, piece.view, whole_file, orjson.dumps(piece)
 
 
 def _piece(blob: bytes) -> Piece:
     fields = orjson.loads(blob)
     return Piece(**fields | {"role": Role(fields["role"])})
-
-
-def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0].casefold()

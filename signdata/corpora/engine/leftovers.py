@@ -10,7 +10,7 @@ from signdata.corpora.reader import Entry, Reader, Role
 from signdata.corpora.registry import CORPORA, reader_for
 from signdata.corpora.report import Record
 from signdata.errors import SigndataError, some_of
-from signdata.sources import Member
+from signdata.sources import Member, RefusedMember, is_archive_name
 
 _MOST_SUFFIXES = 50
 _EXAMPLES = 20
@@ -34,8 +34,13 @@ class Leftovers:
         self._reader = reader
         self._groups: dict[tuple[Role | None, str], _Group] = {}
         self._files = 0
+        self.unopened: list[Record] = []
+        """Broken links to archives, which may have held anything."""
 
     def add(self, member: Member, entry: Entry | None) -> None:
+        if isinstance(member, RefusedMember) and is_archive_name(member.name):
+            self.unopened.append(Record("rejected", "file", member.name, [member.reason]))
+            return
         if entry:
             label: tuple[Role | None, str] = (entry.role, entry.key)
         else:

@@ -9,7 +9,7 @@ import xxhash
 from pydantic import ValidationError
 
 from signdata.corpora.engine.job import Files, Harvest, Job
-from signdata.corpora.engine.spool import spooling
+from signdata.corpora.engine.spool import UNREADABLE_FRAME, spooling
 from signdata.corpora.reader import ForeignFileError, LabelReader, Role
 from signdata.corpora.report import Kind, Record
 from signdata.errors import SigndataError
@@ -21,12 +21,15 @@ from signdata.store import write_sample_shard
 
 Read = Callable[[Job, int, Files], Harvest]
 
-UNREADABLE_FRAME = "an unreadable file, stored as missing"
-
 
 def run_batch(read: Read, job: Job, source: int, number: int, files: Files) -> Harvest:
     harvest = read(job, number, files)
     harvest.source, harvest.content = source, harvest.content % 2**63
+    if harvest.pieces and harvest.pieces[0].role is Role.VIDEO:
+        # Copies are told by the size that they came in, which `compact` changes.
+        sizes = {member.name: member.size for _, member in files}
+        for piece in harvest.pieces:
+            piece.facts["original_bytes"] = sizes[piece.file]
     return harvest
 
 
@@ -111,14 +114,13 @@ def read_keypoint_files(job: Job, number: int, files: Files) -> Harvest:
 def read_pose_frames(job: Job, number: int, files: Files) -> Harvest:
     """Frames come in any order, and one sequence may be spread over many tasks."""
     harvest = Harvest()
-    sequences: dict[str, Files] = defaultdict(Files)
+    sequences: dict[tuple[str, str], Files] = defaultdict(Files)
     for file in files:
-        sequences[file[0].key].append(file)
+        sequences[file[0].key, file[1].name.rpartition("/")[0]].append(file)
     with spooling(job, number) as spool:
-        for key, members in sequences.items():
+        for (key, folder), members in sequences.items():
             frames, odd = _read_sequence(job, harvest, members)
             if frames:
-                folder = members[0][1].name.rpartition("/")[0]
                 values = np.array(list(frames.values()), np.float32)
                 harvest.pieces.append(spool.add_pose_frames(key, folder, list(frames), values, odd))
     return harvest
@@ -144,7 +146,7 @@ def _read_sequence(
             skeleton = job.skeleton
             values = np.full((skeleton.size, skeleton.values_per_point), np.nan, np.float32)
             oddity = UNREADABLE_FRAME
-        frames.setdefault(entry.number, values)
+        frames[entry.number] = values
         if oddity:
             odd[oddity] += 1
     return frames, odd

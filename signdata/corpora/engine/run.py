@@ -71,6 +71,7 @@ def running(
     history: History | None = None,
     dry_run: bool = False,
 ) -> Iterator["Run"]:
+    reader.note_given(name for source in request.sources for name in source.given)
     with Workspace(root, request.identity(reader, root), update=history is not None) as work:
         job = Job(reader, root, work.spool, request.video, request.views, dry_run, bool(history))
         try:
@@ -179,6 +180,10 @@ class Run:
                     catalog.note(record)
             self._labels += add_label_shards(catalog, harvest)
             self._footage.shards += [shard for shard in harvest.shards if shard.split is None]
+        for record in self._walk.leftovers.unopened:
+            catalog.note(record)
+        catalog.drop_replaced_files()
+        catalog.drop_packed_copies()
         self._footage.gather()
         views = () if job.video == "none" else job.views
         return [provenance(*facts, views) for facts in zip(sources, contents, modes, strict=True)]

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from signdata.corpora.engine.catalog import Catalog
+from signdata.corpora.engine.copies import one_sequence
 from signdata.corpora.engine.job import Piece
-from signdata.corpora.engine.reading import UNREADABLE_FRAME
+from signdata.corpora.engine.spool import UNREADABLE_FRAME
 from signdata.corpora.reader import Role
 from signdata.corpora.report import Kind, Record, Status
 from signdata.schema import Keypoints, Repair, Sample
 
 
 def claim_sequence(catalog: Catalog, key: str | None) -> list[Piece]:
-    """One file's keypoints, or all the runs of frames, of a key."""
-    pieces = catalog.claim(Role.KEYPOINTS, key) if key else []
-    return pieces[:1] if pieces and pieces[0].role is Role.KEYPOINTS else pieces
+    """One file's keypoints, or the runs of frames of one copy."""
+    return one_sequence(catalog.claim(Role.KEYPOINTS, key) if key else [])
 
 
 def note_keypoints(record: Record, pieces: Sequence[Piece], prefix: str = "") -> None:
@@ -42,12 +42,17 @@ def with_keypoints(sample: Sample, keypoints: Keypoints, repairs: list[Repair]) 
 def account_for_keypoint_files(catalog: Catalog) -> None:
     for role in (Role.KEYPOINTS, Role.ATTACHMENT):
         for pieces, used in catalog.shelf(role):
-            first = pieces[0]
+            taken = one_sequence(pieces)
+            first, taken_files = taken[0], {piece.file for piece in taken}
             kind: Kind = "keypoints" if role is Role.KEYPOINTS else "file"
-            files = sum(piece.facts.get("files", 0) for piece in pieces) or None
+            files = sum(piece.facts.get("files", 0) for piece in taken) or None
             reasons = [] if used else ["it belongs to no sample in these sources."]
             status: Status = "kept" if used else "rejected"
             catalog.note(Record(status, kind, first.file, reasons, first.key, files=files))
-            for copy in pieces[1:] if first.role is not Role.POSE_FRAME else ():
+            others: Counter[str] = Counter()
+            for piece in pieces:
+                if piece.file not in taken_files:
+                    others[piece.file] += piece.facts.get("files", 0)
+            for file, count in others.items():
                 reasons = [f"{first.file} has the same id, and was taken instead."]
-                catalog.note(Record("ignored", kind, copy.file, reasons, copy.key))
+                catalog.note(Record("ignored", kind, file, reasons, first.key, files=count or None))

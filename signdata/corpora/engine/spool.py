@@ -16,6 +16,8 @@ from signdata.corpora.engine.job import Job, Piece
 from signdata.corpora.reader import Role
 from signdata.schema import FloatArray, Keypoints, Repair, Skeleton
 
+UNREADABLE_FRAME = "an unreadable file, stored as missing"
+
 
 class Spool:
     """One task's file. A piece is a line of JSON, then its bytes."""
@@ -36,6 +38,7 @@ class Spool:
         piece = self._add(Role.KEYPOINTS, key, name, header, keypoints.values)
         piece.facts = {
             "frames": keypoints.frames,
+            "hash": xxhash.xxh3_128_hexdigest(np.ascontiguousarray(keypoints.values).data),
             "skeleton": xxhash.xxh3_64_hexdigest(orjson.dumps(header.get("skeleton"))),
             "repairs": [repair.model_dump() for repair in repairs],
         }
@@ -81,6 +84,11 @@ def load_file(piece: Piece) -> bytes:
     return _load(piece)[1]
 
 
+def load_frame_numbers(run: Piece) -> list[int]:
+    numbers: list[int] = orjson.loads(_load(run)[0])
+    return numbers
+
+
 def load_skeleton(piece: Piece, usual: Skeleton) -> Skeleton:
     return load_keypoints([piece], usual)[0].skeleton
 
@@ -104,7 +112,7 @@ def _assemble(runs: Sequence[Piece], skeleton: Skeleton) -> tuple[Keypoints, lis
     length = max(run.facts["frames"] for run in runs)
     values = np.full((length, skeleton.size, skeleton.values_per_point), np.nan, np.float32)
     present = np.zeros(length, bool)
-    for run in reversed(runs):  # Of two copies of a frame, the first one met is kept.
+    for run in runs:  # Where a tar repeats a frame, the later one is the newer.
         line, content = _load(run)
         numbers = orjson.loads(line)
         values[numbers], present[numbers] = _frames(content, skeleton), True

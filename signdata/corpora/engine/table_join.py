@@ -67,10 +67,10 @@ class TableJoin:
 
     def _rows(self) -> Iterator[tuple[Row, list[Piece]]]:
         catalog = self._catalog
-        filled = False
+        filled: set[str] = set()
         unreadable: set[str] = set()
         for row in self._reader.read_tables(catalog):
-            filled = True
+            filled.add(row.file)
             if isinstance(row, Rejected):
                 kind: Kind = "table" if row.line is None else "sample"
                 place = (row.id, row.split, row.line)
@@ -86,7 +86,9 @@ class TableJoin:
                 yield row, pieces
         for name in catalog.names(Role.TABLE):
             if name not in unreadable:
-                reasons = [] if filled else ["it has a header and no rows."]
+                # A table that gave no row of its own may have added to another's.
+                empty = name not in filled and (not filled or _is_one_line(catalog.read(name)))
+                reasons = ["it has a header and no rows."] if empty else []
                 catalog.note(Record("kept", "table", name, reasons))
 
     def _keypoints(self, row: Row, record: Record) -> list[Piece]:
@@ -105,6 +107,10 @@ class TableJoin:
         elif self._expects_keypoints and "keypoints" not in record.lacks:
             record.note_lack("keypoints", ABSENT)
         return pieces
+
+
+def _is_one_line(table: bytes) -> bool:
+    return sum(bool(line.strip(b' \t,;|"')) for line in table.splitlines()) == 1
 
 
 def write_rows(

@@ -90,7 +90,7 @@ def _from_frames(reader: Reader, runs: Sequence[Piece], linked: bool) -> Take | 
         numbered = reader.first_frame is not None
         places = run.facts["numbers"] if numbered else map(_place, run.facts["names"])
         for position, place in enumerate(places):
-            frames.setdefault(place, (run, position))
+            frames[place] = (run, position)  # Where a tar repeats one, the later is the newer.
     ordered = [frames[place] for place in sorted(frames)]
 
     extents: list[tuple[str, int, int | None]]
