@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 import unicodedata
 
@@ -107,6 +108,19 @@ def test_a_cell_reaches_no_file_outside_the_sources(converted, films, tmp_path):
     assert corpus.column("has_video").to_pylist() == [False, False]
     assert "further source" in reasons(corpus.path, id="2")
     assert convert("custom", outside, corpus.path).total("video") == 2
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
+@pytest.mark.parametrize("pack", [write_folder, write_tar])
+def test_even_two_videos_are_shrunk_by_two_tasks(converted, films, pack):
+    corpus = converted(("a.mp4", films[0]), ("b.mp4", films[1]), pack=pack, video="compact")
+    assert len(corpus.folder.video.manifest.shards) == 2
+    assert [indices(sample.frames())[0] for sample in corpus] == [0, 100]
+
+
+def test_an_archive_of_empty_videos_is_refused_with_a_reason(converted, small_tasks):
+    with pytest.raises(SigndataError, match="empty"):
+        converted(*((f"{number}.mp4", b"") for number in range(9)), pack=write_tar)
 
 
 def test_with_no_video_column_videos_go_by_id(converted, films):

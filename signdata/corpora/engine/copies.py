@@ -63,5 +63,5 @@ def _signature(pieces: Sequence[Piece]) -> object:
     if pieces[0].role not in (Role.VIDEO, Role.VIDEO_FRAME) or any("fault" in f for f in facts):
         return object()
     info = VideoInfo(*facts[0]["info"])
-    size = sum(each.get("original_bytes", each["bytes"]) for each in facts)
+    size = sum(each["bytes"] for each in facts)
     return pieces[0].role, size, info.width, info.height, info.frames

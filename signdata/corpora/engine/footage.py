@@ -11,7 +11,7 @@ from signdata.corpora.engine.job import Harvest, Job
 from signdata.corpora.engine.space import require_space
 from signdata.corpora.engine.takes import Take, assemble, choose
 from signdata.corpora.engine.video_reading import store_takes
-from signdata.corpora.engine.walk import VIDEO_SHARD_BYTES
+from signdata.corpora.engine.walk import video_task_bytes
 from signdata.corpora.reader import Origin, Role
 from signdata.corpora.report import ABSENT, Record
 from signdata.errors import SigndataError
@@ -153,7 +153,7 @@ class Footage(Mapping[str, list[Clip]]):
             require_space(job, total - begun)
 
         def tasks() -> Iterator[Task[Stored]]:
-            for places in capped(list(sizes), sizes.__getitem__, VIDEO_SHARD_BYTES):
+            for places in capped(list(sizes), sizes.__getitem__, video_task_bytes(job, total)):
                 number = next(numbers)
                 takes = [self._catalog.take(*place) for place in places]
                 size = sum(sizes[place] for place in places) if job.video == "copy" else None

@@ -25,11 +25,6 @@ Read = Callable[[Job, int, Files], Harvest]
 def run_batch(read: Read, job: Job, source: int, number: int, files: Files) -> Harvest:
     harvest = read(job, number, files)
     harvest.source, harvest.content = source, harvest.content % 2**63
-    if harvest.pieces and harvest.pieces[0].role is Role.VIDEO:
-        # Copies are told by the size that they came in, which `compact` changes.
-        sizes = {member.name: member.size for _, member in files}
-        for piece in harvest.pieces:
-            piece.facts["original_bytes"] = sizes[piece.file]
     return harvest
 
 

@@ -36,9 +36,9 @@ def _store(
     return extents
 
 
-def _file_piece(entry: Entry, name: str, info: VideoInfo, size: int) -> Piece:
-    facts = {"info": astuple(info), "bytes": size}
-    return Piece(Role.VIDEO, entry.key, name, view=entry.view, rank=entry.rank, facts=facts)
+def _file_piece(entry: Entry, member: Member, info: VideoInfo) -> Piece:
+    facts = {"info": astuple(info), "bytes": member.size}
+    return Piece(Role.VIDEO, entry.key, member.name, view=entry.view, rank=entry.rank, facts=facts)
 
 
 def _link_to(path: Path | None, name: str) -> str:
@@ -56,7 +56,7 @@ def link_videos(job: Job, number: int, files: Files) -> Harvest:
             working_on(member.name)
             # A broken link has no path, and reading it says so.
             info = probe(Extent(member.path) if member.path else member.read(), member.name)
-            piece = _file_piece(entry, member.name, info, member.size)
+            piece = _file_piece(entry, member, info)
             piece.path, piece.facts["linked"] = _link_to(member.path, member.name), True
             harvest.pieces.append(piece)
     working_on(None)
@@ -76,7 +76,7 @@ def copy_videos(job: Job, number: int, files: Files) -> Harvest:
                     data = _compact_bytes(job, member.name, data, info)
                     info = probe(data, member.name)
                 working_on(None)
-                harvest.pieces.append(_file_piece(entry, member.name, info, len(data)))
+                harvest.pieces.append(_file_piece(entry, member, info))
                 yield member.name, data
 
     extents = _store(job, harvest, number, usable(), job.root)

@@ -46,10 +46,18 @@ CUTS = {
     Role.VIDEO_FRAME: Cut(video_reading.copy_frames, 20_000, VIDEO_SHARD_BYTES),
 }
 LINK_CUTS = {
-    Role.VIDEO: Cut(video_reading.link_videos, 200),
+    Role.VIDEO: Cut(video_reading.link_videos, 50),
     Role.VIDEO_FRAME: Cut(video_reading.link_frames, 10_000),
 }
+# Shrinking takes about a second a megabyte, so even a small input is shared among many workers.
+_LEAST_SHRINKING_TASKS = 64
 _ONLY_COPYING = (reading.set_aside, reading.hash_files)
+
+
+def video_task_bytes(job: Job, total: int) -> int:
+    if job.video == "compact":
+        return min(total // _LEAST_SHRINKING_TASKS, VIDEO_SHARD_BYTES)
+    return VIDEO_SHARD_BYTES
 
 
 class CannotLinkError(Refusal, UsageError):
@@ -73,8 +81,10 @@ class Walk:
         self.numbers = count(first_number)
         """Of tasks, and of the shards they write."""
         self.leftovers = Leftovers(job.reader)
+        self._total_bytes = 0
 
     def tasks(self, sources: Sequence[Source]) -> Iterator[Task[Harvest]]:
+        self._total_bytes = sum(source.size for source in sources)
         for position, source in enumerate(sources):
             job = replace(self._job, source=source.name, above=source.location.parent.as_posix())
             with track(f"Reading {source.name}", source.size, "bytes") as advance:
@@ -108,7 +118,7 @@ class Walk:
                 copied += batch.size * batch.copies
                 if unchecked and batch.copies and not batch.done:
                     # Video hardly compresses, and what follows is taken to be like what came.
-                    remaining = source.size * copied // seen - (copied - batch.size)
+                    remaining = source.size * copied // max(seen, 1) - (copied - batch.size)
                     require_space(self._job, remaining)
                     unchecked = False
                 yield batches.pop(entry.role)
@@ -138,8 +148,11 @@ class Walk:
                 f"{member.name} lies inside an archive, where it cannot be linked. "
                 "Unpack the archive, or leave --video link out to have it copied."
             )
+        elif role is Role.VIDEO:
+            cut = cut._replace(most_bytes=video_task_bytes(self._job, self._total_bytes))
+            copies = self._job.video != "compact"
         else:
-            copies = self._job.video != "compact" or role is Role.VIDEO_FRAME
+            copies = True
         number = next(self.numbers)
         return _Batch(number, cut, self._work.done(f"read-{number}"), copies)
 
