@@ -14,7 +14,8 @@ TEMPORARY_SUFFIX = ".signdata-tmp"
 WORK = ".work"
 """The folder that marks an output as unfinished, and holds what resuming needs."""
 
-_watcher: ContextVar[Callable[[Path], None]] = ContextVar("watcher", default=lambda path: None)
+Watcher = Callable[[Path, str | None], None]
+_watcher: ContextVar[Watcher] = ContextVar("watcher", default=lambda path, checksum: None)
 
 
 def temporary_in(folder: Path) -> Path:
@@ -28,22 +29,25 @@ def checksum_of(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary name that becomes `path` if the block succeeds."""
+def replacing(path: Path, hashed: xxhash.xxh3_128 | None = None) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` if the block succeeds.
+
+    A writer that feeds all its bytes to `hashed` spares a watcher reading them again.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = temporary_in(path.parent)
     try:
         yield temporary
         with temporary.open("r+b") as written:
             os.fsync(written.fileno())
-        _watcher.get()(path)
+        _watcher.get()(path, hashed.hexdigest() if hashed else None)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
 @contextmanager
-def watching(watcher: Callable[[Path], None]) -> Iterator[None]:
+def watching(watcher: Watcher) -> Iterator[None]:
     """Tell `watcher` of each path that this thread is about to replace. It may raise."""
     token = _watcher.set(watcher)
     try:

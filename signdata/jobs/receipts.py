@@ -31,12 +31,12 @@ class WrittenFile(BaseModel):
     changed_ns: int
 
     @classmethod
-    def at(cls, path: Path, folder: Path) -> WrittenFile:
+    def at(cls, path: Path, folder: Path, checksum: str | None) -> WrittenFile:
         status = path.stat()
         return cls(
             path=os.path.relpath(path, folder),
             size=status.st_size,
-            checksum=atomic.checksum_of(path),
+            checksum=checksum or atomic.checksum_of(path),
             changed_ns=status.st_ctime_ns,
         )
 
@@ -100,11 +100,11 @@ class Receipts:
 
     def issue(self, key: str, function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
         """Run a task and leave its receipt. This happens on the worker."""
-        written: set[Path] = set()
+        written: dict[Path, str | None] = {}
 
-        def note(path: Path) -> None:
+        def note(path: Path, checksum: str | None) -> None:
             self._require_open()
-            written.add(path)
+            written[path] = checksum
 
         self._require_open()
         with atomic.watching(note):
@@ -112,7 +112,7 @@ class Receipts:
         self._require_open()
         result = _envelope(function).model_construct(result=value).model_dump_json().encode()
         paths = sorted(filter(Path.is_file, written))
-        files = [WrittenFile.at(path, self.folder) for path in paths]
+        files = [WrittenFile.at(path, self.folder, written[path]) for path in paths]
         for path in paths:
             if not path.is_relative_to(self.home.parent):  # the spool is read again
                 _evict(path)

@@ -40,10 +40,17 @@ class Workspace:
     ``identity`` is whatever decides the output, such as sources and options, and never the engine.
     The folder must be new, empty, or left unfinished by a job of the same identity. With
     ``update=True`` it may hold finished content, which the caller has checked and will add to.
+    Another release may cut the work into other tasks, so only a job that has none, and keeps its
+    spool in a released format, may be resumed ``across_releases``.
     """
 
     def __init__(
-        self, folder: str | os.PathLike[str], identity: Any, *, update: bool = False
+        self,
+        folder: str | os.PathLike[str],
+        identity: Any,
+        *,
+        update: bool = False,
+        across_releases: bool = False,
     ) -> None:
         self.folder = Path(folder).resolve()
         self._work = self.folder / WORK
@@ -52,7 +59,7 @@ class Workspace:
         self.resumed = False
         self._plan = {"signdata": version("signdata"), "job": _as_json(identity)}
         self._plan_file = self._work / "plan.json"
-        self._update = update
+        self._update, self._across_releases = update, across_releases
         self._receipts = Receipts(self.folder, self._work / "receipts")
         self._lock = filelock.FileLock(self._work / "lock", timeout=0, thread_local=False)
         self._runners: dict[Engine, Runner] = {}
@@ -162,11 +169,12 @@ class Workspace:
         if earlier is None and not self._nothing_to_keep():
             self._refuse_other_content()
         if earlier not in (None, self._plan) and not self._nothing_to_keep():
+            difference = _difference(earlier, self._plan)
+            release = " with that release" if difference.startswith("signdata was") else ""
             raise SigndataError(
-                f"{self.folder} holds unfinished work that was started differently "
-                f"({_difference(earlier, self._plan)}), and the two must not be mixed. Repeat the "
-                f"earlier command to finish it, or delete "
-                f"{self._work if self._update else self.folder} to start afresh."
+                f"{self.folder} holds unfinished work that was started differently ({difference}), "
+                f"and the two must not be mixed. Repeat the earlier command{release} to finish it, "
+                f"or delete {self._work if self._update else self.folder} to start afresh."
             )
         self.resumed = earlier == self._plan
         if not self.resumed:
@@ -180,9 +188,10 @@ class Workspace:
 
     def _earlier_plan(self) -> Any:
         try:
-            return json.loads(self._plan_file.read_bytes())
-        except (FileNotFoundError, ValueError):
+            plan = dict(json.loads(self._plan_file.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
             return None
+        return plan | {"signdata": self._plan["signdata"]} if self._across_releases else plan
 
     def _content(self) -> list[str]:
         paths = self.folder.iterdir() if self.folder.exists() else ()

@@ -58,15 +58,14 @@ def cut(sizes: NDArray[np.int64], most_bytes: int, most_rows: int) -> Iterator[s
 
 
 class _HashingSink(RawIOBase):
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
-        self.hash = xxhash.xxh3_128()
+    def __init__(self, file: BinaryIO, hashed: xxhash.xxh3_128) -> None:
+        self.file, self.hashed = file, hashed
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self.hash.update(data)
+        self.hashed.update(data)
         return self.file.write(data)
 
 
@@ -82,17 +81,16 @@ def write_shard(
 
     `after_batch` is told each batch and the offset in the file at which it ends.
     """
-    rows = 0
-    with replacing(root / path) as temporary, temporary.open("wb") as file:
-        sink = _HashingSink(file)
-        with pa.ipc.new_stream(sink, schema) as writer:
+    rows, hashed = 0, xxhash.xxh3_128()
+    with replacing(root / path, hashed) as temporary, temporary.open("wb") as file:
+        with pa.ipc.new_stream(_HashingSink(file, hashed), schema) as writer:
             for batch in batches:
                 writer.write_batch(batch)
                 rows += batch.num_rows
                 if after_batch:
                     after_batch(batch, file.tell())
         size = file.tell()
-    return Shard(path=path, split=split, rows=rows, size=size, checksum=sink.hash.hexdigest())
+    return Shard(path=path, split=split, rows=rows, size=size, checksum=hashed.hexdigest())
 
 
 def remove_unlisted(folders: Iterable[Path], root: Path, shards: Iterable[Shard]) -> None:

@@ -80,6 +80,13 @@ def test_a_changed_identity_is_refused_and_named(tmp_path):
     assert len(inodes(tmp_path)) == 3
 
 
+def test_tasks_of_another_release_are_not_believed(tmp_path, monkeypatch):
+    run(tmp_path, "job")
+    monkeypatch.setattr("signdata.jobs.workspace.version", lambda name: "99.0")
+    with pytest.raises(SigndataError, match=r'is now "99.0".*with that release'):
+        run(tmp_path, "job")
+
+
 @pytest.mark.parametrize("name", ["thesis.tex", ".work/notes.txt"])
 def test_a_folder_that_holds_something_else_is_left_alone(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)

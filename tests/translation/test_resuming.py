@@ -52,6 +52,14 @@ def test_an_unfinished_run_translates_but_is_not_mixed_with_other_settings(task,
     assert train(task, tmp_path, system="sign2text", config=tiny()).record.finished
 
 
+def test_a_later_release_resumes_a_run(task, tmp_path, monkeypatch):
+    whole = train(task, tmp_path / "whole", system="sign2text", config=tiny())
+    interrupt(70, task, tmp_path / "broken", system="sign2text", config=tiny())
+    monkeypatch.setattr("signdata.jobs.workspace.version", lambda name: "99.0")
+    resumed = train(task, tmp_path / "broken", system="sign2text", config=tiny())
+    assert outcome(resumed) == outcome(whole)
+
+
 def test_a_finished_run_is_left_as_it_is(trained, task, german):
     weights = trained.path / "model.safetensors"
     written = weights.stat().st_mtime_ns

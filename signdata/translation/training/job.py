@@ -104,7 +104,7 @@ def _claimed(folder: Path, material: Material, finished: bool) -> Iterator[Works
         yield None
     else:
         identity = _identity(material.config, material.identity())
-        with Workspace(folder, identity, update=finished) as work:
+        with Workspace(folder, identity, update=finished, across_releases=True) as work:
             try:
                 yield work
             except SigndataError:
