@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 own_process = False
@@ -18,6 +19,8 @@ def take_process() -> None:
     atexit.register(_skip_last_collection)
     # A thread that decompresses needs the interpreter only for a moment, but often.
     sys.setswitchinterval(0.0005)
+    # OpenBLAS's idle threads would otherwise spin for a tenth of a second after NumPy's import.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     if sys.platform == "linux":
         import ctypes
 

@@ -1,6 +1,5 @@
 """One system's statistics for every row, from which any subset of the rows is scored."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 from signdata.metrics.bootstrap import interval, paired_p_value, resampled_sums
 from signdata.metrics.measures import MEASURES, Floats
 from signdata.metrics.results import DataSignature, Score, Scores, digest
+from signdata.text import canonical
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Tally:
                 p_value = paired_p_value(resampled, baseline._resampled[name], difference)
                 score = replace(score, p_value=p_value)
             scores[name] = score
-        references = digest(sorted(map(_as_read, row)) for row in self.references)
+        references = digest(sorted(map(canonical, row)) for row in self.references)
         rows = len(self.references)
         return Scores(scores, replace(data or DataSignature(), rows=rows, references=references))
 
@@ -59,8 +59,3 @@ class Tally:
             name: np.array([*map(MEASURES[name].formula, sums[MEASURES[name].metric].tolist())])
             for name in self.signatures
         }
-
-
-def _as_read(sentence: str) -> str:
-    """Spacing and Unicode composition change no score, so they must not change the digest."""
-    return unicodedata.normalize("NFC", " ".join(sentence.split()))

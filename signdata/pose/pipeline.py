@@ -32,8 +32,12 @@ class KeypointPipeline(Record):
     fingers_from_wrist: bool = True
     """Measure fingers from their wrist, so that a hand shape is the same wherever it is made."""
 
+    def kept(self, skeleton: Skeleton) -> Skeleton:
+        """The points that the output has, in its order."""
+        return reduce_skeleton(skeleton, *self._choice(skeleton))[0]
+
     def width(self, skeleton: Skeleton) -> int:
-        return 2 * reduce_skeleton(skeleton, *self._choice(skeleton))[0].size
+        return 2 * self.kept(skeleton).size
 
     def __call__(
         self,

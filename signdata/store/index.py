@@ -1,6 +1,5 @@
 """The index: a row for each sample and no arrays, so that selecting opens no shard."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from signdata.schema import Shard
 from signdata.store.sample_rows import PLAIN_COLUMNS
 from signdata.store.shard_set import ShardSet
 from signdata.store.tier_counts import tier_counts
+from signdata.text import canonical
 
 OPTIONAL_COLUMNS = ("text", "signer", "synthetic", "category", "studio", "complete_dates")
 TWIN_COLUMNS = ("text_group", "translations")
@@ -45,9 +45,7 @@ def _twins(texts: pa.ChunkedArray) -> dict[str, pa.Array]:
     """Number the distinct texts, and count each one's translations."""
     numbers: dict[str, int] = {}
     groups = [
-        numbers.setdefault(unicodedata.normalize("NFC", " ".join(text.split())), len(numbers))
-        if text
-        else None
+        numbers.setdefault(canonical(text), len(numbers)) if text else None
         for text in texts.to_pylist()
     ]
     sizes = Counter(groups)

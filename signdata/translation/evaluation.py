@@ -20,6 +20,14 @@ from signdata.errors import SigndataError, some_of
 from signdata.metrics import Scorer
 from signdata.selection import Selection
 from signdata.store import Corpus
+from signdata.store.evaluation_folders import (
+    EVALUATIONS,
+    ROWS_FILE,
+    SEARCH_CHANGES,
+    is_marked_for,
+    mark,
+    place_digest,
+)
 from signdata.translation.data.hashes import sample_hashes
 from signdata.translation.run import Run
 from signdata.translation.translator import Translator
@@ -27,9 +35,7 @@ from signdata.translation.vocabulary import UNKNOWN_LANGUAGE, normalise
 
 log = logging.getLogger(__name__)
 
-_ROWS_FILE = "hypotheses.jsonl"
-_SOURCE_FILE = "dataset.digest"
-_WRITTEN = ("ids.txt", "hypotheses.txt", "references.txt", "scores.json", _ROWS_FILE)
+_WRITTEN = ("ids.txt", "hypotheses.txt", "references.txt", "scores.json", ROWS_FILE)
 
 
 def evaluate(
@@ -66,16 +72,16 @@ def evaluate(
     if out:
         folder = Path(out)
     else:
-        home = translator.run.path / "evaluations"
+        home = translator.run.path / EVALUATIONS
         folder = home / "-".join([_name(corpus, evaluation, home), *_search_changes(translator)])
-        atomic.write_text(folder / _SOURCE_FILE, _source(corpus))
+        mark(folder, corpus.path)
     evaluation.write(folder)
     rows = zip(evaluation.ids, evaluation.hypotheses, evaluation.references, strict=True)
     lines = (
         json.dumps({"id": id, "hypothesis": hypothesis, "reference": reference}, ensure_ascii=False)
         for id, hypothesis, reference in rows
     )
-    atomic.write_text(folder / _ROWS_FILE, "".join(f"{line}\n" for line in lines))
+    atomic.write_text(folder / ROWS_FILE, "".join(f"{line}\n" for line in lines))
     log.info("The hypotheses and scores are in %s", folder)
     return evaluation
 
@@ -99,7 +105,7 @@ def _require_free(folder: Path) -> None:
     """An earlier evaluation may be replaced, but not the user's own `references.txt`."""
     if folder.is_file():
         raise SigndataError(f"{folder} is a file. Give a new or empty folder instead.")
-    earlier = all((folder / name).exists() for name in ("scores.json", _ROWS_FILE))
+    earlier = all((folder / name).exists() for name in ("scores.json", ROWS_FILE))
     if not earlier and (taken := [name for name in _WRITTEN if (folder / name).exists()]):
         raise SigndataError(
             f"{folder} has {some_of(taken)} already, which would be replaced. Give a new folder."
@@ -147,22 +153,17 @@ def _name(corpus: Corpus, evaluation: Evaluation, home: Path) -> str:
     if replace(corpus.selection, split=None).criteria():
         digest.update(corpus.rows.tobytes())
         name = f"{stem}-{digest.hexdigest()}"
-    any_search = re.compile(rf"{re.escape(name)}(-(beams|penalty|ensemble).+)?")
+    any_search = re.compile(re.escape(name) + SEARCH_CHANGES)
     taken = (folder for folder in home.glob("*") if any_search.fullmatch(folder.name))
     if any(_of_another(folder, corpus, evaluation) for folder in taken):
-        digest.update(_source(corpus).encode())
+        digest.update(place_digest(corpus.path).encode())
         name = f"{stem}-{digest.hexdigest()}"
     return name
 
 
-def _source(corpus: Corpus) -> str:
-    """By its place: two data sets may differ in nothing but the values of their features."""
-    return xxhash.xxh3_64_hexdigest(os.fsencode(corpus.path.resolve()))
-
-
 def _of_another(folder: Path, corpus: Corpus, evaluation: Evaluation) -> bool:
-    if (source := folder / _SOURCE_FILE).exists():
-        return source.read_bytes() != _source(corpus).encode()
-    references = folder / "references.txt"  # all there is to go by in a folder with no digest
+    if (own := is_marked_for(folder, corpus.path)) is not None:
+        return not own
+    references = folder / "references.txt"  # all there is to go by in a folder with no mark
     ours = [line.encode() for line in evaluation.references]
     return references.exists() and references.read_bytes().splitlines() != ours

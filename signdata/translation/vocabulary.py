@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +13,7 @@ import xxhash
 
 from signdata import atomic
 from signdata.errors import SigndataError
+from signdata.text import canonical
 from signdata.translation.hub import fetching
 from signdata.translation.network.model import DECODER_FOLDER
 
@@ -23,7 +23,7 @@ _FILE = "vocabulary.model"
 
 def normalise(text: str, lowercase: bool) -> str:
     """NFC with single spaces: the form in which a run reads, writes and scores text."""
-    return " ".join(unicodedata.normalize("NFC", text.lower() if lowercase else text).split())
+    return canonical(text.lower() if lowercase else text)
 
 
 class Vocabulary(Protocol):

@@ -19,7 +19,7 @@ from signdata.video.files import TimedFrame, VideoFile, open_file
 from signdata.video.images import ImageSequence
 from signdata.video.pictures import Crop, Picture, Pixels, Renderer
 
-_FLOAT_NOISE = 2e-6
+FLOAT_NOISE = 2e-6
 _MAX_RATE = 1000
 _FRAMES_AHEAD = 8
 
@@ -212,7 +212,7 @@ def _play(
     fps: float | None,
     render: Renderer,
 ) -> Iterator[Shown | Ended]:
-    slack = video.rounding + _FLOAT_NOISE
+    slack = video.rounding + FLOAT_NOISE
     frames = video.frames(waiting[0].start)
     sought = waiting[0]
     last: TimedFrame | None = None

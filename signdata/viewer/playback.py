@@ -10,9 +10,9 @@ from signdata.schema import Clip, Extent, Recording
 from signdata.video import encode_clip, probe
 from signdata.video.extents import describe
 from signdata.video.files import open_file
+from signdata.video.reading import FLOAT_NOISE
 
 _TALLEST = 1080
-_FLOAT_NOISE = 2e-6
 # A browser asks for several ranges at once, and each would encode the same clip.
 _encoding = Lock()
 
@@ -49,7 +49,7 @@ def span_in_original(clip: Clip) -> dict[str, float]:
     start, fps = clip.start or 0, clip.recording.info.fps
     if not ((start or clip.end) and fps and clip.duration):
         return {"start": start}
-    slack = _rounding(clip.recording) + _FLOAT_NOISE
+    slack = _rounding(clip.recording) + FLOAT_NOISE
     first, after = (math.ceil((time - slack) * fps) for time in (start, start + clip.duration))
     return {"start": first / fps, "frames": after - first}
 

@@ -1,14 +1,11 @@
 """A model's translations, from the files that `signdata evaluate` writes."""
 
-import re
 from pathlib import Path
 
 from signdata.errors import SigndataError, some_of
-from signdata.schema import SPLITS
 from signdata.sources import decode_text, parse_json
 from signdata.store import Corpus
-
-_FILES = "evaluations/*/hypotheses.jsonl"
+from signdata.store.evaluation_folders import EVALUATIONS, ROWS_FILE, evaluations_of
 
 
 def read_translations(run: Path, corpus: Corpus) -> dict[str, str]:
@@ -25,14 +22,10 @@ def read_translations(run: Path, corpus: Corpus) -> dict[str, str]:
 
 def _evaluations(run: Path, corpus: Corpus) -> list[Path]:
     """Ids are unique only within a data set, so another one's translations are never shown."""
-    found = sorted(run.glob(_FILES), key=lambda path: path.stat().st_mtime)  # The latest wins.
-    split = f"({'|'.join(SPLITS)})"
-    # The data set, its splits, a digest if the selection was narrower, and another search.
-    name = rf"{re.escape(corpus.path.name)}-{split}(\+{split})*(-[0-9a-f]{{8}})?"
-    name += r"(-beams\d+)?(-penalty[-+\d.e]+)?(-ensemble-[0-9a-f]{8})?"
-    if own := [path for path in found if re.fullmatch(name, path.parent.name)]:
-        return own
-    others = f" It has {some_of([path.parent.name for path in found])}." if found else ""
+    if own := evaluations_of(run, corpus.path):
+        return [folder / ROWS_FILE for folder in own]  # The latest wins.
+    found = sorted(file.parent.name for file in run.glob(f"{EVALUATIONS}/*/{ROWS_FILE}"))
+    others = f" It has {some_of(found)}." if found else ""
     raise SigndataError(
         f"{run} holds no evaluation on {corpus.path.name}.{others} Run `signdata evaluate {run} "
         f"{corpus.path}` first, or give --run the hypotheses.jsonl to show."

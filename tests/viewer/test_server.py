@@ -9,6 +9,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from signdata.errors import SigndataError
+from signdata.store.evaluation_folders import mark
 from signdata.viewer import serving
 from signdata.viewer.translations import read_translations
 
@@ -174,6 +175,13 @@ def test_translations_are_found_in_a_run(corpus, tmp_path, name):
     (folder := tmp_path / "evaluations" / name).mkdir(parents=True)
     (folder / "hypotheses.jsonl").write_text('{"id": "whole", "hypothesis": "a"}')
     assert read_translations(tmp_path, corpus) == {"whole": "a"}
+
+
+def test_a_namesakes_translations_are_not_mixed_in(corpus, tmp_path):
+    for name, dataset in [("data-test", corpus.path), ("data-test-0123abcd", tmp_path / "data")]:
+        mark(folder := tmp_path / "evaluations" / name, dataset)
+        (folder / "hypotheses.jsonl").write_text(f'{{"id": "whole", "hypothesis": "{name}"}}')
+    assert read_translations(tmp_path, corpus) == {"whole": "data-test"}
 
 
 def test_translations_of_another_data_set_are_not_shown(corpus, tmp_path):

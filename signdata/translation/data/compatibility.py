@@ -2,14 +2,10 @@
 
 import logging
 
-import numpy as np
-from numpy.typing import NDArray
-
 from signdata.errors import SigndataError
 from signdata.pose import KeypointPipeline
-from signdata.schema import Keypoints, Skeleton, StreamInfo
+from signdata.schema import Skeleton, StreamInfo
 from signdata.store import Corpus
-from signdata.translation.data.hashes import text_hashes
 
 log = logging.getLogger(__name__)
 
@@ -52,15 +48,5 @@ def check_skeleton(
 
 def same_points(one: Skeleton, other: Skeleton, pipeline: KeypointPipeline) -> bool:
     """Whether the pipeline takes points of the same names, in the same order, from both."""
-    return np.array_equal(_trace(one, pipeline), _trace(other, pipeline), equal_nan=True)
-
-
-def _trace(skeleton: Skeleton, pipeline: KeypointPipeline) -> NDArray[np.float32]:
-    """The pipeline's output for points that each take one small step, decided by their name."""
-    hashes = text_hashes(point for part in skeleton.parts for point in part.points)
-    # All rest on one spot for most frames, so normalising does not depend on the points left out.
-    values = np.ones((3, skeleton.size, 3), np.float32)
-    values[-1, :, :2] += hashes.view(np.uint16).reshape(-1, 4)[:, :2] / 2**19
-    values[..., 2] += pipeline.min_confidence
-    flat = skeleton.model_copy(update={"values_per_point": 3})
-    return pipeline(Keypoints(values=values, kind="2d", skeleton=flat))
+    ours, theirs = ([part.points for part in pipeline.kept(each).parts] for each in (one, other))
+    return ours == theirs
