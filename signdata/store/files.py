@@ -126,14 +126,15 @@ class ParquetColumns:
         try:
             # Mapped once, so that a file replaced meanwhile cannot mix two versions.
             with pa.memory_map(str(path)) as mapped:
-                content = pa.BufferReader(mapped.read_buffer())
-            self._file = pq.ParquetFile(content, page_checksum_verification=True)
-            self.names: list[str] = self._file.schema_arrow.names
+                self._content = mapped.read_buffer()
+            file = pq.ParquetFile(pa.BufferReader(self._content))
+            self._metadata = file.metadata
+            self.names: list[str] = file.schema_arrow.names
         except (pa.ArrowException, OSError, ValueError) as error:
             raise damaged(path, error) from None
 
     def __len__(self) -> int:
-        return int(self._file.metadata.num_rows)
+        return int(self._metadata.num_rows)
 
     def __getitem__(self, name: str) -> pa.Array:
         if name not in self._read:
@@ -144,7 +145,12 @@ class ParquetColumns:
         """Several columns are decoded side by side."""
         if wanted := [name for name in names if name not in self._read]:
             try:
-                table = self._file.read(wanted, use_threads=len(wanted) > 1)
+                # A reader for each call: one that two threads share corrupts memory.
+                table = pq.ParquetFile(
+                    pa.BufferReader(self._content),
+                    metadata=self._metadata,
+                    page_checksum_verification=True,
+                ).read(wanted, use_threads=len(wanted) > 1)
                 self._read |= {name: as_array(table[name]) for name in wanted}
             except (pa.ArrowException, OSError, KeyError) as error:
                 raise damaged(self.path, error) from None

@@ -4,7 +4,8 @@ import pickle
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from threading import Barrier
 
 import numpy as np
 import pyarrow as pa
@@ -174,3 +175,17 @@ def test_recordings_come_back_whole_from_many_row_groups(tmp_path, monkeypatch):
     finish_video(folder, clips, [shard])
     assert pq.ParquetFile(folder / "video/recordings.parquet").num_row_groups == 5
     assert dict(signdata.open(folder).folder.video) == clips
+
+
+def test_threads_may_read_one_corpus_at_once(tmp_path):
+    dataset = make_dataset(tmp_path / "toy")
+    names = ["id", "duration", "text", "id"]
+    expected, start = [signdata.open(dataset).column(name) for name in names], Barrier(len(names))
+
+    def read(corpus, name):
+        start.wait()
+        return corpus.column(name)
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        for _ in range(300):
+            assert list(pool.map(read, [signdata.open(dataset)] * len(names), names)) == expected
