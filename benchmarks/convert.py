@@ -4,6 +4,7 @@ The inputs are simulated, with the real files' layouts and sizes: 5.4 GB of NIAS
 folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz. The
 7z is packed twice: as one LZMA2 run, and with the restarts that a multi-threaded 7-Zip leaves,
 which can be decompressed side by side. Memory is the peak resident size of the largest process.
+The Dask cluster is on the same machine, running already, with a process for each core.
 `SIGNDATA_CONVERT_SCALE` scales the inputs.
 
 signdata validates every record, checksums its shards and flushes them to disk; the scripts do none
@@ -22,10 +23,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from distributed import LocalCluster
+
 import signdata
 from benchmarks import convert_inputs as inputs
 from benchmarks.harness import Figure, python
 from signdata.atomic import checksum_of
+from signdata.jobs import available_cores
 from signdata.limits import MIB
 
 _BASELINES = Path(__file__).with_name("convert_baselines.py")
@@ -55,9 +59,9 @@ def _baseline(name: str, *paths: Path) -> Cost:
     return _measure(paths[0], sys.executable, _BASELINES, name, *paths)
 
 
-def _convert(corpus: str, source: Path, samples: int) -> Cost:
+def _convert(corpus: str, source: Path, samples: int, *options: str) -> Cost:
     out = source.with_name("converted")
-    command = ("-m", "signdata_cli", "convert", corpus, source, "-o", out)
+    command = ("-m", "signdata_cli", "convert", corpus, source, "-o", out, *options)
     cost = _measure(source, sys.executable, *command)
     index = signdata.open(out).index
     filled = index["has_video" if corpus == "phoenix2014t" else "keypoint_frames"].to_pylist()
@@ -82,8 +86,18 @@ def _niasl2021_folder(scratch: Path, scale: float) -> Iterator[Figure]:
     folder = labels.write_folder(scratch / "b", count)
     ours, theirs = _convert("niasl2021", folder, count), _baseline("labels", folder, scratch / "c")
     baseline = "orjson, NumPy and a process pool"
-    yield _speed(work, labels.size(count) / 1e6, "MB/s", ours, theirs, baseline, "2x")
+    megabytes = labels.size(count) / 1e6
+    yield _speed(work, megabytes, "MB/s", ours, theirs, baseline, "2x")
     yield _memory(work, ours, tenth)
+    with LocalCluster(
+        n_workers=available_cores(),
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        on_dask = _convert("niasl2021", folder, count, "--scheduler", cluster.scheduler_address)
+    yield _speed(f"{work}, `--scheduler`", megabytes, "MB/s", on_dask, ours, "our own workers")
 
 
 def _niasl2021_7z(scratch: Path, scale: float) -> Iterator[Figure]:

@@ -1,4 +1,4 @@
-"""Each export, as a whole process, beside a script on the format's usual library.
+"""Each export, as a whole process, beside a script on the format's usual library; best of three.
 
 The data is simulated. The scripts read the same shards through `signdata.open`; those that write
 a file for each sample use a pool on all cores. They write no table of samples, and the ELAN one
@@ -9,12 +9,11 @@ A bare call of Arrow's table writer beats `export tsv`, which also starts the co
 in every cell for a formula.
 """
 
-import os
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Figure, python, seconds, signdata
+from benchmarks.harness import Figure, in_turn, python, signdata
 from benchmarks.simulated import large_dataset
 
 POOLED = """
@@ -84,20 +83,14 @@ PEERS = {
 
 
 def compare(form: str, work: str, folder: Path, scratch: Path) -> Iterator[Figure]:
-    script, out = scratch / "peer.py", scratch / "exports" / "out"
-
-    def timed(command: Callable[[], object]) -> float:
-        out.parent.mkdir()
-        os.sync()  # None may wait for another's files to reach the disk.
-        taken = seconds(command)
-        shutil.rmtree(out.parent)
-        return taken
-
-    ours = timed(lambda: signdata("export", form, folder, "-o", out))
-    for peer, source in PEERS[form].items():
-        script.write_text(source)
-        theirs = timed(lambda: python(script, folder, out))
-        yield Figure(f"`export {form}`, {work}", ours, theirs, "s", peer)
+    out = scratch / "exports" / "out"
+    commands = [partial(signdata, "export", form, folder, "-o", out)]
+    for number, source in enumerate(PEERS[form].values()):
+        (script := scratch / f"peer{number}.py").write_text(source)
+        commands.append(partial(python, script, folder, out))
+    ours, *theirs = in_turn(out.parent, *commands)
+    for peer, taken in zip(PEERS[form], theirs, strict=True):
+        yield Figure(f"`export {form}`, {work}", ours, taken, "s", peer)
 
 
 def run(scratch: Path) -> Iterator[Figure]:

@@ -52,13 +52,17 @@ def resized_by_pil(frame: NDArray[Any]) -> NDArray[Any]:
 
 
 @torch.inference_mode()
+def features_of(video: Path, model: Any, batch_size: int) -> NDArray[np.float16]:
+    frames, rows = map(resized_by_pil, opencv_frames(video)), []
+    while batch := list(islice(frames, batch_size)):
+        rows.append(model(normalise(torch.from_numpy(np.stack(batch)))))
+    return torch.cat(rows).half().numpy()
+
+
 def plain_loop(weights: Path, batch_size: int, out: Path, videos: Sequence[Path]) -> None:
     model = eager_model(weights)
     for number, video in enumerate(videos):
-        frames, rows = map(resized_by_pil, opencv_frames(video)), []
-        while batch := list(islice(frames, batch_size)):
-            rows.append(model(normalise(torch.from_numpy(np.stack(batch)))))
-        np.save(out / f"{number}.npy", torch.cat(rows).half().numpy())
+        np.save(out / f"{number}.npy", features_of(video, model, batch_size))
 
 
 class Videos(Dataset[torch.Tensor]):

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import time
@@ -39,6 +40,23 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def in_turn(out: Path, *commands: Callable[[], object], rounds: int = 3) -> list[float]:
+    """The shortest time of each command, with the folder `out` emptied before every run.
+
+    They take turns, since the first to run pays for memory that the machine has not used lately.
+    """
+
+    def timed(command: Callable[[], object]) -> float:
+        out.mkdir()
+        os.sync()  # None may wait for another's files to reach the disk.
+        taken = seconds(command)
+        shutil.rmtree(out)
+        return taken
+
+    times = [[timed(command) for command in commands] for _ in range(rounds)]
+    return [min(own) for own in zip(*times, strict=True)]
 
 
 def python(*arguments: object) -> str:

@@ -19,6 +19,7 @@ AREAS = {
     "loading": "Batches and transforms",
     "training": "Training and search on a CPU",
     "training_gpu": "Training and search on a GPU",
+    "translating": "Translating and evaluating",
     "scoring": "Scores, audits and splits",
     "viewer": "Viewing",
     "export": "Exporting",

@@ -1,6 +1,7 @@
 """Scoring, auditing, splitting and keypoint transforms, on generated data.
 
-Commands are timed as whole processes, start-up included. `score` gives BLEU-1 to 4, chrF and
+Commands are timed as whole processes, start-up included, at their best of up to three runs.
+ `score` gives BLEU-1 to 4, chrF and
 ROUGE-L where sacreBLEU's command gives BLEU-4 and chrF, both with 1,000 resamples; the two must
 agree. Sentences have about 18 words from a Zipf vocabulary, three in ten of them changed.
 On a test set as small as PHOENIX's 642 rows, `score` misses its target: three quarters of its time
@@ -23,9 +24,26 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Figure, python, seconds, signdata
+from benchmarks.harness import Figure, in_turn, python, seconds, signdata
 
 SAMPLES = 200_000
+OUTLIERS_WITH_NUMPY = """
+import multiprocessing, sys, numpy as np, signdata
+corpus = signdata.open(sys.argv[1])
+def has_outliers(position):
+    values = corpus.keypoints(position).values
+    points = np.where(values[..., 2:] > 0, values[..., :2], np.nan)
+    neck = np.nanmedian((points[:, 2] + points[:, 5]) / 2, axis=0)
+    width = np.nanmedian(np.linalg.norm(points[:, 2] - points[:, 5], axis=1))
+    found = [(np.linalg.norm(points - neck, axis=2) > 4 * width).any()]
+    for hand in (points[:, 95:116], points[:, 116:]):
+        middle = np.nanmedian(hand, axis=1, keepdims=True)
+        found.append((np.linalg.norm(hand - middle, axis=2) > width).any())
+    return any(found)
+if __name__ == "__main__":
+    with multiprocessing.Pool() as pool:
+        print(sum(pool.map(has_outliers, range(len(corpus)), 100)))
+"""
 
 
 def sentences(count: int, change: float, seed: int) -> list[str]:
@@ -105,10 +123,13 @@ def analysis(scratch: Path) -> Iterator[Figure]:
     def compare(work: str, ours: list[object], job: str, name: str, target: str) -> Figure:
         printed: list[str] = []
         script = ["-m", "benchmarks.scoring", job, ours[1]]
-        taken = seconds(lambda: printed.append(signdata(*ours, "--json")))
-        baseline = seconds(lambda: printed.append(python(*script)))
+        taken, baseline = in_turn(
+            scratch / "out",
+            lambda: printed.append(signdata(*ours, "--json")),
+            lambda: printed.append(python(*script)),
+        )
         if job == "near":
-            audit, plain = map(json.loads, printed)
+            audit, plain = map(json.loads, printed[:2])
             if sum(audit["near_sentences_in_train"].values()) != plain["near"]:
                 raise RuntimeError("The two searches find different near sentences.")
         return Figure(work, taken, baseline, "s", name, target)
@@ -120,10 +141,15 @@ def analysis(scratch: Path) -> Iterator[Figure]:
     whole = large_dataset(scratch / "whole", SAMPLES)
     partial = "pandas, without near sentences or annotations"
     yield compare(f"`audit`, {SAMPLES:,} samples", ["audit", whole], "audit", partial, "seconds")
-    split: list[object] = ["split", whole, "-o", scratch / "split.tsv"]
+    split: list[object] = ["split", whole, "-o", scratch / "out" / "split.tsv"]
     yield compare(
         f"`split`, {SAMPLES:,} samples", split, "split", "pandas and scikit-learn", "seconds"
     )
+    tracks, script = large_dataset(scratch / "tracks", 1500, frames=600), scratch / "outliers.py"
+    script.write_text(OUTLIERS_WITH_NUMPY)
+    ours = seconds(lambda: signdata("audit", tracks, "--arrays"), 2)
+    plain = seconds(lambda: python(script, tracks), 2)
+    yield Figure("`audit --arrays`, 1.5 GB", ours, plain, "s", "NumPy in a process pool")
 
 
 def transforms() -> Figure:

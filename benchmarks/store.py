@@ -1,12 +1,11 @@
 """Simulated data sets: 200,000 samples with two-frame tracks for selecting, and 1,500 samples of
 600 frames (1.5 GB) for reading and copying, all in the page cache. `datasets` works on the same
-shards, batched, with only the columns it needs and no cache file to reuse. In-process rows leave
-imports out on both sides, and are the best of three. Reading through `datasets` is bound by that
-library's row formatting; `signdata.open` and the [loaders](loading.md) go round it. `filter` also
-checks its source's checksums and flushes its output to disk.
+shards, batched, with only the columns it needs and no cache file to reuse. Figures are the best of
+three, and in-process rows leave imports out on both sides. Reading through `datasets` is bound by
+that library's row formatting; `signdata.open` and the [loaders](loading.md) go round it. `filter`
+also checks its source's checksums and flushes its output to disk.
 """
 
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,10 @@ import numpy as np
 
 import signdata
 from benchmarks import harness
-from benchmarks.harness import Figure, seconds
+from benchmarks.harness import Figure, in_turn, seconds
 from benchmarks.simulated import large_dataset
+from signdata.schema import FRONT_VIEW, Clip, Extent, Recording
+from signdata.store import finish_video
 
 SAVE_WITH_DATASETS = """
 import sys, datasets
@@ -28,6 +29,13 @@ kept = datasets.load_from_disk(sys.argv[1]).filter(
 kept.save_to_disk(sys.argv[2], num_proc=2)
 """
 EMPTY_COMMAND = "import typer; typer.run(lambda: None)"
+CHANGE_THE_PATHS = """
+import os, sys, pandas
+table = pandas.read_parquet(f"{sys.argv[1]}/video/recordings.parquet")
+table["paths"] = [[f"{sys.argv[2]}/{os.path.basename(path)}"] for (path,) in table.paths]
+assert all(os.path.getsize(path) == size for (path,), (size,) in zip(table.paths, table.sizes))
+table.to_parquet(f"{sys.argv[3]}/recordings.parquet")
+"""
 HASH_EVERY_FILE = """
 import hashlib, pathlib, sys
 from concurrent.futures import ThreadPoolExecutor
@@ -87,15 +95,34 @@ def _reading(folder: Path, loose: Path) -> Iterator[Figure]:
 
 
 def _copying(folder: Path, out: Path) -> Iterator[Figure]:
-    ours = seconds(lambda: harness.signdata("filter", folder, "-o", out, "--no-synthetic"))
-    shutil.rmtree(out)
-    baseline = seconds(lambda: harness.python("-c", SAVE_WITH_DATASETS, folder, out))
-    shutil.rmtree(out)
+    ours, baseline = in_turn(
+        out,
+        lambda: harness.signdata("filter", folder, "-o", out, "--no-synthetic"),
+        lambda: harness.python("-c", SAVE_WITH_DATASETS, folder, out),
+    )
     yield Figure("`filter`, whole process", ours, baseline, "s", "`filter` and `save_to_disk`")
 
     ours = seconds(lambda: harness.signdata("verify", folder), 3)
     baseline = seconds(lambda: harness.python("-c", HASH_EVERY_FILE, folder), 3)
     yield Figure("`verify`, whole process", ours, baseline, "s", "SHA-256 on threads")
+
+
+def _relinking(folder: Path, scratch: Path) -> Figure:
+    old, new, out = (scratch / name for name in ("old", "new", "out"))
+    old.mkdir()
+    clips = {}
+    for name in signdata.open(folder).ids:
+        (path := old / f"{name}.mp4").touch()
+        clips[name] = [Clip(Recording(name, FRONT_VIEW, "file", (Extent(path),)))]
+    finish_video(folder, clips)
+    old.rename(new)
+    ours, baseline = in_turn(
+        out,
+        lambda: harness.signdata("relink", folder, new),
+        lambda: harness.python("-c", CHANGE_THE_PATHS, folder, new, out),
+    )
+    script = "pandas, told where each file is, checking its size"
+    return Figure("`relink`, 200,000 files", ours, baseline, "s", script)
 
 
 def _starting() -> Figure:
@@ -107,7 +134,8 @@ def _starting() -> Figure:
 def run(scratch: Path) -> Iterator[Figure]:
     datasets.disable_progress_bars()
     yield _starting()
-    yield from _selecting(large_dataset(scratch / "many"))
+    yield from _selecting(many := large_dataset(scratch / "many"))
+    yield _relinking(many, scratch)
     long = large_dataset(scratch / "long", samples=1500, frames=600)
     yield from _reading(long, scratch / "loose")
     yield from _copying(long, scratch / "copy")

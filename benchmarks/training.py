@@ -23,7 +23,8 @@ from torch.nn import functional
 
 import signdata
 from benchmarks.harness import Figure, seconds
-from benchmarks.training_baseline import NoCache, PlainModel
+from benchmarks.training_baseline import PlainModel
+from benchmarks.translating_baseline import PlainTranslator
 from signdata import progress
 from signdata.schema import CorpusInfo, Sample, StreamInfo
 from signdata.store import write_dataset, write_stream
@@ -33,13 +34,13 @@ from signdata.translation.data.feed import CorpusOrder
 from signdata.translation.data.split import Split
 from signdata.translation.processes import has_bfloat16
 from signdata.translation.run import write_record
-from signdata.translation.search import beam_search, best
 
 PLAIN = "the same network, written plainly"
 SEARCH_TOKENS = 18
+NOISE = StreamInfo(name="noise", width=1280, fps=25)
 
 
-def simulate(folder: Path, training: int, test: int) -> Path:
+def simulate(folder: Path, training: int, test: int, made_as: StreamInfo = NOISE) -> Path:
     rng = np.random.default_rng(0)
     splits = ["train"] * training + ["validation"] * 2 + ["test"] * test
     frames = np.clip(rng.gamma(5.5, 116 / 5.5, len(splits)), 16, 475).astype(int)
@@ -51,7 +52,7 @@ def simulate(folder: Path, training: int, test: int) -> Path:
         samples.append(Sample(id=str(number), split=split, text=text, language="de"))
         features[str(number)] = noise[rng.integers(len(noise) - count) :][:count]
     write_dataset(folder, samples, corpus=CorpusInfo(name="simulated"))
-    write_stream(folder, "features", StreamInfo(name="noise", width=1280, fps=25), features.get)
+    write_stream(folder, "features", made_as, features.get)
     return folder
 
 
@@ -130,51 +131,25 @@ def frames_of(batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
     return batch.source.float(), steps < batch.lengths[:, None]
 
 
-@torch.no_grad()
-def time_search(data: Path, folder: Path, device: str, repeats: int = 1) -> Figure:
-    # A few steps on noise teach no sentence lengths, so every sentence is made to run to the end.
+def never_ending(folder: Path) -> Run:
+    """A few steps on noise teach no sentence lengths, so every sentence is made to run on."""
     run = Run(folder)
-    network = run.network()
+    network = run.network().requires_grad_(False)
     network.get_parameter("decoder.output.bias")[run.vocabulary.end] = -1e4
     run.write_weights(network)
     write_record(folder, run.record.model_copy(update={"longest_output": SEARCH_TOKENS}))
-    logging.getLogger("signdata").setLevel(logging.ERROR)
+    return Run(folder)
 
-    corpus, vocabulary, weights = signdata.open(data, split="test"), run.vocabulary, run.weights()
-    model = PlainModel(run.config.model, run.record.sizes.input, vocabulary.size)
-    model.take_over(weights)
-    model.eval().to(device)
-    examples = Split([corpus], run.config).examples(vocabulary, None)
-    by_length = np.argsort(examples.lengths).tolist()
-    batches = []
-    for first in range(0, len(by_length), 32):
-        indices = by_length[first : first + 32]
-        batch = examples.batch(indices)
-        batch.source = (frames_of(batch)[0] - weights["embedding.mean"]).div_(
-            weights["embedding.deviation"]
-        )
-        batches.append((indices, batch))
+
+def time_search(data: Path, folder: Path, device: str, repeats: int = 1) -> Figure:
+    logging.getLogger("signdata").setLevel(logging.ERROR)
+    corpus, plain = signdata.open(data, split="test"), PlainTranslator(never_ending(folder), device)
+    batches = plain.batches({sample.id: sample.features[NOISE.name] for sample in corpus})
     ours: dict[str, str] = {}
     theirs: dict[str, str] = {}
-
-    def search_plainly() -> None:
-        for indices, ready in batches:
-            batch = ready.to(torch.device(device))
-            frames, mask = frames_of(batch)
-            found = beam_search(
-                NoCache(model, model.encode(frames, mask), mask),
-                batch.target[:, 0],
-                end=vocabulary.end,
-                banned=vocabulary.banned,
-                beams=5,
-                longest=SEARCH_TOKENS,
-            )
-            for index, hypotheses in zip(indices, found, strict=True):
-                theirs[examples.ids[index]] = vocabulary.decode(best(hypotheses, 1).tokens)
-
     translator = Translator(folder, device=device)
     fast = seconds(lambda: ours.update((t.id, t.text) for t in translator.translate(corpus)), 2)
-    slow = seconds(search_plainly, repeats)
+    slow = seconds(lambda: theirs.update(plain.translate(batches)), repeats)
     if different := [id for id in ours if ours[id] != theirs[id]]:
         raise RuntimeError(f"The two searches disagree on the samples {different}.")
     count = len(corpus)

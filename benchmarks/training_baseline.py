@@ -120,21 +120,3 @@ class PlainModel(nn.Module):
             load_attention(own, f"decoder.stack.{depth}.own")
             load_attention(self.cross[depth], f"decoder.stack.{depth}.cross")
             load(self.forward_out[depth], f"decoder.stack.{depth}.feed_forward")
-
-
-class NoCache:
-    """Decodes every beam's whole prefix again at each step, over its own copy of the memory."""
-
-    def __init__(self, model: PlainModel, memory: Tensor, mask: Tensor) -> None:
-        self._model, self._memory, self._mask = model, memory, mask
-        self._tokens = memory.new_empty(len(memory), 0, dtype=torch.long)
-
-    def step(self, tokens: Tensor) -> Tensor:
-        self._tokens = torch.cat([self._tokens, tokens.reshape(-1, 1)], dim=1)
-        states = self._model.decode(self._tokens, self._memory, self._mask)
-        logits: Tensor = self._model.output(states[:, -1]).unflatten(0, tokens.shape)
-        return logits
-
-    def keep(self, parents: Tensor, sentences: Tensor | None) -> None:
-        self._tokens, self._memory = self._tokens[parents], self._memory[parents]
-        self._mask = self._mask[parents]

@@ -1,14 +1,15 @@
-"""Reading, cutting and shrinking the 720p clips, and importing simulated features (600 samples of
-160 by 1,024 values). Commands are whole processes on all cores, and the ffmpeg scripts run a
-process for each core, with our encoder settings. `export clips` takes two spans from each of eight
-clips. The eight videos for `compact` are less than one task's 64 MiB, so they use one core.
-`sample.frames()` decodes on one thread, so that loader workers do not compete.
+"""Reading, cutting, linking and shrinking the 720p clips, and importing simulated features (600
+samples of 160 by 1,024 values). Each figure is the best of two or three. Commands are whole
+processes on all cores, and the ffmpeg scripts run a process for each core, with our encoder
+settings: there, both sides wait for x264. `export clips` takes two spans from each of eight clips.
+`sample.frames()` decodes on one thread and converts colours on another; OpenCV uses all cores.
 `features import` spools the arrays until it knows a type that holds them all, and flushes them to
 disk; its baseline holds them in memory.
 """
 
 import shutil
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,7 +18,7 @@ import numpy as np
 import signdata
 from benchmarks import harness
 from benchmarks.features_inputs import clips_720p, dataset_of
-from benchmarks.harness import Figure, seconds
+from benchmarks.harness import Figure, in_turn
 from signdata.schema import Clip, Sample
 from signdata.store import write_dataset
 from signdata.video import recording_at
@@ -42,6 +43,11 @@ def probe(path):
     return path, capture.read()[0], [capture.get(each) for each in (3, 4, 5, 7)]
 print(*ThreadPoolExecutor().map(probe, pathlib.Path(sys.argv[1]).iterdir()))
 """
+_COPY_AND_FLUSH = """
+import os, shutil, sys
+shutil.copytree(sys.argv[1], f"{sys.argv[2]}/copy")
+os.sync()
+"""
 _IMPORT_WITH_DATASETS = """
 import pathlib, sys, datasets, numpy
 paths = sorted(pathlib.Path(sys.argv[1]).iterdir())
@@ -61,9 +67,19 @@ def _with_opencv(path: Path) -> int:
 def _frames(scratch: Path, paths: Sequence[Path], label: str) -> Figure:
     count = dataset_of(scratch / "whole", paths)
     corpus = signdata.open(scratch / "whole")
-    ours = count / seconds(lambda: [len(sample.frames()) for sample in corpus])
-    plain = count / seconds(lambda: [_with_opencv(path) for path in paths])
-    return Figure(f"`sample.frames()`, {label}", ours, plain, "frames/s", "OpenCV")
+    ours, plain = in_turn(
+        scratch / "out",
+        lambda: [len(sample.frames()) for sample in corpus],
+        lambda: [_with_opencv(path) for path in paths],
+    )
+    return Figure(f"`sample.frames()`, {label}", count / ours, count / plain, "frames/s", "OpenCV")
+
+
+def _race(out: Path, command: Sequence[object], *script: object) -> tuple[float, float]:
+    """Both write in the folder `out`."""
+    commands = partial(harness.signdata, *command), partial(harness.python, "-c", *script)
+    ours, plain = in_turn(out, *commands, rounds=2)
+    return ours, plain
 
 
 def _clips(scratch: Path, paths: Sequence[Path]) -> Figure:
@@ -73,32 +89,36 @@ def _clips(scratch: Path, paths: Sequence[Path]) -> Figure:
         half = (recording.info.duration or 0) / 2
         clips |= {f"s{number}-{n}": [Clip(recording, n * half, (n + 1) * half)] for n in (0, 1)}
     write_dataset(scratch / "spans", [Sample(id=name) for name in clips], clips=clips)
-    command = ("export", "clips", scratch / "spans", "-o", scratch / "clips")
-    ours = seconds(lambda: harness.signdata(*command))
     spans = [
         f"{FAITHFUL},{c.start},{c.end},{c.recording.extents[0].path}" for (c,) in clips.values()
     ]
-    plain = seconds(lambda: harness.python("-c", _CUT_WITH_FFMPEG, scratch, *spans))
-    return Figure("`export clips`", ours, plain, "s", "ffmpeg for each span")
+    out = scratch / "out"
+    command = ("export", "clips", scratch / "spans", "-o", out)
+    times = _race(out, command, _CUT_WITH_FFMPEG, out, *spans)
+    return Figure("`export clips`", *times, "s", "ffmpeg for each span")
 
 
 def _custom(scratch: Path, paths: Sequence[Path]) -> Iterator[Figure]:
-    def convert(copies: int, mode: str) -> tuple[Path, float]:
-        (folder := scratch / mode).mkdir()
-        for number in range(copies):
+    out = scratch / "out"
+
+    def videos(count: int) -> Path:
+        (folder := scratch / f"{count}videos").mkdir()
+        for number in range(count):
             shutil.copyfile(paths[number % len(paths)], folder / f"{number}.mp4")
-        command = ("convert", "custom", folder, "-o", scratch / f"{mode}ed", "--video", mode)
-        return folder, seconds(lambda: harness.signdata(*command))
+        return folder
 
-    folder, ours = convert(600, "link")
-    plain = seconds(lambda: harness.python("-c", _PROBE_WITH_OPENCV, folder))
+    def convert(folder: Path, mode: str, *script: object) -> tuple[float, float]:
+        return _race(out, ("convert", "custom", folder, "-o", out, "--video", mode), *script)
+
+    many, few = videos(600), videos(8)
+    times = convert(many, "link", _PROBE_WITH_OPENCV, many)
     baseline = "OpenCV, reading each one's header and first frame"
-    yield Figure("`convert custom`, 600 linked videos", ours, plain, "s", baseline)
-
-    folder, ours = convert(8, "compact")
-    spans = [f"{SMALL},0,3600,{path}" for path in folder.iterdir()]
-    plain = seconds(lambda: harness.python("-c", _CUT_WITH_FFMPEG, scratch, *spans))
-    yield Figure("`convert --video compact`, 8 videos", ours, plain, "s", "ffmpeg for each video")
+    yield Figure("`convert custom`, 600 linked videos", *times, "s", baseline)
+    times = convert(many, "copy", _PROBE_WITH_OPENCV + _COPY_AND_FLUSH, many, out)
+    yield Figure("`convert --video copy`, 600 videos", *times, "s", "the same, and a flushed copy")
+    spans = [f"{SMALL},0,3600,{path}" for path in few.iterdir()]
+    times = convert(few, "compact", _CUT_WITH_FFMPEG, out, *spans)
+    yield Figure("`convert --video compact`, 8 videos", *times, "s", "ffmpeg for each video")
 
 
 def _import(scratch: Path) -> Figure:
@@ -106,11 +126,11 @@ def _import(scratch: Path) -> Figure:
     rng, ids = np.random.default_rng(0), [f"s{number:03}" for number in range(600)]
     for name in ids:
         np.save(arrays / name, rng.random((160, 1024), np.float32))
-    write_dataset(scratch / "bare", [Sample(id=name) for name in ids])
-    command = ("features", "import", scratch / "bare", arrays, "--name", "i3d")
-    ours = seconds(lambda: harness.signdata(*command))
-    plain = seconds(lambda: harness.python("-c", _IMPORT_WITH_DATASETS, arrays, scratch / "saved"))
-    return Figure("`features import`", ours, plain, "s", "NumPy and `save_to_disk`")
+    write_dataset(bare := scratch / "bare", [Sample(id=name) for name in ids])
+    out = bare / "features"
+    command = ("features", "import", bare, arrays, "--name", "i3d")
+    times = _race(out, command, _IMPORT_WITH_DATASETS, arrays, out)
+    return Figure("`features import`", *times, "s", "NumPy and `save_to_disk`")
 
 
 def run(scratch: Path) -> Iterator[Figure]:

@@ -94,6 +94,24 @@ def _searches(folder: Path) -> Iterator[Figure]:
         )
 
 
+def _opening(folder: Path) -> Figure:
+    corpus = signdata.open(folder)
+
+    def as_json(sample_id: str) -> object:
+        return json.loads(corpus[sample_id].model_dump_json())
+
+    with serving(corpus) as address:
+        parts = urlsplit(address)
+        connection = HTTPConnection(parts.netloc)
+
+        def ask(sample_id: str) -> object:
+            connection.request("GET", f"{parts.path}sample?{urlencode({'id': sample_id})}")
+            return json.load(connection.getresponse())["id"]
+
+        times = _median_ms(ask, corpus.ids), _median_ms(as_json, corpus.ids)
+    return Figure("Open a sample of 600 frames", *times, "ms", "writing and parsing it as JSON")
+
+
 def measure(folder: Path) -> Iterator[Figure]:
     yield from _searches(folder)
     yield Figure(
@@ -107,3 +125,4 @@ def measure(folder: Path) -> Iterator[Figure]:
 
 def run(scratch: Path) -> Iterator[Figure]:
     yield from measure(large_dataset(scratch / "many"))
+    yield _opening(large_dataset(scratch / "long", 50, frames=600))

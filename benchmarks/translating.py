@@ -1,0 +1,55 @@
+"""`translate` and `evaluate` on a CPU, as whole processes: the best of two.
+
+The run is that of the training benchmark: 25M weights, five beams, 18 tokens a sentence. The
+scripts use the plainly written network. For a video they add OpenCV, PIL and eager timm; for an
+evaluation, sacreBLEU's BLEU and chrF with 1,000 resamples, and the two chrF scores must agree.
+`evaluate` also scores ROUGE-L, unseen sentences and each length, and draws its plot. On one short
+video, importing PyTorch is much of either side's time.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import signdata
+from benchmarks import harness, translating_baseline
+from benchmarks.features_inputs import clips_720p, dataset_of
+from benchmarks.harness import Figure, in_turn
+from benchmarks.training import never_ending, simulate, train_ours
+from signdata.features import extract_features, networks
+from signdata.features.settings import DEFAULT_MODEL
+
+SENTENCES = 128
+
+
+def run(scratch: Path) -> Iterator[Figure]:
+    label, (video, *_) = clips_720p(scratch)
+    frames = dataset_of(scratch / "clip", [video])
+    extract_features(scratch / "clip")
+    made_as = signdata.open(scratch / "clip").features(DEFAULT_MODEL).info
+    data, folder = simulate(scratch / "data", 1024, SENTENCES, made_as), scratch / "run"
+    train_ours(data, folder, range(1, 2), device="cpu")
+    never_ending(folder)
+    printed: list[str] = []
+
+    def race(command: str, source: Path, *more: Path) -> tuple[float, float]:
+        arguments = (command, folder, source)
+        script = ("-m", translating_baseline.__name__, *arguments, *more)
+        ours, plain = in_turn(
+            scratch / "out",
+            lambda: printed.append(harness.signdata(*arguments, "--device", "cpu", "--json")),
+            lambda: printed.append(harness.python(*script)),
+            rounds=2,
+        )
+        return ours, plain
+
+    weights = networks.weights_file(networks.resolve(DEFAULT_MODEL, None, None))
+    work = f"`translate`, one of the {label} ({frames} frames)"
+    yield Figure(work, *race("translate", video, weights), "s", "timm and a plain search")
+
+    times = race("evaluate", data)
+    ours, plain = json.loads(printed[-2])["chrf"]["score"], float(printed[-1].split()[1])
+    if not math.isclose(ours, plain, abs_tol=0.01):
+        raise RuntimeError(f"The chrF scores differ: {ours} and {plain}.")
+    yield Figure(f"`evaluate`, {SENTENCES} sentences", *times, "s", "a plain search and sacreBLEU")
