@@ -94,6 +94,11 @@ class Custom(TableReader):
 
         return read_pose(data, name), []
 
+    def read_tiers(self, data: bytes, name: str) -> dict[str, list[Annotation]]:
+        from signdata.corpora.elan import read_elan
+
+        return read_elan(data, name)
+
     def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
         if not (names := found.names(Role.TABLE)):
             yield from self._untranslated(found)
@@ -158,9 +163,9 @@ class Custom(TableReader):
         times = {key: time for key, time in (("start", start), ("end", end)) if key in metadata}
 
         lacks = {"text": "the cell is empty."} if translated and not row["text"] else {}
-        tiers, pose = {}, None
+        elan = pose = None
         try:
-            tiers = _tiers(found, row.get("elan"), table)
+            elan = row.get("elan") and locate(found, Role.ATTACHMENT, row["elan"], table)
         except SigndataError as error:
             lacks["tiers"] = str(error)
         try:
@@ -180,10 +185,17 @@ class Custom(TableReader):
             complete_dates=cells.flag(row, "complete_dates"),
             duration=cells.seconds(row, "duration") or (end and round(end - (start or 0), 6)),
             glosses=_glosses(row.get("glosses")),
-            tiers=tiers,
             metadata={**metadata, **times},
         )
-        return Row(sample, table, row.line, pose or None, lacks=lacks, remarks=remarks)
+        return Row(
+            sample,
+            table,
+            row.line,
+            pose or None,
+            lacks=lacks,
+            remarks=remarks,
+            tier_file=elan or None,
+        )
 
 
 def _split_by_folder(name: str) -> Split:
@@ -227,12 +239,3 @@ def _glosses(cell: str) -> list[str]:
     if not glosses or not all(isinstance(gloss, str) for gloss in glosses):
         raise SigndataError("glosses starts like a JSON list, but is not a list of strings.")
     return list(glosses)
-
-
-def _tiers(found: Found, cell: str, table: str) -> dict[str, list[Annotation]]:
-    if not cell:
-        return {}
-    from signdata.corpora.elan import read_elan
-
-    name = locate(found, Role.ATTACHMENT, cell, table)
-    return read_elan(found.read(name), name)

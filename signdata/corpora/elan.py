@@ -10,7 +10,7 @@ keeps those in the header property `signdata`, which is described by `Remarks`.
 
 import math
 from collections import defaultdict
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from pydantic import Field, ValidationError
@@ -83,12 +83,12 @@ def _read_tiers(root: _Element) -> dict[str, dict[str, Written]]:
     spans = _aligned_spans(root)
     _add_referring_spans(root, spans)
     tiers: dict[str, dict[str, Written]] = {}
-    for tier in root.iterfind("TIER"):
+    for tier in root.findall("TIER"):
         title = tier.attrib["TIER_ID"]
         if title in tiers:
             raise ValueError(f"it has two tiers named {title!r}")
         tiers[title] = {}
-        for node in tier.iterfind("ANNOTATION/*"):
+        for node in chain.from_iterable(tier.findall("ANNOTATION")):
             key = node.attrib["ANNOTATION_ID"]
             if key not in spans:
                 raise ValueError(f"annotation {key} of {title!r} depends on none that has a time")
@@ -103,7 +103,7 @@ def _read_tiers(root: _Element) -> dict[str, dict[str, Written]]:
 
 def _aligned_spans(root: _Element) -> dict[str, _Span]:
     times: dict[str, float] = {}
-    for slot in root.iterfind("TIME_ORDER/TIME_SLOT"):
+    for slot in root.iter("TIME_SLOT"):
         if (value := slot.get("TIME_VALUE")) is not None:
             if not value.strip().isdecimal() or len(value) > 15:
                 raise ValueError(f"the time {value!r} is not a whole number of milliseconds")
@@ -115,21 +115,23 @@ def _aligned_spans(root: _Element) -> dict[str, _Span]:
                 node.attrib["TIME_SLOT_REF1"],
                 node.attrib["TIME_SLOT_REF2"],
             )
-            for node in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION")
+            for node in tier.iter("ALIGNABLE_ANNOTATION")
         }
         if slots.keys() & own.keys():
             raise ValueError(f"it has two annotations with the id {min(slots.keys() & own.keys())}")
-        _interpolate(dict(own.values()), times)
+        if not all(map(times.__contains__, chain.from_iterable(own.values()))):
+            _interpolate(dict(own.values()), times)
         slots.update(own)
     for key, ends in slots.items():
-        if untimed := [slot for slot in ends if slot not in times]:
-            raise ValueError(f"annotation {key} uses the time slot {untimed[0]}, which has no time")
+        for slot in ends:
+            if slot not in times:
+                raise ValueError(f"annotation {key} uses the time slot {slot}, which has no time")
     return {key: (times[start], times[end]) for key, (start, end) in slots.items()}
 
 
 def _parents_first(root: _Element) -> list[_Element]:
     children = defaultdict(list)
-    for tier in root.iterfind("TIER"):
+    for tier in root.findall("TIER"):
         children[tier.get("PARENT_REF")].append(tier)
     ordered = children.pop(None, [])
     for tier in ordered:
@@ -150,9 +152,9 @@ def _interpolate(following: dict[str, str], times: dict[str, float]) -> None:
 
 def _add_referring_spans(root: _Element, spans: dict[str, _Span]) -> None:
     families = defaultdict(list)
-    for tier in root.iterfind("TIER"):
+    for tier in root.findall("TIER"):
         siblings = defaultdict(list)
-        for node in tier.iterfind("ANNOTATION/REF_ANNOTATION"):
+        for node in tier.iter("REF_ANNOTATION"):
             siblings[node.attrib["ANNOTATION_REF"]].append(node)
         for parent, nodes in siblings.items():
             families[parent].append(_in_sequence(nodes))

@@ -24,6 +24,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 from signdata.errors import SigndataError
 from signdata.schema import (
     FRONT_VIEW,
+    Annotation,
     Clip,
     CorpusInfo,
     FloatArray,
@@ -117,6 +118,8 @@ class Row:
     """What makes it incomplete, and why. The engine itself notices absent video and keypoints."""
     remarks: tuple[str, ...] = ()
     """Worth a line in the report, although nothing was changed."""
+    tier_file: str | None = None
+    """The key of an attachment, from which a worker takes the tiers with `read_tiers`."""
 
 
 @dataclass(frozen=True)
@@ -198,3 +201,7 @@ class TableReader(Reader):
     @abstractmethod
     def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
         """Every row of every table, in an order that does not depend on the sources' order."""
+
+    def read_tiers(self, data: bytes, name: str) -> dict[str, list[Annotation]]:
+        """A `SigndataError` leaves the sample without tiers, for the reason it gives."""
+        raise NotImplementedError

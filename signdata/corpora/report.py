@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -78,8 +79,8 @@ class Record:
         return reason if reason.startswith(self.file) else f"{self.place}: {reason}"
 
     def to_json(self) -> bytes:
-        values = ((name, getattr(self, name)) for name in _FIELDS)
-        return orjson.dumps({name: value for name, value in values if value not in (None, [])})
+        values = zip(_FIELDS, _values_of(self), strict=True)
+        return orjson.dumps({name: value for name, value in values if value not in _UNSET})
 
     @classmethod
     def from_json(cls, line: bytes) -> Self:
@@ -88,6 +89,8 @@ class Record:
 
 
 _FIELDS = [item.name for item in fields(Record)]
+_values_of = attrgetter(*_FIELDS)
+_UNSET: tuple[object, ...] = (None, [])
 
 
 def write_report(path: Path, records: Iterable[Record]) -> None:

@@ -5,7 +5,7 @@ It is rebuilt from the tasks' receipts at every start, and so needs no journal.
 
 import posixpath
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from signdata.corpora.engine.takes import Take
 from signdata.corpora.reader import Role
 from signdata.corpora.report import Kind, Record
 from signdata.errors import SigndataError
-from signdata.schema import SPLITS, Recording
+from signdata.schema import SPLITS, Clip, Recording
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -54,29 +54,29 @@ class Catalog:
     def __init__(self, path: Path, strict: bool) -> None:
         path.unlink(missing_ok=True)
         # The workspace's lock guards it; SQLite's own locks fail on some cluster file systems.
-        self.sql = sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True)
-        self.sql.executescript(_SCHEMA)
+        self._sql = sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True)
+        self._sql.executescript(_SCHEMA)
         self._strict = strict
         self._namesakes: dict[Role, PathIndex] = {}
         self._originals: dict[str, str] = {}
         self._table_folders: set[str] | None = None
 
     def close(self) -> None:
-        self.sql.close()
+        self._sql.close()
 
     def note(self, record: Record) -> None:
         """Any line of the report but a stored sample's."""
         rejected_file = record.file if record.status == "rejected" else None
         if self._strict and rejected_file is not None:
             raise SigndataError(f"Stopped by --strict at {record.describe()}")
-        self.sql.execute("INSERT INTO notes VALUES (?, ?)", (record.to_json(), rejected_file))
+        self._sql.execute("INSERT INTO notes VALUES (?, ?)", (record.to_json(), rejected_file))
 
     def was_rejected(self, name: str) -> bool:
         query = "SELECT 1 FROM notes WHERE rejected_file = ?"
-        return bool(self.sql.execute(query, [name]).fetchone())
+        return bool(self._sql.execute(query, [name]).fetchone())
 
     def notes(self) -> Iterator[Record]:
-        return (Record.from_json(row[0]) for row in self.sql.execute("SELECT record FROM notes"))
+        return (Record.from_json(row[0]) for row in self._sql.execute("SELECT record FROM notes"))
 
     def add_sample(
         self, record: Record, shard: str = "", row: int = 0, metadata: object = None
@@ -88,43 +88,46 @@ class Catalog:
         split, extra = SPLITS.index(record.split), orjson.dumps(metadata)
         values = (record.id, split, shard, row, record.to_json(), extra)
         insert = "INSERT OR {} INTO samples VALUES (?, ?, ?, ?, ?, ?)"
-        if self.sql.execute(insert.format("IGNORE"), values).rowcount:
+        if self._sql.execute(insert.format("IGNORE"), values).rowcount:
             return True
-        (line,) = self.sql.execute("SELECT record FROM samples WHERE id = ?", values[:1]).fetchone()
-        kept, lost = Record.from_json(line), record
+        kept, lost = self.sample(str(record.id)), record
         if shard and kept.split == "unassigned" != record.split:
-            self.sql.execute(insert.format("REPLACE"), values)
+            self._sql.execute(insert.format("REPLACE"), values)
             kept, lost = lost, kept
         reasons = [f"the id {kept.id} is also in {kept.place}, which was kept."]
         self.note(Record("rejected", "sample", lost.file, reasons, lost.id, lost.split, lost.line))
         return kept is record
 
+    def sample(self, sample_id: str) -> Record:
+        query = "SELECT record FROM samples WHERE id = ?"
+        return Record.from_json(self._sql.execute(query, [sample_id]).fetchone()[0])
+
     def has_sample(self, sample_id: str) -> bool:
-        return bool(self.sql.execute("SELECT 1 FROM samples WHERE id = ?", [sample_id]).fetchone())
+        return bool(self._sql.execute("SELECT 1 FROM samples WHERE id = ?", [sample_id]).fetchone())
 
     def set_metadata(self, json_and_ids: Iterable[tuple[str, str]]) -> None:
-        self.sql.executemany("UPDATE samples SET metadata = ? WHERE id = ?", json_and_ids)
+        self._sql.executemany("UPDATE samples SET metadata = ? WHERE id = ?", json_and_ids)
 
     def update_sample(self, record: Record) -> None:
-        self.sql.execute(
+        self._sql.execute(
             "UPDATE samples SET record = ? WHERE id = ?", (record.to_json(), record.id)
         )
 
     def samples(self) -> Iterator[tuple[Record, Mapping[str, Any]]]:
         """In the data set's order, each with its metadata."""
-        rows = self.sql.execute("SELECT record, metadata FROM samples ORDER BY split, rowid")
+        rows = self._sql.execute("SELECT record, metadata FROM samples ORDER BY split, rowid")
         return ((Record.from_json(record), orjson.loads(extra) or {}) for record, extra in rows)
 
     def samples_in(self, shard: str) -> dict[int, Record]:
         """By row."""
         query = "SELECT row, record FROM samples WHERE shard = ? ORDER BY row"
-        return {row: Record.from_json(record) for row, record in self.sql.execute(query, [shard])}
+        return {row: Record.from_json(record) for row, record in self._sql.execute(query, [shard])}
 
-    def has_any(self, table: str) -> bool:
-        return self.sql.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() is not None
+    def count(self, table: str) -> int:
+        return int(self._sql.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
 
     def add_pieces(self, pieces: Iterable[Piece]) -> None:
-        self.sql.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, 0)", map(_row, pieces))
+        self._sql.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, 0)", map(_row, pieces))
 
     def drop_replaced_files(self) -> None:
         """`tar -u` adds a changed file under its old name, and unpacking leaves the last one."""
@@ -133,8 +136,8 @@ class Catalog:
                 SELECT 1 FROM pieces WHERE rowid > old.rowid AND shelf = old.shelf
                 AND key = old.key AND view = old.view AND whole_file = old.whole_file
             ) AND whole_file IS NOT NULL"""
-        for number, piece in self.sql.execute(query).fetchall():
-            self.sql.execute("DELETE FROM pieces WHERE rowid = ?", [number])
+        for number, piece in self._sql.execute(query).fetchall():
+            self._sql.execute("DELETE FROM pieces WHERE rowid = ?", [number])
             self._ignore(_piece(piece), "a later file of the same name replaces it.")
 
     def drop_packed_copies(self) -> None:
@@ -144,7 +147,7 @@ class Catalog:
             SELECT DISTINCT key FROM pieces WHERE shelf = ? AND key LIKE '%.%/%'
             AND key NOT IN (SELECT key FROM takes) ORDER BY key"""
         for role in (Role.VIDEO, Role.KEYPOINTS, Role.ATTACHMENT):
-            for (key,) in self.sql.execute(query, [role.value]).fetchall():
+            for (key,) in self._sql.execute(query, [role.value]).fetchall():
                 self._drop_if_unpacked(role, key)
 
     def _drop_if_unpacked(self, role: Role, key: str) -> None:
@@ -162,27 +165,27 @@ class Catalog:
 
     def pieces(self, role: Role, key: str) -> list[Piece]:
         query = "SELECT piece FROM pieces WHERE shelf = ? AND key = ? ORDER BY view, rowid"
-        return [_piece(row[0]) for row in self.sql.execute(query, (role.value, key))]
+        return [_piece(row[0]) for row in self._sql.execute(query, (role.value, key))]
 
     def claim(self, role: Role, key: str) -> list[Piece]:
         """The pieces of a key, which from now on count as used."""
         query = "UPDATE pieces SET used = 1 WHERE shelf = ? AND key = ?"
-        found = self.sql.execute(query, (role.value, key)).rowcount
+        found = self._sql.execute(query, (role.value, key)).rowcount
         return self.pieces(role, key) if found else []
 
     def drop(self, role: Role, key: str) -> None:
-        self.sql.execute("DELETE FROM pieces WHERE shelf = ? AND key = ?", (role.value, key))
+        self._sql.execute("DELETE FROM pieces WHERE shelf = ? AND key = ?", (role.value, key))
 
     def shelf(self, role: Role) -> Iterator[tuple[list[Piece], bool]]:
         """The pieces of each key and view, and whether they were used."""
         query = (
             "SELECT key, view, used, piece FROM pieces WHERE shelf = ? ORDER BY key, view, rowid"
         )
-        for (_, _, used), rows in groupby(self.sql.execute(query, [role.value]), lambda r: r[:3]):
+        for (_, _, used), rows in groupby(self._sql.execute(query, [role.value]), lambda r: r[:3]):
             yield [_piece(row[3]) for row in rows], bool(used)
 
     def put_take(self, take: Take) -> None:
-        self.sql.execute(
+        self._sql.execute(
             "INSERT INTO takes (key, view, take, fault) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (key, view) DO UPDATE SET take = excluded.take, fault = excluded.fault",
             (take.key, take.view, orjson.dumps(take), take.fault),
@@ -190,29 +193,51 @@ class Catalog:
 
     def fault_of(self, key: str, view: str) -> str | None:
         query = "SELECT fault FROM takes WHERE key = ? AND view = ?"
-        fault: str | None = self.sql.execute(query, (key, view)).fetchone()[0]
+        fault: str | None = self._sql.execute(query, (key, view)).fetchone()[0]
         return fault
 
     def drop_take(self, key: str, view: str) -> None:
-        self.sql.execute("DELETE FROM takes WHERE key = ? AND view = ?", (key, view))
+        self._sql.execute("DELETE FROM takes WHERE key = ? AND view = ?", (key, view))
         self._namesakes.clear()
 
     def take(self, key: str, view: str) -> Take | None:
         query = "SELECT take FROM takes WHERE key = ? AND view = ?"
-        row = self.sql.execute(query, (key, view)).fetchone()
+        row = self._sql.execute(query, (key, view)).fetchone()
         return Take(**orjson.loads(row[0])) if row else None
 
     def takes(self) -> Iterator[tuple[Take, bool, bool]]:
         """Each recording, whether a sample asked for it, and whether one uses it."""
-        rows = self.sql.execute("SELECT take, asked, used FROM takes ORDER BY key, view")
+        rows = self._sql.execute("SELECT take, asked, used FROM takes ORDER BY key, view")
         return ((Take(**orjson.loads(take)), asked, used) for take, asked, used in rows)
+
+    def clear_clips(self) -> None:
+        self._sql.execute("DELETE FROM clips")
+        self._sql.execute("UPDATE takes SET used = 0")
+
+    def put_clips(self, sample_id: str, clips: Sequence[Clip]) -> None:
+        """Their recordings count as used from now on."""
+        places = [(clip.recording.name, clip.recording.view) for clip in clips]
+        spans = [(clip.start, clip.end, clip.timing) for clip in clips]
+        row = (sample_id, orjson.dumps(list(zip(places, spans, strict=True))))
+        self._sql.execute("INSERT INTO clips VALUES (?, ?)", row)
+        self._sql.executemany("UPDATE takes SET used = 1 WHERE key = ? AND view = ?", places)
+
+    def clips(self, sample_id: str) -> list[Clip]:
+        row = self._sql.execute("SELECT clips FROM clips WHERE id = ?", [sample_id]).fetchone()
+        if row is None:
+            raise KeyError(sample_id)
+        clips = orjson.loads(row[0])
+        return [Clip(self.recordings(key)[view], *span) for (key, view), span in clips]
+
+    def ids_with_clips(self) -> Iterator[str]:
+        return (row[0] for row in self._sql.execute("SELECT id FROM clips ORDER BY rowid"))
 
     def names(self, role: Role) -> list[str]:
         if role is Role.VIDEO:
-            rows = self.sql.execute("SELECT DISTINCT key FROM takes ORDER BY key")
+            rows = self._sql.execute("SELECT DISTINCT key FROM takes ORDER BY key")
         else:
             query = "SELECT DISTINCT key FROM pieces WHERE shelf = ? ORDER BY key"
-            rows = self.sql.execute(query, [role.value])
+            rows = self._sql.execute(query, [role.value])
         return [key for (key,) in rows]
 
     def namesakes(self, role: Role, path: str, whole: bool = False) -> dict[str, str]:
@@ -238,11 +263,11 @@ class Catalog:
         return load_file((self.claim(Role.TABLE, name) or self.claim(Role.ATTACHMENT, name))[0])
 
     def recordings(self, key: str) -> dict[str, Recording]:
-        rows = self.sql.execute(
+        rows = self._sql.execute(
             "SELECT view, take, asked FROM takes WHERE key = ?", [key]
         ).fetchall()
         if not all(asked for *_, asked in rows):
-            self.sql.execute("UPDATE takes SET asked = 1 WHERE key = ?", [key])
+            self._sql.execute("UPDATE takes SET asked = 1 WHERE key = ?", [key])
         return {view: Take(**orjson.loads(take)).recording() for view, take, _ in rows}
 
     def keypoint_frames(self, key: str) -> int:

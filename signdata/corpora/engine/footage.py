@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
-import orjson
-
 from signdata.corpora.engine.catalog import Catalog
 from signdata.corpora.engine.job import Harvest, Job
 from signdata.corpora.engine.space import require_space
@@ -31,7 +29,7 @@ class Footage(Mapping[str, list[Clip]]):
     """Each sample's clips, read from the catalog as they are wanted."""
 
     def __init__(self, job: Job, catalog: Catalog) -> None:
-        self._job, self._catalog, self._sql = job, catalog, catalog.sql
+        self._job, self._catalog = job, catalog
         self.shards: list[Shard] = []
         self.added = 0
         """Recordings in use that the data set did not have before."""
@@ -59,7 +57,7 @@ class Footage(Mapping[str, list[Clip]]):
                         catalog.note(take.record("ignored", f"{best.file} is used instead."))
             self.known += stored is not None
         rejected = any(note.kind == "video" for note in catalog.notes())
-        self._expected = rejected or catalog.has_any("takes")
+        self._expected = rejected or catalog.count("takes") > 0
 
     def join(self, run: Run, numbers: Iterator[int], check_space: bool) -> None:
         self._assign()
@@ -83,25 +81,18 @@ class Footage(Mapping[str, list[Clip]]):
         self.shards = [shard for shard in self.shards if str(self._job.root / shard.path) in in_use]
 
     def _assign(self) -> None:
-        self._sql.execute("DELETE FROM clips")
-        self._sql.execute("UPDATE takes SET used = 0")
+        self._catalog.clear_clips()
         if self._job.video == "none":
             return
         for record, metadata in self._catalog.samples():
-            before = record.to_json()
+            before = [*record.reasons], [*record.has]
             record.forget("video")
             if clips := self._clips(record, Origin(str(record.id), record.file, metadata)):
                 record.has.append("video")
-                places = [(clip.recording.name, clip.recording.view) for clip in clips]
-                spans = [(clip.start, clip.end, clip.timing) for clip in clips]
-                row = (record.id, orjson.dumps(list(zip(places, spans, strict=True))))
-                self._sql.execute("INSERT INTO clips VALUES (?, ?)", row)
-                self._sql.executemany(
-                    "UPDATE takes SET used = 1 WHERE key = ? AND view = ?", places
-                )
+                self._catalog.put_clips(str(record.id), clips)
             elif self._expected and "video" not in record.lacks:
                 record.note_lack("video", ABSENT)
-            if record.to_json() != before:
+            if (record.reasons, record.has) != before:
                 self._catalog.update_sample(record)
 
     def _clips(self, record: Record, origin: Origin) -> list[Clip]:
@@ -175,16 +166,10 @@ class Footage(Mapping[str, list[Clip]]):
         return bool(failed)
 
     def __getitem__(self, sample_id: str) -> list[Clip]:
-        row = self._sql.execute("SELECT clips FROM clips WHERE id = ?", [sample_id]).fetchone()
-        if row is None:
-            raise KeyError(sample_id)
-        clips = orjson.loads(row[0])
-        return [Clip(self._catalog.recordings(key)[view], *span) for (key, view), span in clips]
+        return self._catalog.clips(sample_id)
 
     def __iter__(self) -> Iterator[str]:
-        return (
-            sample_id for (sample_id,) in self._sql.execute("SELECT id FROM clips ORDER BY rowid")
-        )
+        return self._catalog.ids_with_clips()
 
     def __len__(self) -> int:
-        return int(self._sql.execute("SELECT count(*) FROM clips").fetchone()[0])
+        return self._catalog.count("clips")

@@ -34,7 +34,7 @@ class LabelJoin:
         self._job, self._catalog, self._shards = job, catalog, shards
         tracked = any(
             "keypoints" in record.has and record.id and catalog.keypoint_frames(record.id)
-            for record, _ in (catalog.samples() if catalog.has_any("pieces") else ())
+            for record, _ in (catalog.samples() if catalog.count("pieces") else ())
         )
         width = job.skeleton.width
         self.track = (

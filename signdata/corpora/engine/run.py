@@ -193,9 +193,10 @@ class Run:
         with track("Joining", unit="samples") as advance:
             if isinstance(job.reader, TableReader):
                 rows = TableJoin(job, job.reader, self._catalog)
-                for shard in self._run(rows.tasks()):
-                    shards.append(shard)
-                    advance(shard.rows)
+                for written in self._run(rows.tasks()):
+                    rows.note(written)
+                    shards.append(written.shard)
+                    advance(written.shard.rows)
                 return shards, rows.skeleton
             labels, tracks = LabelJoin(job, self._catalog, self._labels), []
             for shard, track_shard in self._run(labels.tasks()):

@@ -1,15 +1,18 @@
-"""Sample shards from the rows of tables and the keypoints that they name."""
+"""Sample shards from the rows of tables and the keypoints and tiers that they name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import starmap
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from signdata.corpora.engine.catalog import Catalog
 from signdata.corpora.engine.job import Job, Piece
 from signdata.corpora.engine.sequences import claim_sequence, note_keypoints, with_keypoints
-from signdata.corpora.engine.spool import load_keypoints, load_skeleton
+from signdata.corpora.engine.spool import load_file, load_keypoints, load_skeleton
 from signdata.corpora.reader import Rejected, Role, Row, TableReader
 from signdata.corpora.report import ABSENT, Kind, Record
+from signdata.errors import SigndataError
 from signdata.jobs import Task
 from signdata.limits import MIB
 from signdata.schema import Sample, Shard, Skeleton, Split
@@ -17,6 +20,25 @@ from signdata.store import write_sample_shard
 
 SHARD_ROWS = 20_000
 SHARD_BYTES = 128 * MIB
+# A byte of annotations is as much work as this many of keypoints, which are only copied.
+_TIER_FILE_WEIGHT = 16
+
+
+class _Parts(NamedTuple):
+    row: Row
+    keypoints: list[Piece]
+    tier_file: Piece | None
+
+    @property
+    def work(self) -> int:
+        tiers = _TIER_FILE_WEIGHT * self.tier_file.size if self.tier_file else 0
+        return tiers + sum(piece.size for piece in self.keypoints)
+
+
+class Written(NamedTuple):
+    shard: Shard
+    without_tiers: dict[str, str]
+    """Why each such sample's file could not be read, by id."""
 
 
 class TableJoin:
@@ -35,24 +57,30 @@ class TableJoin:
         if firsts:
             self.skeleton = load_skeleton(firsts[self._skeleton_hash], self.skeleton)
 
-    def tasks(self) -> Iterator[Task[Shard]]:
-        waiting: dict[Split, list[tuple[Row, list[Piece]]]] = defaultdict(list)
+    def tasks(self) -> Iterator[Task[Written]]:
+        waiting: dict[Split, list[_Parts]] = defaultdict(list)
         sizes: Counter[Split] = Counter()
         numbers: Counter[Split] = Counter()
 
-        def task(split: Split) -> Task[Shard]:
+        def task(split: Split) -> Task[Written]:
             rows, size, number = waiting.pop(split), sizes.pop(split), numbers[split]
             numbers[split] += 1
             args = (self._job, split, number, rows, self.skeleton)
             return Task(f"rows-{split}-{number}", write_rows, args, size, local=size < SHARD_BYTES)
 
-        for row in self._rows():
-            split = row[0].sample.split
-            waiting[split].append(row)
-            sizes[split] += sum(piece.size for piece in row[1])
+        for parts in self._rows():
+            split = parts.row.sample.split
+            waiting[split].append(parts)
+            sizes[split] += parts.work
             if len(waiting[split]) >= SHARD_ROWS or sizes[split] >= SHARD_BYTES:
                 yield task(split)
         yield from map(task, list(waiting))
+
+    def note(self, written: Written) -> None:
+        for sample_id, reason in written.without_tiers.items():
+            record = self._catalog.sample(sample_id)
+            record.note_lack("tiers", reason)
+            self._catalog.update_sample(record)
 
     def _drop_copied_tables(self) -> None:
         """An archive often lies beside its unpacked self, which must not double the samples."""
@@ -65,7 +93,7 @@ class TableJoin:
                 self._catalog.drop(Role.TABLE, piece.key)
                 self._catalog.note(Record("ignored", "table", piece.key, [f"a copy of {first}."]))
 
-    def _rows(self) -> Iterator[tuple[Row, list[Piece]]]:
+    def _rows(self) -> Iterator[_Parts]:
         catalog = self._catalog
         filled: set[str] = set()
         unreadable: set[str] = set()
@@ -82,8 +110,9 @@ class TableJoin:
             for what, reason in row.lacks.items():
                 record.note_lack(what, reason)
             pieces = self._keypoints(row, record)
+            tier_file = catalog.claim(Role.ATTACHMENT, row.tier_file)[0] if row.tier_file else None
             if catalog.add_sample(record, metadata=row.sample.metadata):
-                yield row, pieces
+                yield _Parts(row, pieces, tier_file)
         for name in catalog.names(Role.TABLE):
             if name not in unreadable:
                 # A table that gave no row of its own may have added to another's.
@@ -114,13 +143,23 @@ def _is_one_line(table: bytes) -> bool:
 
 
 def write_rows(
-    job: Job, split: Split, number: int, rows: list[tuple[Row, list[Piece]]], skeleton: Skeleton
-) -> Shard:
-    def complete(row: Row, pieces: list[Piece]) -> Sample:
-        if not pieces:
-            return row.sample
-        keypoints, repairs = load_keypoints(pieces, skeleton)
-        return with_keypoints(row.sample, keypoints.replace(**row.keypoint_facts or {}), repairs)
+    job: Job, split: Split, number: int, rows: list[_Parts], skeleton: Skeleton
+) -> Written:
+    reader, without_tiers = job.reader, {}
+    assert isinstance(reader, TableReader)
 
-    samples = (complete(*row) for row in rows)
-    return job.measured(write_sample_shard(job.root, split, number, samples, skeleton))
+    def complete(row: Row, pieces: list[Piece], tier_file: Piece | None) -> Sample:
+        sample = row.sample
+        if tier_file:
+            try:
+                tiers = reader.read_tiers(load_file(tier_file), tier_file.key)
+                sample = sample.model_copy(update={"tiers": tiers})
+            except SigndataError as error:
+                without_tiers[sample.id] = str(error)
+        if not pieces:
+            return sample
+        keypoints, repairs = load_keypoints(pieces, skeleton)
+        return with_keypoints(sample, keypoints.replace(**row.keypoint_facts or {}), repairs)
+
+    shard = write_sample_shard(job.root, split, number, starmap(complete, rows), skeleton)
+    return Written(job.measured(shard), without_tiers)
