@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,8 +12,6 @@ from itertools import islice
 
 from signdata.errors import SigndataError, some_of
 from signdata.sources.documents import decode_text
-
-logger = logging.getLogger(__name__)
 
 _SEPARATORS = "\t,;|"
 _MOST_TITLE_LINES = 30
@@ -115,22 +112,7 @@ def read_table(
         elif cells[0].lstrip("\ufeff") != header[0] or cells[1:] != header[1:] or len(cells) == 1:
             # What is left out here is the header again, from files joined end to end.
             table.rows.append(TableRow(line, dict(zip(columns, cells, strict=True))))
-    if doubtful := [row.line for row in table.rows if _may_be_two_rows(row, lines, separator)]:
-        logger.warning(
-            "%s, line %s: a quoted cell runs on into the next line. If that line is a row of its "
-            "own, close the quotation mark.",
-            name,
-            some_of(doubtful),
-        )
     return table
-
-
-def _may_be_two_rows(row: TableRow, lines: list[str], separator: str) -> bool:
-    """Two stray quotation marks make valid CSV too, and nothing can tell the two apart."""
-    if '"' not in lines[row.line - 1] or not any("\n" in cell for cell in row.cells.values()):
-        return False
-    counts = {line.count(separator) for line in lines[row.line - 1 : row.line + 1]}
-    return counts == {len(row.cells) - 1} != {0}
 
 
 def _looks_like_a_row(cells: list[str]) -> bool:
@@ -197,6 +179,9 @@ def _records(
             # A stray quotation mark has swallowed the lines after it, which deserve their own try.
             place, last_swallowed = first + 1, max(last_swallowed, place - 1)
             records = dialect.records(unread())
+        elif place > first + 1 and _may_be_rows(lines[first : first + 2], dialect.separator, width):
+            reason = _ONE_ROW_OR_SEVERAL.format(first + 1, place)
+            yield from ((line, reason) for line in range(first + 1, place + 1))
         elif any(cells):
             yield first + 1, cells[:width]
 
@@ -205,6 +190,18 @@ _STRAY_QUOTE = (
     "a cell opens with a quotation mark and does not end with one. "
     'Put the whole cell in quotation marks, and double those inside it ("").'
 )
+
+
+_ONE_ROW_OR_SEVERAL = (
+    "lines {} to {} are either one row with a line break in a cell, or several rows with stray "
+    "quotation marks. Remove the line break, or put each such cell in quotation marks and double "
+    'those inside it ("").'
+)
+
+
+def _may_be_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Two stray quotation marks make valid CSV too, and nothing can tell the two apart."""
+    return width > 1 and all(line.count(separator) == width - 1 for line in lines)
 
 
 def _fault(cells: list[str], separator: str, width: int) -> str | None:

@@ -1,6 +1,5 @@
 import os
 import shutil
-import time
 import unicodedata
 
 import cv2
@@ -320,15 +319,14 @@ def test_another_video_where_an_archive_would_unpack_is_no_copy(tmp_path, films)
     assert convert("custom", folder, tmp_path / "out").samples == 2
 
 
-def test_videos_of_one_file_name_are_found_in_linear_time(tmp_path):
-    catalog, names = Catalog(tmp_path / "catalog", strict=False), range(5000)
+def test_a_video_is_found_without_going_through_its_namesakes(tmp_path):
+    catalog, names = Catalog(tmp_path / "catalog", strict=False), range(50)
     for name in names:
         catalog.put_take(Take(f"v/s{name}/color.mp4", "front", "", "file", [], [], linked=True))
-    start = time.process_time()
     for name in names:
         key = locate(catalog, Role.VIDEO, f"s{name}/color.mp4", "tables/samples.csv")
         assert key == video_named_after(catalog, f"s{name}/color") == f"v/s{name}/color.mp4"
-    assert time.process_time() - start < 3
+        assert list(catalog.namesakes(Role.VIDEO, f"s{name}/color.mp4")) == [key]
     catalog.close()
 
 

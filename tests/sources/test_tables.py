@@ -1,6 +1,5 @@
 import csv
 import io
-import time
 
 import pytest
 from hypothesis import given
@@ -71,17 +70,25 @@ def test_a_bad_row_is_set_aside_and_costs_no_other(row, reason):
         table.whole()
 
 
-def test_a_quoted_line_break_is_text_even_where_its_lines_look_like_rows(caplog):
-    rows = read('id,text\na,"Good morning.\nWell, it rains."\nb,Bye\n').whole()
-    assert [row["text"] for row in rows] == ["Good morning.\nWell, it rains.", "Bye"]
-    assert "t.csv, line 2: a quoted cell runs on" in caplog.text
+@pytest.mark.parametrize("lines", ['b,"Hello.\nWell, it rains."', 'b,"never closed\nc,5 feet 2"'])
+def test_what_may_be_one_row_or_two_is_read_as_neither(lines):
+    table = read(f"id,text\na,x\n{lines}\nd,z\n")
+    assert [row["id"] for row in table.rows] == ["a", "d"]
+    assert [bad.line for bad in table.bad_rows] == [3, 4]
+    with pytest.raises(SigndataError, match=r"lines 3 to 4 are either one row .* or several"):
+        table.whole()
 
 
-def test_rows_that_each_swallow_all_the_rest_are_read_in_linear_time():
-    start = time.process_time()
-    table = read("id,text\n" + 'a","b\n' * 20_000 + 'c,"two\nlines"\n')
-    assert (len(table.bad_rows), table.rows[0]["text"]) == (20_000, "two\nlines")
-    assert time.process_time() - start < 5
+def test_rows_that_each_swallow_all_the_rest_do_not_each_read_it(monkeypatch):
+    fed, reader = [], csv.reader
+
+    def counting(lines, **options):
+        return reader((fed.append(line) or line for line in lines), **options)
+
+    monkeypatch.setattr(csv, "reader", counting)
+    table = read("id,text\n" + 'a","b\n' * 500 + 'c,"two\nlines"\n')
+    assert (len(table.bad_rows), table.rows[0]["text"]) == (500, "two\nlines")
+    assert len(fed) < 3 * 500
 
 
 def test_a_row_above_the_header_is_not_taken_for_a_title():
@@ -119,4 +126,11 @@ def test_whatever_a_csv_writer_saves_is_read_back(texts, separator, quoting):
     csv.writer(saved, delimiter=separator, quoting=quoting).writerows(
         [("id", "text"), *enumerate(texts)]
     )
-    assert [row["text"] for row in read(saved.getvalue()).whole()] == texts
+    table = read(saved.getvalue())
+    found = {int(row["id"]): row["text"] for row in table.rows}
+    for number, text in enumerate(texts):
+        first, second, *_ = [*text.split("\n"), ""]
+        two_rows = separator not in first and second.count(separator) == 1
+        assert found.pop(number, None) == (None if two_rows else text)
+    assert not found
+    assert all("either one row" in bad.reason for bad in table.bad_rows)
