@@ -3,6 +3,7 @@
 Paths are plain strings here, since a `Path` for each of 200,000 files costs more than finding it.
 """
 
+import errno
 import logging
 import os
 import stat
@@ -36,8 +37,10 @@ class Link(NamedTuple):
     def is_at(self, path: str) -> bool:
         try:
             status = os.stat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return False
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                return False
+            raise
         if self.size is not None:
             return stat.S_ISREG(status.st_mode) and status.st_size == self.size
         if self.frames is None or not stat.S_ISDIR(status.st_mode):

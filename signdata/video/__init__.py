@@ -1,5 +1,6 @@
 """Reading and writing video: files, folders of frames, and either copied into shards."""
 
+from signdata.video.arrays import read_frames
 from signdata.video.encoding import encode_clip, encode_frames
 from signdata.video.errors import VideoError
 from signdata.video.images import frame_order, is_frame_name
@@ -11,7 +12,6 @@ from signdata.video.reading import (
     check_length,
     check_rate,
     expected_frames,
-    read_frames,
     scan_clip,
     scan_clips,
 )

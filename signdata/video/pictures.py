@@ -1,5 +1,6 @@
 """Turn decoded frames into the pixels that a player would show: upright, in RGB."""
 
+from threading import Lock
 from typing import NamedTuple, cast
 
 import av
@@ -76,6 +77,7 @@ class Renderer:
         self._size = size
         self._first: tuple[Orientation, tuple[int, int]] | None = None
         self._scaler, self._resizer, self._converter = (VideoReformatter() for _ in range(3))
+        self._converting = Lock()
 
     def __call__(self, frame: av.VideoFrame) -> Picture:
         """The frame itself where only its colours would change, which an encoder does not need."""
@@ -97,10 +99,11 @@ class Renderer:
         return pixels
 
     def pixels_of(self, picture: Picture) -> Pixels:
-        """It has a scaler of its own, so one other thread may call it while this one renders."""
-        if isinstance(picture, av.VideoFrame):
+        """It has a scaler of its own, so other threads may call it while this one renders."""
+        if not isinstance(picture, av.VideoFrame):
+            return picture
+        with self._converting:
             return _rgb(self._converter, picture, (picture.width, picture.height))
-        return picture
 
     def _cut(self, pixels: Pixels, crop: Crop) -> Pixels:
         height, width = pixels.shape[:2]

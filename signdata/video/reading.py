@@ -3,12 +3,9 @@
 import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
-
-import numpy as np
 
 from signdata.errors import UsageError
 from signdata.limits import MAX_SAMPLE_FRAMES
@@ -21,10 +18,10 @@ from signdata.video.pictures import Crop, Picture, Pixels, Renderer
 
 FLOAT_NOISE = 2e-6
 _MAX_RATE = 1000
-_FRAMES_AHEAD = 8
 
 
-class Shown(NamedTuple):
+@dataclass
+class Shown:
     """A frame and the clips it belongs to. A clip stands twice if a higher rate repeats it."""
 
     picture: Picture
@@ -33,10 +30,14 @@ class Shown(NamedTuple):
     time: float
     until: float
     renderer: Renderer
+    _pixels: Pixels | None = None
 
     @property
     def pixels(self) -> Pixels:
-        return self.renderer.pixels_of(self.picture)
+        # Not a cached_property, whose lock in Python 3.11 is shared by all frames of all videos.
+        if self._pixels is None:
+            self._pixels = self.renderer.pixels_of(self.picture)
+        return self._pixels
 
 
 class Ended(NamedTuple):
@@ -65,55 +66,6 @@ class _Span:
             due = max(1, self.taken, math.ceil(elapsed * fps))
         count, self.taken = due - self.taken, due
         return count
-
-
-def read_frames(
-    clip: Clip,
-    fps: float | None = None,
-    crop: tuple[int, int, int, int] | None = None,
-    size: tuple[int, int] | None = None,
-) -> Pixels:
-    """RGB frames as (frames, height, width, 3). `crop` is x, y, width, height."""
-    check_rate(fps)
-    check_length(clip, fps)
-    info = clip.recording.info
-    width, height = size or (crop[2:] if crop else (info.width or 0, info.height or 0))
-    frames = np.empty((0, height, width, 3), np.uint8)
-    count = 0
-
-    def store(shown: Shown) -> None:
-        nonlocal frames, count
-        pixels, end = shown.pixels, count + len(shown.clips)
-        if not count:
-            frames = _room_for(max(end, expected_frames(clip, fps) + 1), pixels, clip)
-        elif end > len(frames):
-            # Grown in place: collecting and stacking would need the memory twice.
-            frames.resize((end + 16 + end // 8, *pixels.shape), refcheck=False)
-        frames[count:end] = pixels
-        count = end
-
-    # Filling fresh memory with RGB takes as long as decoding, so the two go side by side.
-    with ThreadPoolExecutor(1) as storer:
-        storing: deque[Future[None]] = deque()
-        for shown in scan_clip(clip, fps, crop, size):
-            storing.append(storer.submit(store, shown))
-            if len(storing) > _FRAMES_AHEAD:
-                storing.popleft().result()
-        for stored in storing:
-            stored.result()
-    frames.resize((count, *frames.shape[1:]), refcheck=False)
-    return frames
-
-
-def _room_for(count: int, frame: Pixels, clip: Clip) -> Pixels:
-    """All at once, since NumPy asks for huge pages only then."""
-    try:
-        return np.empty((count, *frame.shape), np.uint8)
-    except MemoryError:
-        raise VideoError(
-            f"This clip of {clip.recording.name} needs {count * frame.nbytes / 1e9:,.0f} GB as RGB "
-            "frames, more than this machine has. Crop it, or lower the frame rate."
-        ) from None
 
 
 def scan_clip(

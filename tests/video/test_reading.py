@@ -1,6 +1,7 @@
 import random
 import shutil
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -19,6 +20,7 @@ from signdata.video import (
     probe,
     read_frames,
     recording_at,
+    scan_clip,
     scan_clips,
 )
 from tests.video.numbered import (
@@ -254,6 +256,25 @@ def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
     assert tagged != path.read_bytes()
     path.write_bytes(tagged)
     assert len(read_frames(Clip(recording_at(path)))) == 5
+
+
+def test_scanned_frames_keep_their_pixels_and_serve_threads(tmp_path):
+    def odd_sized(stream):
+        stream.pix_fmt = "yuv444p"
+
+    path = write_video(tmp_path / "a.mp4", draw=lambda n: picture(n, 641, 361), prepare=odd_sized)
+    frames = list(scan_clip(clip_of(path)))
+    with ThreadPoolExecutor(4) as pool:
+        assert indices(np.stack([*pool.map(lambda shown: shown.pixels, frames)])) == [*range(30)]
+    frames[0].pixels[:] = 0
+    assert not frames[0].pixels.any()
+
+
+def test_a_clip_too_large_for_memory_is_refused(tmp_path, monkeypatch):
+    recording = recording_at(write_video(tmp_path / "a.mp4"))
+    monkeypatch.setattr("signdata.video.reading.MAX_SAMPLE_FRAMES", 10**14)
+    with pytest.raises(VideoError, match="GB as RGB frames"):
+        read_frames(Clip(replace(recording, info=replace(recording.info, duration=1e11))))
 
 
 @pytest.mark.parametrize("stated", [1, 30, 90])
