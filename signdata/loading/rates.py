@@ -20,10 +20,7 @@ def resample_frames(
     count = len(values)
     if fps is not None and source_fps is not None and source_fps > 0 and source_fps != fps:
         count = int(resampled_length(count, source_fps, fps))
-    return pick_evenly(values, min(count, max_frames or count))
-
-
-def pick_evenly(values: NDArray[Any], count: int) -> NDArray[Any]:
+    count = min(count, max_frames or count)
     if count == len(values):
         return values
     return values[np.rint(even_positions(len(values), count)).astype(np.intp)]

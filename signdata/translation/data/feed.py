@@ -12,7 +12,6 @@ from torch.utils.data import DataLoader, Dataset
 
 from signdata.errors import SigndataError
 from signdata.loading import FrameBatchSampler, GlossVocabulary
-from signdata.loading.rates import pick_evenly
 from signdata.translation import processes
 from signdata.translation.config import Config, Stage
 from signdata.translation.data.batch import Batch
@@ -112,7 +111,11 @@ class Feed(Dataset["list[Batch] | SigndataError"]):
             # One speed for the whole batch keeps its lengths alike.
             factor = 1 + settings.stretch * np.random.default_rng([seed, step]).uniform(-1, 1)
             counts = [np.clip(round(len(each) * factor), 1, settings.max_frames) for each in loaded]
-            return list(map(pick_evenly, loaded, counts))
+            # Not `resample_frames`, which breaks ties otherwise: seeded runs would change.
+            return [
+                each[((np.arange(count) + 0.5) * len(each) / count).astype(np.int64)]
+                for count, each in zip(counts, loaded, strict=True)
+            ]
         return loaded
 
     def steps(self, steps: range, workers: int, pin: bool) -> Iterator[list[Batch]]:

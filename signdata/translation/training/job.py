@@ -54,7 +54,9 @@ def train(
     with processes.first_one_speaks():
         many = [datasets] if isinstance(datasets, str | Path | Corpus) else datasets
         material = Material(many, selection, _with_total_batches(settings))
-        finished = (folder / RECORD_FILE).exists() and _check_same_job(Run(folder), material)
+        if not (begun := (folder / RECORD_FILE).exists()):
+            material.check_held_out()  # A run under way cannot change its samples, and may finish.
+        finished = begun and _check_same_job(Run(folder), material)
         with _claimed(folder, material, finished) as work:
             if not finished:
                 # The caller's random numbers go on afterwards as if we had drawn none.

@@ -158,7 +158,6 @@ class Material:
                 raise SigndataError(f"No {name} sample has a text, so there is nothing to learn.")
             if split.inputs is None and (missing := split.counts["without_text"]):
                 log.warning("%s %s samples have no text and are left out.", f"{missing:,}", name)
-        self._check_held_out()
         if self.config.supervision == "gloss" and not any(self.splits["train"].glosses()):
             raise SigndataError("No training sample has glosses. Set supervise to 'sem' or 'none'.")
         if strange := set(self.text_splits["validation"].languages) - set(self.languages):
@@ -173,7 +172,7 @@ class Material:
                 f"{LONGEST_LINE:,}",
             )
 
-    def _check_held_out(self) -> None:
+    def check_held_out(self) -> None:
         trainers = {"This run would train on": self.own_training_samples()}
         if self.earlier:
             trainers[f"{self.earlier.path} was trained on"] = self.earlier.training_samples()
