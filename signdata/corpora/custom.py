@@ -120,7 +120,7 @@ class Custom(TableReader):
                     yield Rejected(name, str(error), row.line, row["id"] or None, split)
 
     def clips(self, origin: Origin, found: Found) -> list[Clip]:
-        key = found.namesakes(Role.VIDEO, origin.file, whole=True).get(origin.file)
+        key = found.paths_like(Role.VIDEO, origin.file, whole=True).get(origin.file)
         if key is None and "video" in origin.metadata:
             cell = origin.metadata["video"]
             key = locate(found, Role.VIDEO, cell, origin.file) if cell else None

@@ -81,7 +81,7 @@ class Found(Protocol):
     def names(self, role: Role) -> list[str]:
         """The sorted keys of one role; VIDEO includes folders of frames."""
 
-    def namesakes(self, role: Role, path: str, whole: bool = False) -> dict[str, str]:
+    def paths_like(self, role: Role, path: str, whole: bool = False) -> dict[str, str]:
         """The files that end in `path`, or are the `whole` of it, whatever the case or extension.
 
         Each comes with its key, which for a copy in an archive is that of its unpacked self.

@@ -17,7 +17,7 @@ def locate(found: Found, role: Role, cell: str, table: str) -> str:
     """The file that a cell means: beside the table, or else the only one whose path fits."""
     path = posixpath.normpath(unicodedata.normalize("NFC", cell).replace("\\", "/"))
     beside = posixpath.normpath(posixpath.join(posixpath.dirname(table), path))
-    alike = found.namesakes(role, beside, whole=True)
+    alike = found.paths_like(role, beside, whole=True)
     if beside in alike:
         return alike[beside]
     if found.was_rejected(beside):
@@ -35,9 +35,9 @@ def locate(found: Found, role: Role, cell: str, table: str) -> str:
 def _by_ending(found: Found, role: Role, path: str) -> set[str]:
     """The files whose path ends in this one, or in whose path this one ends."""
     tail = re.sub(r"^(\.\./|/)+", "", path)
-    namesakes = found.namesakes(role, tail)
+    namesakes = found.paths_like(role, tail)
     for slash in re.finditer("/", tail):
-        namesakes |= found.namesakes(role, tail[slash.end() :], whole=True)
+        namesakes |= found.paths_like(role, tail[slash.end() :], whole=True)
     wanted = f"/{tail.casefold()}"
     fitting = {
         key
@@ -56,7 +56,7 @@ def _beside_another_table(found: Found, name: str, path: str) -> bool:
 
 def video_named_after(found: Found, sample_id: str) -> str | None:
     """With no `video` column, a video or a folder of frames may bear the sample's id."""
-    files, folders = (found.namesakes(Role.VIDEO, sample_id + end) for end in (".mp4", ""))
+    files, folders = (found.paths_like(Role.VIDEO, sample_id + end) for end in (".mp4", ""))
     fitting = {
         key
         for name, key in (files | folders).items()

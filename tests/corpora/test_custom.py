@@ -326,7 +326,7 @@ def test_a_video_is_found_without_going_through_its_namesakes(tmp_path):
     for name in names:
         key = locate(catalog, Role.VIDEO, f"s{name}/color.mp4", "tables/samples.csv")
         assert key == video_named_after(catalog, f"s{name}/color") == f"v/s{name}/color.mp4"
-        assert list(catalog.namesakes(Role.VIDEO, f"s{name}/color.mp4")) == [key]
+        assert list(catalog.paths_like(Role.VIDEO, f"s{name}/color.mp4")) == [key]
     catalog.close()
 
 

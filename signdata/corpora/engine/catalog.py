@@ -240,7 +240,7 @@ class Catalog:
             rows = self._sql.execute(query, [role.value])
         return [key for (key,) in rows]
 
-    def namesakes(self, role: Role, path: str, whole: bool = False) -> dict[str, str]:
+    def paths_like(self, role: Role, path: str, whole: bool = False) -> dict[str, str]:
         if role not in self._namesakes:
             keys = set(self.names(role))
             copies = [name for name in self._originals if self._original(name) in keys]
