@@ -1,19 +1,19 @@
-"""Conversion, as whole processes on all cores, with the input read once beforehand.
+"""Conversion, as whole processes on all cores, with the input read once beforehand; best of two.
 
 The inputs are simulated, with the real files' layouts and sizes: 5.4 GB of NIASL2021 labels in a
-folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz. The
-7z is packed twice: as one LZMA2 run, and with the restarts that a multi-threaded 7-Zip leaves,
-which can be decompressed side by side. Memory is the peak resident size of the largest process.
-The Dask cluster is on the same machine, running already, with a process for each core.
-`SIGNDATA_CONVERT_SCALE` scales the inputs.
+folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz, and
+20,000 small ELAN files. The 7z is packed twice: as one LZMA2 run, and with the restarts that a
+multi-threaded 7-Zip leaves, which can be decompressed side by side. The Dask cluster is on the same
+machine, running already, with a process for each core. Memory is the peak resident size of the
+largest process. `SIGNDATA_CONVERT_SCALE` scales the inputs.
 
-signdata validates every record, checksums its shards and flushes them to disk; the scripts do none
-of that. Its figures include about a second of start-up, which weighs on these inputs and not on a
-real download. PNG frames hardly compress, so inflating them is about as fast as a disk writes:
-the row for only copying the archive shows that limit, which keeps PHOENIX under its target against
-ISA-L. The NIASL2021 folder misses its 2x too: half of its time is simdjson reading 17-digit
-numbers, and validating and storing the annotations, which the script skips, is spread over the
-rest. 7z takes more memory at full size because its read-ahead, capped at 512 MiB, is then full.
+signdata validates every record, accounts for every file, checksums its shards and flushes them to
+disk; the scripts do none of that, which tells most on the small ELAN files. Its figures include
+about a second of start-up, which weighs on these inputs and not on a real download. PNG frames
+hardly compress, so inflating them is about as fast as a disk writes: the row for only copying the
+archive shows that limit. Half of the NIASL2021 folder's time is simdjson reading 17-digit numbers,
+and validating and storing the annotations is spread over the rest. 7z takes more memory at full
+size because its read-ahead, capped at 512 MiB, is then full.
 """
 
 import os
@@ -33,6 +33,7 @@ from signdata.jobs import available_cores
 from signdata.limits import MIB
 
 _BASELINES = Path(__file__).with_name("convert_baselines.py")
+_FILLED = {"phoenix2014t": "has_video", "custom": "tiers"}
 # A process starts with its parent's peak memory, so a small one stands in between.
 _MEASURE = """
 import resource, subprocess, sys, time
@@ -47,24 +48,29 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def _measure(source: Path, *command: object) -> Cost:
-    os.sync()  # so that no run pays for writing out the files of the one before
-    for path in filter(Path.is_file, [source, *source.rglob("*")]):
-        checksum_of(path)  # which brings it into the page cache
-    seconds, peak = map(float, python("-c", _MEASURE, *command).split())
-    return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+def _measure(source: Path, *command: object, out: Path | None = None) -> Cost:
+    """The faster of two runs. `out` is what they write, and is left as the second wrote it."""
+    costs = []
+    for _ in range(2):
+        if out and out.exists():
+            shutil.rmtree(out)
+        os.sync()  # so that no run pays for writing out the files of the one before
+        for path in filter(Path.is_file, [source, *source.rglob("*")]):
+            checksum_of(path)  # which brings it into the page cache
+        seconds, peak = map(float, python("-c", _MEASURE, *command).split())
+        costs.append(Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)))
+    return Cost(min(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
 
 
-def _baseline(name: str, *paths: Path) -> Cost:
-    return _measure(paths[0], sys.executable, _BASELINES, name, *paths)
+def _baseline(name: str, source: Path, out: Path | None = None) -> Cost:
+    return _measure(source, sys.executable, _BASELINES, name, source, *filter(None, [out]), out=out)
 
 
 def _convert(corpus: str, source: Path, samples: int, *options: str) -> Cost:
     out = source.with_name("converted")
     command = ("-m", "signdata_cli", "convert", corpus, source, "-o", out, *options)
-    cost = _measure(source, sys.executable, *command)
-    index = signdata.open(out).index
-    filled = index["has_video" if corpus == "phoenix2014t" else "keypoint_frames"].to_pylist()
+    cost = _measure(source, sys.executable, *command, out=out)
+    filled = signdata.open(out).column(_FILLED.get(corpus, "keypoint_frames")).to_pylist()
     if len(filled) != samples or not all(filled):
         raise RuntimeError(f"{corpus}: {sum(map(bool, filled))} whole samples of {samples}")
     shutil.rmtree(out)
@@ -88,6 +94,8 @@ def _niasl2021_folder(scratch: Path, scale: float) -> Iterator[Figure]:
     baseline = "orjson, NumPy and a process pool"
     megabytes = labels.size(count) / 1e6
     yield _speed(work, megabytes, "MB/s", ours, theirs, baseline, "2x")
+    theirs, baseline = _baseline("parse_labels", folder), "only parsing, with simdjson on all cores"
+    yield _speed(work, megabytes, "MB/s", ours, theirs, baseline)
     yield _memory(work, ours, tenth)
     with LocalCluster(
         n_workers=available_cores(),
@@ -128,7 +136,7 @@ def _how2sign(scratch: Path, scale: float) -> Iterator[Figure]:
     tenth = _convert("how2sign", inputs.write_how2sign(scratch / "a", count // 10), count // 10)
     folder = inputs.write_how2sign(scratch / "b", count)
     ours = _convert("how2sign", folder, count)
-    theirs = _baseline("openpose", *folder.glob("*.tar.gz"), scratch / "c")
+    theirs = _baseline("openpose", next(folder.glob("*.tar.gz")), scratch / "c")
     files = count * inputs.HOW2SIGN_FRAMES
     yield _speed(work, files, "files/s", ours, theirs, "a tarfile and json loop", "3x")
     yield _memory(work, ours, tenth)
@@ -148,9 +156,16 @@ def _phoenix(scratch: Path, scale: float) -> Iterator[Figure]:
     yield _memory(work, ours, tenth)
 
 
+def _elan(scratch: Path, scale: float) -> Iterator[Figure]:
+    folder = inputs.write_elan(scratch / "a", count := round(20_000 * scale))
+    ours, theirs = _convert("custom", folder, count), _baseline("elan", folder, scratch / "b")
+    baseline = "pympi in a process pool, and `save_to_disk`"
+    yield _speed("A table with ELAN files", count, "files/s", ours, theirs, baseline)
+
+
 def run(scratch: Path) -> Iterator[Figure]:
     scale = float(os.environ.get("SIGNDATA_CONVERT_SCALE", "1"))
-    for part in (_niasl2021_folder, _niasl2021_7z, _how2sign, _phoenix):
+    for part in (_niasl2021_folder, _niasl2021_7z, _how2sign, _phoenix, _elan):
         (folder := scratch / part.__name__).mkdir()
         yield from part(folder, scale)
         shutil.rmtree(folder)

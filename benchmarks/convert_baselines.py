@@ -8,7 +8,7 @@ import shutil
 import sys
 import tarfile
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,44 @@ def labels(folder: Path, out: Path) -> None:
     paths = sorted(folder.rglob("*.json"))
     with ProcessPoolExecutor() as pool, (out / "labels.jsonl").open("wb") as lines:
         lines.writelines(pool.map(partial(_label_to_array, out=out), paths, chunksize=8))
+
+
+def _parse(path: Path) -> None:
+    _parser().parse(path.read_bytes())
+
+
+@cache
+def _parser() -> Any:
+    import simdjson
+
+    return simdjson.Parser()
+
+
+def parse_labels(folder: Path) -> None:
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(_parse, folder.rglob("*.json"), chunksize=8))
+
+
+def _annotations(path: Path) -> list[dict[str, Any]]:
+    import pympi
+
+    eaf = pympi.Eaf(path)
+    return [
+        {"tier": tier, "start": start / 1000, "end": end / 1000, "label": label}
+        for tier in eaf.get_tier_names()
+        for start, end, label in eaf.get_annotation_data_for_tier(tier)
+    ]
+
+
+def elan(folder: Path, out: Path) -> None:
+    import datasets
+    import pandas
+
+    table = pandas.read_csv(folder / "samples.csv").to_dict("list")
+    with ProcessPoolExecutor() as pool:
+        paths = [folder / name for name in table["elan"]]
+        table["tiers"] = list(pool.map(_annotations, paths, chunksize=100))
+    datasets.Dataset.from_dict(table).save_to_disk(out)
 
 
 def openpose(archive: Path, out: Path) -> None:
@@ -76,8 +114,8 @@ def inflate_zlib(archive: Path) -> None:
 
 
 def copy(archive: Path, out: Path) -> None:
-    shutil.copyfile(archive, out)
-    with out.open("r+b") as file:
+    out.mkdir()
+    with shutil.copyfile(archive, out / archive.name).open("r+b") as file:
         os.fsync(file.fileno())
 
 

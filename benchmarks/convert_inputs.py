@@ -5,6 +5,7 @@ compressor looks back, so that the archives decompress at the speed of real ones
 """
 
 import lzma
+import shutil
 import struct
 import tarfile
 import zlib
@@ -18,6 +19,7 @@ from typing import Any
 import cv2
 import numpy as np
 import orjson
+import pympi
 from isal import isal_zlib
 
 from signdata.demo.archives import write_folder
@@ -217,3 +219,19 @@ def _write_tar_gz(
             for block in blocks:
                 crc, size = isal_zlib.crc32(block, crc), size + len(block)
         archive.write(b"\3\0" + struct.pack("<II", crc, size % 2**32))
+
+
+def write_elan(folder: Path, count: int) -> Path:
+    """A table, and for each row an ELAN file with 20 annotations on three tiers."""
+    eaf = pympi.Eaf()
+    for tier, signs in {"dominant": 12, "non_dominant": 6, "head": 2}.items():
+        eaf.add_tier(tier)
+        for sign in range(signs):
+            eaf.add_annotation(tier, 500 * sign, 500 * sign + 400, f"수어{sign}")
+    folder.mkdir()
+    eaf.to_file(folder / "0.eaf")
+    for number in range(1, count):
+        shutil.copyfile(folder / "0.eaf", folder / f"{number}.eaf")
+    rows = (f"s{number},Sentence {number}.,{number}.eaf\n" for number in range(count))
+    (folder / "samples.csv").write_text("".join(["id,text,elan\n", *rows]))
+    return folder

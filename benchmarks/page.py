@@ -30,7 +30,9 @@ INTRODUCTION = """\
 
 Each row sets signdata beside a baseline, measured in the same run on the same input. A ratio above
 1 is in signdata's favour. Where the baseline does only a part of the work, such as decompressing,
-or is a smaller input, a ratio near 1 is the aim.
+or is a smaller input, a ratio near 1 is the aim. The CPU figures come from a shared virtual
+machine, on which a ratio can move by a third from one run to the next. The GPU figures are
+from one run of 0.1.0.
 
 ```console
 $ make benchmarks                          # all that this machine can; rewrites this page

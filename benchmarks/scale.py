@@ -4,7 +4,9 @@ The label files lie in a folder. Each has about nine signs, one frame of keypoin
 two forecasts; a quarter of them share their text with another. Every step is a whole process on all
 cores. A ratio of 1 or more in samples/s means that time is linear, and a ratio of 1 in MB that
 memory is flat. The main process holds the index, so its memory does grow. Memory is the peak
-resident size that Linux reports. `SIGNDATA_SCALE` sets another number of samples.
+resident size that Linux reports. Training takes the whole train split and validates on 100 samples.
+Its memory grows with the tokenised texts and with the pages of the shards that it has read, which
+the system can reclaim. `SIGNDATA_SCALE` sets another number of samples.
 """
 
 import os
@@ -26,10 +28,13 @@ from signdata.demo.archives import write_folder
 from signdata.demo.grammar import sentences
 from signdata.demo.niasl2021 import niasl2021_examples
 from signdata.demo.niasl2021_files import label_bytes, label_document
+from signdata.store.id_files import write_ids
 
 SAMPLES = int(os.environ.get("SIGNDATA_SCALE", 201_026))
 _TEMPLATES = 120
 _FILES_IN_A_FOLDER = 2000
+_VALIDATED = 100
+_FEW_STEPS = "[training]\nsteps = 20\nvalidate_every = 20\n"
 _OPEN = "import signdata, sys; signdata.open(sys.argv[1], one_to_one=True, synthetic=False)[-1]"
 
 
@@ -92,7 +97,14 @@ def _costs(folder: Path, count: int) -> dict[str, Cost]:
         "filter": _cost(*cli, "filter", dataset, *clean, "-o", folder / "subset"),
         "audit": _cost(*cli, "audit", dataset),
     }
-    if (kept := len(signdata.open(dataset))) != count:
+    (config := folder / "config.toml").write_text(_FEW_STEPS)
+    some = folder / "ids.txt"
+    corpus = signdata.open(dataset)
+    validation = corpus.select(split="validation").ids[:_VALIDATED]
+    write_ids(some, [*corpus.select(split="train").ids, *validation])
+    options = ("--system", "sign2text", "--config", config, "--ids", some)
+    costs["train for 20 steps"] = _cost(*cli, "train", dataset, "-o", folder / "run", *options)
+    if (kept := len(corpus)) != count:
         raise RuntimeError(f"{kept} of {count} samples were kept")
     shutil.rmtree(folder)
     return costs

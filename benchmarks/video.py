@@ -1,10 +1,11 @@
 """Reading, cutting, linking and shrinking the 720p clips, and importing simulated features (600
 samples of 160 by 1,024 values). Each figure is the best of two or three. Commands are whole
 processes on all cores, and the ffmpeg scripts run a process for each core, with our encoder
-settings: there, both sides wait for x264. `export clips` takes two spans from each of eight clips.
-`sample.frames()` decodes on one thread and converts colours on another; OpenCV uses all cores.
-`features import` spools the arrays until it knows a type that holds them all, and flushes them to
-disk; its baseline holds them in memory.
+settings: there, both sides wait for x264. Ours gives it one thread a video, for repeatable bytes,
+so one core idles at the end of a short job. `export clips` takes two spans from each of eight
+clips. `sample.frames()` decodes on one thread and converts colours on another; OpenCV uses all
+cores. `features import` spools the arrays until it knows a type that holds them all, and flushes
+them to disk; its baseline holds them in memory.
 """
 
 import shutil

@@ -1,10 +1,13 @@
 """Searching, paging and describing 200,000 simulated samples.
 
-A search goes over HTTP to the running viewer and returns its first page of 50; each query is new
-to the server, and the figure is the median. Its baselines answer in process, from columns already
-lowered and in memory, and send nothing. `info` is a whole process, beside a script that works out
-the same main figures from the shards with `datasets` and pandas. About half of its time is
-start-up, and these shards are small and cached, which spares the script most of its reading.
+A search goes over HTTP to the running viewer and returns its first page of 50; each query is new to
+the server, and the figure is the median. Its baselines answer in process, from columns already
+lowered and in memory, and send nothing. Opening a sample is the request for its tiers and
+keypoints, without the browser's drawing.
+
+`info` is a whole process, beside a script that works out the same main figures from the shards with
+`datasets` and pandas. About half of its time is start-up, and these shards are small and cached,
+which spares the script most of its reading.
 """
 
 import json
