@@ -9,10 +9,10 @@ largest process. `SIGNDATA_CONVERT_SCALE` scales the inputs.
 
 signdata validates every record, accounts for every file, checksums its shards and flushes them to
 disk; the scripts do none of that, which tells most on the small ELAN files. Its figures include
-about a second of start-up, which weighs on these inputs and not on a real download. PNG frames
-hardly compress, so inflating them is about as fast as a disk writes: the row for only copying the
-archive shows that limit. Half of the NIASL2021 folder's time is simdjson reading 17-digit numbers,
-and validating and storing the annotations is spread over the rest. 7z takes more memory at full
+about a second of start-up, which weighs on these inputs and not on a real download. PHOENIX is
+bound by inflating, and its ratio moves mostly with the baseline, from 0.6 to 0.9 between runs. Half
+of the NIASL2021 folder's time is simdjson reading 17-digit numbers, and validating and storing the
+annotations is spread over the rest, which keeps it under its target. 7z takes more memory at full
 size because its read-ahead, capped at 512 MiB, is then full.
 """
 

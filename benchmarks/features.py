@@ -70,9 +70,10 @@ def _best_batch(weights: Path) -> int:
     images = torch.randn(32, 3, 224, 224)
 
     def cost(batch: int) -> float:
-        return seconds(lambda: [model(part) for part in images.split(batch)], repeats=2)
+        return seconds(lambda: [model(part) for part in images.split(batch)])
 
-    return min((1, 2, 4, 8, 16), key=cost)
+    # In turn, so that a slow moment of the machine does not rule a size out.
+    return min([1, 2, 4, 8, 16] * 5, key=cost)
 
 
 def _memory(scratch: Path) -> Iterator[Figure]:

@@ -1,12 +1,12 @@
 """A simulated NIASL2021 of the real 201,026 samples, beside a tenth of it.
 
-The label files lie in a folder. Each has about nine signs, one frame of keypoints and a text of
-two forecasts; a quarter of them share their text with another. Every step is a whole process on all
-cores. A ratio of 1 or more in samples/s means that time is linear, and a ratio of 1 in MB that
-memory is flat. The main process holds the index, so its memory does grow. Memory is the peak
-resident size that Linux reports. Training takes the whole train split and validates on 100 samples.
-Its memory grows with the tokenised texts and with the pages of the shards that it has read, which
-the system can reclaim. `SIGNDATA_SCALE` sets another number of samples.
+The label files lie in a folder, and are read from the disk. Each has about nine signs, one frame of
+keypoints and a text of two forecasts; a quarter of them share their text with another. Every step
+is a whole process on all cores. A ratio of 1 or more in samples/s means that time is linear, and a
+ratio of 1 in MB that memory is flat. The main process holds the index, so its memory does grow.
+Memory is the peak resident size that Linux reports. Training takes the whole train split and
+validates on 100 samples. Its memory grows with the tokenised texts and with the pages of the shards
+that it has read, which the system can reclaim. `SIGNDATA_SCALE` sets another number of samples.
 """
 
 import os
@@ -89,6 +89,10 @@ def _cost(*arguments: object) -> Cost:
 def _costs(folder: Path, count: int) -> dict[str, Cost]:
     download = write_folder(folder / "download", label_files(count))
     os.sync()  # The conversion must not wait for its own input to reach the disk.
+    # The small input would stay in the page cache where the large one may not.
+    for path in download.rglob("*.json"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     dataset, cli = folder / "dataset", ("-m", "signdata_cli")
     clean = ("--one-to-one", "--no-synthetic")
     costs = {

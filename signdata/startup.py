@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from functools import cache
 
 own_process = False
 
@@ -21,13 +22,18 @@ def take_process() -> None:
     sys.setswitchinterval(0.0005)
     # OpenBLAS's idle threads would otherwise spin for a tenth of a second after NumPy's import.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    keep_freed_memory()
+
+
+@cache
+def keep_freed_memory(largest: int = 32 << 20, in_all: int = 128 << 20) -> None:
+    """Have glibc reuse freed buffers. Fresh pages cost more than inflating into them does."""
     if sys.platform == "linux":
         import ctypes
 
-        # Keep freed buffers for reuse. Fresh pages cost more than inflating into them does.
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-            mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+            mallopt(_M_MMAP_THRESHOLD, largest)
+            mallopt(_M_TRIM_THRESHOLD, in_all)
 
 
 def _skip_last_collection() -> None:

@@ -19,6 +19,7 @@ from signdata.errors import SigndataError, UsageError
 from signdata.jobs.faults import RESUME, worker_died
 from signdata.jobs.task import Attempt
 from signdata.jobs.worker import outcome_of, result_of
+from signdata.startup import keep_freed_memory
 
 R = TypeVar("R")
 
@@ -127,6 +128,7 @@ def _perform(expected: str, attempt: bytes) -> bytes:
                 f"A worker has signdata {_VERSION}, and this machine {expected}. "
                 f"Install the same version everywhere, then {RESUME}"
             )
+        keep_freed_memory()  # Dask has glibc hand every buffer back, which slows tasks by a half.
         return pickle.loads(attempt)()
 
     return outcome_of(checked)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import ctypes
 import logging
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from datetime import timedelta
-from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -18,6 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from signdata import progress
 from signdata.errors import UsageError
+from signdata.startup import keep_freed_memory
 
 T = TypeVar("T")
 
@@ -35,22 +33,13 @@ def choose_device(name: str = "auto") -> torch.device:
         cause = str(error).partition("\n")[0]
         raise UsageError(f"The device {name!r} cannot be used ({cause}). Try 'cpu'.") from error
     if device.type == "cpu":
-        _keep_freed_memory()
+        keep_freed_memory(largest=1 << 30, in_all=1 << 30)  # whole tensors
     return device
 
 
 def made_current(device: torch.device) -> AbstractContextManager[object]:
     """Seeding, recording graphs and pinning memory act on the current GPU, whatever holds data."""
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and pays page faults for the next."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for setting in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(setting, 1 << 30)
 
 
 def join(device: str) -> torch.device:
