@@ -31,16 +31,16 @@ INTRODUCTION = """\
 Each row sets signdata beside a baseline, measured in the same run on the same input. A ratio above
 1 is in signdata's favour. Where the baseline does only a part of the work, such as decompressing,
 or is a smaller input, a ratio near 1 is the aim. The CPU figures come from a shared virtual
-machine, on which a ratio can move by a third from one run to the next. The GPU figures are
-from one run of 0.1.0.
+machine, on which a ratio can move by a third from one run to the next, and by more where the disk
+sets the pace. The GPU figures are from one run of 0.1.0.
 
 ```console
-$ make benchmarks                          # all that this machine can; rewrites this page
+$ make benchmarks                          # about 25 minutes on two cores; rewrites this page
 $ .venv/bin/python -m benchmarks convert   # one area
 ```
 
-Some areas read real files from the folder that `SIGNDATA_REAL_DATA` names. Translation quality is
-in [Experiments](experiments.md).
+Some areas read real files from the folder that `SIGNDATA_REAL_DATA` names. Without a GPU, the GPU
+areas keep their recorded figures. Translation quality is in [Experiments](experiments.md).
 """
 
 

@@ -1,16 +1,16 @@
 """Scoring, auditing, splitting and keypoint transforms, on generated data.
 
-Commands are timed as whole processes, start-up included, at their best of up to three runs.
- `score` gives BLEU-1 to 4, chrF and
-ROUGE-L where sacreBLEU's command gives BLEU-4 and chrF, both with 1,000 resamples; the two must
-agree. Sentences have about 18 words from a Zipf vocabulary, three in ten of them changed.
-On a test set as small as PHOENIX's 642 rows, `score` misses its target: three quarters of its time
-go to importing Typer, Pydantic, NumPy and sacreBLEU.
+Commands are timed as whole processes, start-up included, at their best of up to three runs. `score`
+gives BLEU-1 to 4, chrF and ROUGE-L where sacreBLEU's command gives BLEU-4 and chrF, both with 1,000
+resamples; the two must agree. Sentences have about 18 words from a Zipf vocabulary, three in ten of
+them changed. On a test set as small as PHOENIX's 642 rows, `score` misses its target: three
+quarters of its time go to importing Typer, Pydantic, NumPy and sacreBLEU.
 
 `audit` and `split` read a simulated data set of NIASL2021's shape. The audit's first baseline does
 the same search for near sentences with Python sets, on a tenth of the samples. Its second is a
 pandas script that leaves out that search and the annotations. At 20,000 samples, half of the
-audit's time is start-up.
+audit's time is start-up. `audit --arrays` looks for outliers in 1,500 tracks of 600 frames.
+
 Transforms are shoulder normalisation, linear resampling from 30 to 25 fps and an affine
 augmentation of 600 frames, of which a tenth of the points are missing.
 """

@@ -3,8 +3,8 @@
 shards, batched, with only the columns it needs and no cache file to reuse. Figures are the best of
 three, and in-process rows leave imports out on both sides. Reading through `datasets` is bound by
 that library's row formatting; `signdata.open` and the [loaders](loading.md) go round it. `filter`
-also checks its source's checksums and flushes its output to disk. `relink` finds empty files by
-itself, where its baseline only replaces their folder.
+also checks its source's checksums and flushes its output to disk. `relink` works out where
+each file went, where its baseline is told; the files are empty.
 """
 
 from collections.abc import Callable, Iterator
