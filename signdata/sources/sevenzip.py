@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from isal.isal_zlib import crc32
 
+from signdata.ahead import run_ahead
 from signdata.errors import SigndataError
 from signdata.jobs import available_cores
 from signdata.limits import MIB
@@ -26,7 +27,6 @@ from signdata.sources.streams import (
     PassingMember,
     Stream,
     decompressed,
-    run_ahead,
 )
 
 MAGIC = b"7z\xbc\xaf\x27\x1c"

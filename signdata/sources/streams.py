@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import io
-import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
 from lzma import LZMAError
-from queue import Empty, Queue
 from typing import Protocol, cast
 
 from isal.igzip_lib import IsalError
@@ -56,52 +51,6 @@ def decompressed(decompressor: Decompressor, blocks: Iterable[bytes]) -> Iterato
             yield decompressor.decompress(b"", CHUNK_BYTES), 0
         if decompressor.eof:
             return
-
-
-class _Producer:
-    def __init__(self, chunks: Iterator[Chunk], most_waiting: int) -> None:
-        self._queue: Queue[Chunk | BaseException | None] = Queue(most_waiting)
-        self._stopped = False
-        threading.Thread(target=self._produce, args=(chunks,), daemon=True).start()
-
-    def _produce(self, chunks: Iterator[Chunk]) -> None:
-        try:
-            for chunk in chunks:
-                self._queue.put(chunk)
-                if self._stopped:
-                    return
-            self._queue.put(None)
-        except BaseException as error:
-            self._queue.put(error)
-
-    def __iter__(self) -> Iterator[Chunk]:
-        while (item := self._queue.get()) is not None:
-            if isinstance(item, BaseException):
-                raise item
-            yield item
-
-    def stop(self) -> None:
-        self._stopped = True
-        with suppress(Empty):
-            while True:
-                self._queue.get_nowait()
-
-
-def run_ahead(
-    parts: Iterable[Iterator[Chunk]], threads: int, chunks_each: int
-) -> Generator[Chunk, None, None]:
-    """The chunks of all parts in order, with up to ``threads`` parts in the making at once."""
-    waiting = (_Producer(part, chunks_each) for part in parts)
-    producers: deque[_Producer] = deque()
-    try:
-        producers.extend(islice(waiting, threads))
-        while producers:
-            yield from producers[0]
-            producers.popleft()
-            producers.extend(islice(waiting, 1))
-    finally:
-        for producer in producers:
-            producer.stop()
 
 
 class Stream:

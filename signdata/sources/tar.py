@@ -17,6 +17,7 @@ from zlib import adler32
 
 from isal import igzip_lib
 
+from signdata.ahead import run_ahead
 from signdata.limits import MIB
 from signdata.progress import Advance
 from signdata.sources.archive import Archive
@@ -31,7 +32,6 @@ from signdata.sources.streams import (
     PassingMember,
     Stream,
     decompressed,
-    run_ahead,
 )
 
 BLOCK = 512
@@ -143,7 +143,7 @@ def _pax_name_and_size(body: bytes) -> tuple[bytes, int | None]:
 
 class CompressedTar(Archive):
     def _members(self, advance: Advance) -> Iterator[Member]:
-        with closing(run_ahead([self._chunks()], threads=1, chunks_each=8)) as chunks:
+        with closing(run_ahead([self._chunks()], threads=1, items_each=8)) as chunks:
             stream = Stream(self, chunks, advance)
             for entry in _entries(self, stream):
                 if not isinstance(entry, tuple):
