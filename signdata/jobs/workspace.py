@@ -170,7 +170,8 @@ class Workspace:
             self._refuse_other_content()
         if earlier not in (None, self._plan) and not self._nothing_to_keep():
             difference = _difference(earlier, self._plan)
-            release = " with that release" if difference.startswith("signdata was") else ""
+            same_release = earlier.get("signdata") == self._plan["signdata"]
+            release = "" if same_release else " with that release"
             raise SigndataError(
                 f"{self.folder} holds unfinished work that was started differently ({difference}), "
                 f"and the two must not be mixed. Repeat the earlier command{release} to finish it, "

@@ -126,20 +126,27 @@ def write_video_stream(
     batches = (pa.RecordBatch.from_pylist(group, _RECORDINGS) for group in groups)
     recordings = write_recordings(root, batches)
     columns = {name: [row[at] for row in clip_rows] for at, name in enumerate(_CLIPS.names)}
-    spans = write_clips(root, pa.table(columns, _CLIPS))
-    video = VideoManifest(
-        shards=list(shards), recordings=recordings, clips=spans, sources=list(sources)
-    )
-    write_video_manifest(root, video)
-    return video
+    return complete_video(root, recordings, pa.table(columns, _CLIPS), shards, sources)
 
 
 def write_recordings(root: Path, groups: Iterable[pa.Table | pa.RecordBatch]) -> Shard:
     return write_row_groups(root, f"{layout.VIDEO}/recordings.parquet", _RECORDINGS, groups)
 
 
-def write_clips(root: Path, clips: pa.Table) -> Shard:
-    return write_parquet(root, f"{layout.VIDEO}/clips.parquet", clips)
+def complete_video(
+    root: Path,
+    recordings: Shard,
+    clips: pa.Table,
+    shards: Sequence[Shard],
+    sources: Sequence[dict[str, Any]] = (),
+) -> VideoManifest:
+    """Add the clips and then the manifest, which marks the stream whole."""
+    spans = write_parquet(root, f"{layout.VIDEO}/clips.parquet", clips)
+    video = VideoManifest(
+        shards=list(shards), recordings=recordings, clips=spans, sources=list(sources)
+    )
+    write_video_manifest(root, video)
+    return video
 
 
 def with_extents(recordings: pa.Table, changes: Mapping[str, pa.Array], linked: bool) -> pa.Table:

@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 
 from signdata.jobs import Engine, Task, Workspace
 from signdata.progress import track
-from signdata.schema import Shard, VideoManifest
+from signdata.schema import Shard
 from signdata.store import layout
 from signdata.store.corpus import Corpus
 from signdata.store.files import cut
-from signdata.store.manifests import damaged, write_video_manifest
+from signdata.store.manifests import damaged
 from signdata.store.recordings import (
     File,
     VideoStream,
+    complete_video,
     with_extents,
-    write_clips,
     write_recordings,
     write_video_shard,
 )
@@ -64,12 +64,8 @@ class SubsetVideo:
                 advance(shard.size)
         places = {"paths": pa.array(paths, pa.string()), "offsets": pa.array(offsets, pa.int64())}
         recordings = with_extents(self._recordings, places, linked=False)
-        video = VideoManifest(
-            shards=shards,
-            recordings=write_recordings(work.folder, [recordings]),
-            clips=write_clips(work.folder, self._clips),
-        )
-        write_video_manifest(work.folder, video)
+        table = write_recordings(work.folder, [recordings])
+        complete_video(work.folder, table, self._clips, shards)
 
 
 def _keys(table: pa.Table, name: str) -> pa.ChunkedArray:

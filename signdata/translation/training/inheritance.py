@@ -55,7 +55,7 @@ def seen_texts(material: Material) -> list[str] | None:
     if (inherited := earlier.training_texts()) is not None:
         return sorted([*own, *set(inherited).difference(own)])
     samples = earlier.training_samples()
-    if len(samples) and np.isin(samples, material.own_training_samples()).all():
+    if len(samples) and np.isin(samples, material.own_training_samples).all():
         return sorted(own)
     log.warning(
         "%s has no %s, so `evaluate` will give this run no unseen score and no floor.",

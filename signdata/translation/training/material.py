@@ -85,12 +85,13 @@ class Material:
         taught = {*self.text_splits["train"].languages, *self.config.text.pretrain}
         return sorted(taught)
 
+    @cached_property
     def own_training_samples(self) -> NDArray[np.int64]:
         return np.concatenate([sample_hashes(corpus) for corpus in self._parts["train"]])
 
     def training_samples(self) -> NDArray[np.int64]:
         inherited = [self.earlier.training_samples()] if self.earlier else []
-        return np.concatenate([*inherited, self.own_training_samples()])
+        return np.concatenate([*inherited, self.own_training_samples])
 
     def identity(self) -> dict[str, Any]:
         """What the result depends on. Moving a data set changes nothing."""
@@ -173,7 +174,7 @@ class Material:
             )
 
     def check_held_out(self) -> None:
-        trainers = {"This run would train on": self.own_training_samples()}
+        trainers = {"This run would train on": self.own_training_samples}
         if self.earlier:
             trainers[f"{self.earlier.path} was trained on"] = self.earlier.training_samples()
         for corpus in self._parts["validation"]:
