@@ -4,7 +4,7 @@ Both sides are whole processes on all cores, with the pretrained weights on disk
 cached. The baseline decodes with OpenCV, resizes with PIL and runs eager float32 timm, at the best
 of five batch sizes. What is left of our time is mostly float32 convolution; bfloat16 is a third
 faster but misses the tolerance (cosine 0.998). PHOENIX's small frames cost the baseline little to
-decode and resize, which keeps that row under its target.
+decode and resize, so that row falls on either side of its target from run to run.
 
 Memory is the peak of one process on simulated video with the model at 32 pixels, against the same
 command on a quarter of the input. It includes the features of the sample in progress, 2.5 kB a
