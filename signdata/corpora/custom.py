@@ -90,12 +90,12 @@ class Custom(TableReader):
         return name.rpartition("/")[2].lower() in _TABLES
 
     def read_keypoints(self, data: bytes, name: str) -> tuple[Keypoints, list[Repair]]:
-        from signdata.pose.pose_file import read_pose
+        from signdata.formats.pose import read_pose
 
         return read_pose(data, name), []
 
     def read_tiers(self, data: bytes, name: str) -> dict[str, list[Annotation]]:
-        from signdata.corpora.elan import read_elan
+        from signdata.formats.elan import read_elan
 
         return read_elan(data, name)
 

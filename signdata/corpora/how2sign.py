@@ -17,10 +17,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from signdata.corpora import cells
-from signdata.corpora.openpose_frames import read_openpose_frame
 from signdata.corpora.reader import Entry, Found, Origin, Rejected, Role, Row, TableReader
 from signdata.corpora.table_names import TableNames
 from signdata.errors import SigndataError
+from signdata.formats.openpose import read_openpose_frame
 from signdata.schema import (
     FRONT_VIEW,
     OPENPOSE_137,

@@ -1,4 +1,4 @@
-"""One sample as an ELAN document, which `corpora.elan` reads back."""
+"""One sample as an ELAN document, which `formats.elan` reads back."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from signdata.corpora.elan import REMARKS_PROPERTY, in_milliseconds
+from signdata.formats.elan import REMARKS_PROPERTY, in_milliseconds
 
 _OUTSIDE_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SPECIAL = re.compile(r'[&<>"\t\n\r]')

@@ -11,8 +11,8 @@ from signdata.export.folder import new_folder
 from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
 from signdata.extras import require
+from signdata.formats.pose import pose_bytes
 from signdata.jobs import Engine
-from signdata.pose.pose_file import pose_bytes
 from signdata.store import Corpus
 from signdata.store.files import cut
 from signdata.store.space import check_free_space

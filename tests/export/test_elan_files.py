@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import signdata
-from signdata.corpora.elan import read_elan
 from signdata.errors import SigndataError
 from signdata.export.eaf import eaf_document
 from signdata.export.elan import export_elan
+from signdata.formats.elan import read_elan
 from signdata.schema import Annotation
 from tests.factories import make_dataset, make_sample
 

@@ -2,8 +2,8 @@
 
 import math
 
-from signdata.corpora.elan import read_elan
-from signdata.pose.pose_file import pose_bytes, read_pose
+from signdata.formats.elan import read_elan
+from signdata.formats.pose import pose_bytes, read_pose
 from signdata.schema import Annotation, Keypoints, Skeleton
 from tests.export.test_elan_files import document_of
 from tests.export.test_pose_files import PARTS

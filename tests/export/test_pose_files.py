@@ -11,7 +11,7 @@ from pose_format.numpy import NumPyPoseBody
 from pose_format.utils.generic import detect_known_pose_format, pose_normalization_info
 
 from signdata.errors import SigndataError
-from signdata.pose.pose_file import pose_bytes, read_pose
+from signdata.formats.pose import pose_bytes, read_pose
 from signdata.schema import OPENPOSE_137, Camera, Keypoints, Part, Skeleton
 from tests.factories import make_keypoints
 

@@ -17,13 +17,13 @@ import pytest
 
 import signdata
 from signdata.corpora.niasl2021 import Niasl2021, undo_repairs
-from signdata.corpora.openpose_frames import read_openpose_frame
 from signdata.corpora.reader import Rejected, Role
 from signdata.corpora.registry import reader_for
 from signdata.demo import write_how2sign, write_phoenix2014t
 from signdata.demo.archives import write_folder
 from signdata.demo.niasl2021_files import keypoint_xml
 from signdata.errors import SigndataError
+from signdata.formats.openpose import read_openpose_frame
 from signdata.store.verifying import verify
 from tests.factories import make_dataset
 from tests.mutations.mutating import mutate

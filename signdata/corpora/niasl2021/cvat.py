@@ -10,11 +10,11 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from pydantic import Field
 
-from signdata.corpora.bulk import UNFIT, numbers_in, parse_lazily
 from signdata.corpora.niasl2021.models import Landmarks
 from signdata.corpora.niasl2021.parts import check_frame_count
 from signdata.corpora.niasl2021.raw import Raw, Usually, validate
 from signdata.errors import SigndataError
+from signdata.formats.json_numbers import UNFIT, numbers_in, parse_lazily
 from signdata.limits import MAX_FRAME_SIDE
 from signdata.schema.openpose import OPENPOSE_POINTS
 from signdata.sources import check_document_size, parse_xml

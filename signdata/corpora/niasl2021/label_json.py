@@ -7,11 +7,11 @@ import numpy as np
 import orjson
 import simdjson
 
-from signdata.corpora.bulk import UNFIT, numbers_in, parse_lazily
 from signdata.corpora.niasl2021.lookalikes import refuse_lookalike
 from signdata.corpora.niasl2021.models import AiHubLabel, Label, MakersLabel
 from signdata.corpora.niasl2021.raw import validate
 from signdata.errors import SigndataError, some_of
+from signdata.formats.json_numbers import UNFIT, numbers_in, parse_lazily
 from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.schema.openpose import OPENPOSE_POINTS
 from signdata.sources import check_document_size, check_nesting, parse_json

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from signdata.corpora.bulk import UNFIT, parse_lazily
 from signdata.errors import SigndataError
+from signdata.formats.json_numbers import UNFIT, parse_lazily
 from signdata.schema import OPENPOSE_137, FloatArray
 from signdata.schema.openpose import OPENPOSE_POINTS
 from signdata.sources import parse_json
