@@ -24,8 +24,13 @@ _UNTIMED = {"avi", "mpeg", "h264", "hevc"}
 # These may begin, and seeks in them may land, in the middle of a group of pictures.
 _BROADCAST = {"mpegts", "mpeg", "h264", "hevc"}
 _SETTLING_FRAMES = 8
-# PyAV 18, the last for Python 3.11, must be told to put up with tags that are not UTF-8.
+# PyAV 18 must be told to put up with tags that are not UTF-8.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+
+
+def as_fraction(ratio: Any) -> Fraction:
+    """PyAV 18 gives ratios as fractions, and 19 as a type of its own."""
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 class TimedFrame(NamedTuple):
@@ -49,10 +54,10 @@ class VideoFile:
         # Callers decode many videos at once; and by default the decoder paints over damage.
         codec.thread_count = 1
         codec.options = {"err_detect": "crccheck+explode"}
-        self.tick = Fraction(streams[0].time_base)
+        self.tick = as_fraction(self.stream.time_base)
         self.timed = container.format.name not in _UNTIMED
         self.starts_anywhere = container.format.name in _BROADCAST
-        self.rate = Fraction(self.stream.guessed_rate or self.stream.average_rate or 25)
+        self.rate = as_fraction(self.stream.guessed_rate or self.stream.average_rate or 25)
         # Matroska rounds times to the millisecond: frame 1 of 30 a second is stored as 0.033.
         self.rounding = float(self.tick) / 2 if self.timed and self.tick <= Fraction(1, 600) else 0
         self._origin: int | None = None

@@ -46,13 +46,14 @@ def write_video(
     tick = Fraction(1, 1000) if times else 1 / Fraction(fps)
     with av.open(f"file:{path}", "w", options={"fflags": "bitexact"} | (muxing or {})) as container:
         stream = container.add_stream(codec, Fraction(fps))
-        stream.height, stream.width = draw(0).shape[:2]
-        stream.codec_context.time_base = tick
-        stream.codec_context.thread_count = 1
-        stream.codec_context.gop_size = 10
-        stream.bit_rate = 0 if codec == "libx264" else 2_000_000
+        encoder = stream.codec_context
+        encoder.height, encoder.width = draw(0).shape[:2]
+        encoder.time_base = tick
+        encoder.thread_count = 1
+        encoder.gop_size = 10
+        encoder.bit_rate = 0 if codec == "libx264" else 2_000_000
         if codec == "libx264":
-            stream.options = {"crf": "12", "x264-params": "b-adapt=0:scenecut=0"} | (options or {})
+            encoder.options = {"crf": "12", "x264-params": "b-adapt=0:scenecut=0"} | (options or {})
         if prepare:
             prepare(stream)
         for index, pts in enumerate(times or range(frames)):

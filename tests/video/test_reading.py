@@ -260,7 +260,7 @@ def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
 
 def test_scanned_frames_keep_their_pixels_and_serve_threads(tmp_path):
     def odd_sized(stream):
-        stream.pix_fmt = "yuv444p"
+        stream.codec_context.pix_fmt = "yuv444p"
 
     path = write_video(tmp_path / "a.mp4", draw=lambda n: picture(n, 641, 361), prepare=odd_sized)
     frames = list(scan_clip(clip_of(path)))
