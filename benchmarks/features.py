@@ -25,8 +25,8 @@ from benchmarks.features_inputs import (
     simulated_frames,
 )
 from benchmarks.harness import Figure, python, seconds, signdata
-from signdata.features import networks
-from signdata.features.settings import DEFAULT_MODEL
+from signdata.extraction.features import networks
+from signdata.extraction.features.settings import DEFAULT_MODEL
 from signdata.video import encode_frames
 
 _TINY = 32

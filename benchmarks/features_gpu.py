@@ -30,9 +30,10 @@ from numpy.typing import NDArray
 from benchmarks import features_baselines as baselines
 from benchmarks.features_inputs import Inputs, clips_720p, dataset_of, phoenix_frames
 from benchmarks.harness import Figure, seconds, this_machine
-from signdata.features import FeatureSettings, Runtime, extract_features, networks
-from signdata.features.settings import DEFAULT_MODEL
-from signdata.features.torch_backend import TorchBackend
+from signdata.extraction.features import networks
+from signdata.extraction.features.settings import DEFAULT_MODEL
+from signdata.extraction.features.torch_backend import TorchBackend
+from signdata.features import FeatureSettings, Runtime, extract_features
 from signdata.jobs.engine import available_cores
 from signdata.schema import Clip
 from signdata.video import Pixels, read_frames, recording_at, scan_clip

@@ -17,8 +17,9 @@ from benchmarks import harness, translating_baseline
 from benchmarks.features_inputs import clips_720p, dataset_of
 from benchmarks.harness import Figure, in_turn
 from benchmarks.training import never_ending, simulate, train_ours
-from signdata.features import extract_features, networks
-from signdata.features.settings import DEFAULT_MODEL
+from signdata.extraction.features import networks
+from signdata.extraction.features.settings import DEFAULT_MODEL
+from signdata.features import extract_features
 
 SENTENCES = 128
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from signdata.errors import SigndataError
+from signdata.extraction.spool import Problem, Spooled, SpoolFile, spool_file
 from signdata.features.signjoey import is_signjoey, read_signjoey
-from signdata.features.spool import Problem, Spooled, SpoolFile, spool_file
 from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.sources import Member
 

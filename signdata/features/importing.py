@@ -12,6 +12,15 @@ import numpy as np
 
 from signdata import progress
 from signdata.errors import SigndataError, UsageError, some_of
+from signdata.extraction.spool import Problem
+from signdata.extraction.storing import (
+    Summary,
+    merge,
+    refuse_mixing,
+    stored_stream,
+    stream_folder,
+    write_report,
+)
 from signdata.features.arrays import (
     Arrival,
     Delivery,
@@ -21,15 +30,6 @@ from signdata.features.arrays import (
     surplus,
 )
 from signdata.features.signjoey import is_signjoey
-from signdata.features.spool import Problem
-from signdata.features.storing import (
-    Summary,
-    merge,
-    refuse_mixing,
-    stored_stream,
-    stream_folder,
-    write_report,
-)
 from signdata.jobs import Task, Workspace
 from signdata.schema import StreamInfo
 from signdata.sources import Member, Source, open_sources

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from isal.isal_zlib import crc32
 
-from signdata.ahead import run_ahead
 from signdata.errors import SigndataError
 from signdata.jobs import available_cores
 from signdata.limits import MIB
+from signdata.prefetch import prefetch
 from signdata.progress import Advance
 from signdata.sources.archive import Archive
 from signdata.sources.blobs import Blob
@@ -63,7 +63,7 @@ class SevenZip(Archive):
         files, blocks = self._contents()
         runs = (self._guarded(run) for folder, packed in blocks for run in _runs(folder, packed))
         threads = min(available_cores(), _MOST_THREADS)
-        with closing(run_ahead(runs, threads, _AHEAD_BYTES // CHUNK_BYTES)) as chunks:
+        with closing(prefetch(runs, threads, _AHEAD_BYTES // CHUNK_BYTES)) as chunks:
             stream = Stream(self, chunks, advance)
             for file in files:
                 name = f"{self.name}/{file.name or 'an ignored file'}"

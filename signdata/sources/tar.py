@@ -17,8 +17,8 @@ from zlib import adler32
 
 from isal import igzip_lib
 
-from signdata.ahead import run_ahead
 from signdata.limits import MIB
+from signdata.prefetch import prefetch
 from signdata.progress import Advance
 from signdata.sources.archive import Archive
 from signdata.sources.blobs import Blob, BlobMember
@@ -143,7 +143,7 @@ def _pax_name_and_size(body: bytes) -> tuple[bytes, int | None]:
 
 class CompressedTar(Archive):
     def _members(self, advance: Advance) -> Iterator[Member]:
-        with closing(run_ahead([self._chunks()], threads=1, items_each=8)) as chunks:
+        with closing(prefetch([self._chunks()], threads=1, items_each=8)) as chunks:
             stream = Stream(self, chunks, advance)
             for entry in _entries(self, stream):
                 if not isinstance(entry, tuple):

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
-from signdata.ahead import run_ahead
+from signdata.prefetch import prefetch
 from signdata.schema import Clip
 from signdata.video.errors import VideoError
 from signdata.video.pictures import Pixels
@@ -28,7 +28,7 @@ def read_frames(
     count = 0
     # Filling fresh memory with RGB takes as long as decoding, so the two go side by side.
     scan = scan_clip(clip, fps, crop, size)
-    with closing(run_ahead([scan], threads=1, items_each=_FRAMES_AHEAD)) as decoded:
+    with closing(prefetch([scan], threads=1, items_each=_FRAMES_AHEAD)) as decoded:
         for shown in decoded:
             pixels, end = shown.pixels, count + len(shown.clips)
             if not count:

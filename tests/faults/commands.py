@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 def shrink_tasks(set_value=setattr):
     from signdata.corpora.engine import table_join, walk
     from signdata.corpora.reader import Role
-    from signdata.features import extraction
+    from signdata.extraction import extraction
     from signdata.store import layout
 
     def shrunk(cuts):

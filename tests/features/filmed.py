@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from signdata.features import FeatureSettings, Runtime, extract_features, networks
+from signdata.extraction.features import networks
+from signdata.features import FeatureSettings, Runtime, extract_features
 from signdata.jobs import Engine
 from signdata.schema import Clip
 from signdata.video import read_frames, recording_at

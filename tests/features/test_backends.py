@@ -10,12 +10,13 @@ import pytest
 import signdata
 from signdata import SigndataError
 from signdata.errors import UsageError
-from signdata.features import FeatureSettings, Featurizer, Runtime, gpus, networks
-from signdata.features.backends import open_backend
-from signdata.features.decoding import DecoderProcess, Finished, Framing
-from signdata.features.featurizer import recipe_for
-from signdata.features.pipeline import Pipeline
-from signdata.features.planning import Wanted, plan_passes, plan_tasks
+from signdata.extraction.decoding import DecoderProcess, Finished, Framing
+from signdata.extraction.features import gpus, networks
+from signdata.extraction.features.backends import open_backend
+from signdata.extraction.features.featurizer import recipe_for
+from signdata.extraction.pipeline import Pipeline
+from signdata.extraction.planning import Wanted, plan_passes, plan_tasks
+from signdata.features import FeatureSettings, Featurizer, Runtime
 from signdata.schema import StreamInfo
 from signdata.video import read_frames
 from tests.features.filmed import TINY, cosines, filmed_dataset, plain_features, tiny_model
@@ -25,7 +26,7 @@ FRAMING = Framing(None, None, 32)
 
 
 def torch_backend(settings=TINY, device="cpu", **options):
-    from signdata.features.torch_backend import TorchBackend
+    from signdata.extraction.features.torch_backend import TorchBackend
 
     network = recipe_for(settings).network
     return TorchBackend(network, networks.weights_file(network), device, **options)
@@ -173,7 +174,9 @@ def test_unusable_models_are_explained(tmp_path):
 
 
 def test_workers_take_different_gpus(tmp_path):
-    script = "from signdata.features.gpus import claim; print(claim(2), flush=True); input()"
+    script = (
+        "from signdata.extraction.features.gpus import claim; print(claim(2), flush=True); input()"
+    )
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     workers = [

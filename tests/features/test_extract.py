@@ -90,7 +90,7 @@ def test_work_resumed_with_another_selection_is_still_accounted_for(dataset, mon
 
     (dataset.parent / "videos/-a.mp4").write_bytes(b"")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("signdata.features.extraction.merge", stop)
+        patch.setattr("signdata.extraction.extraction.merge", stop)
         extract(dataset, Selection(split="train"))
     assert reported(extract(dataset, Selection(split="validation"))) == ["s001"]
     clips = dict(signdata.open(dataset).folder.video)

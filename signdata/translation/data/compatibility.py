@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def feature_differences(expected: StreamInfo, found: StreamInfo) -> list[str]:
-    from signdata.features.settings import differences
+    from signdata.extraction.features.settings import differences
 
     # Rates are resampled, and each corpus frames its signer with a crop of its own.
     return differences(expected, found, ignore=("fps", "crop"))

@@ -13,8 +13,8 @@ import torch
 from torch import nn
 
 from signdata.errors import SigndataError, UsageError, some_of
-from signdata.features.settings import DEFAULT_MODEL, RANDOM_WEIGHTS, Network
-from signdata.features.squeeze_excite import block_gates
+from signdata.extraction.features.settings import DEFAULT_MODEL, RANDOM_WEIGHTS, Network
+from signdata.extraction.features.squeeze_excite import block_gates
 
 # Named in full, so that a change of timm's default cannot change our features.
 _DEFAULT_WEIGHTS = "efficientnet_b0.ra_in1k"

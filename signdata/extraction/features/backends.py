@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signdata.errors import SigndataError, UsageError
+from signdata.extraction.features import gpus, networks
+from signdata.extraction.features.settings import Network
 from signdata.extras import require
-from signdata.features import gpus, networks
-from signdata.features.settings import Network
 from signdata.video import Pixels
 
 Pending = Callable[[], NDArray[np.float32]]
@@ -95,7 +95,7 @@ def open_backend(network: Network, runtime: Runtime, threads: int = 1) -> Backen
     if not count and (model := networks.exported(network)):
         return OnnxBackend(model, threads)
     weights = networks.fetch(network)
-    from signdata.features.torch_backend import TorchBackend
+    from signdata.extraction.features.torch_backend import TorchBackend
 
     device = runtime.device if count else "cpu"
     if device in ("auto", "cuda"):

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from signdata import atomic
 from signdata.errors import SigndataError
+from signdata.extraction.features.settings import RANDOM_WEIGHTS, Network
 from signdata.extras import require
-from signdata.features.settings import RANDOM_WEIGHTS, Network
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def resolve(model: str, weights: str | Path | None, size: int | None) -> Network
     except (FileNotFoundError, ValidationError):
         pass
     _require_timm()
-    from signdata.features import timm_models
+    from signdata.extraction.features import timm_models
 
     logger.info("Preparing %s. This happens once; it is kept in %s.", model, cache_folder())
     network, module = timm_models.create(model, weights, size)
@@ -88,7 +88,7 @@ def weights_file(network: Network) -> Path:
 
 def _export(network: Network, weights: Path, path: Path, refused: Path) -> None:
     _require_timm()
-    from signdata.features import timm_models
+    from signdata.extraction.features import timm_models
 
     try:
         with atomic.replacing(path) as temporary:

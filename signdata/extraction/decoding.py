@@ -108,7 +108,7 @@ class DecoderProcess:
 
     def _start(self) -> None:
         self._child = Child(
-            "from signdata.features.decoding import serve; serve()",
+            "from signdata.extraction.decoding import serve; serve()",
             os.environ | dict.fromkeys(THREAD_SETTINGS, "1"),
         )
         widen(self._child.replies)

@@ -11,8 +11,8 @@ import numpy as np
 
 from signdata import atomic, progress
 from signdata.errors import SigndataError
-from signdata.features.settings import check_name, differences
-from signdata.features.spool import Problem, Spooled
+from signdata.extraction.features.settings import check_name, differences
+from signdata.extraction.spool import Problem, Spooled
 from signdata.jobs import Task, Workspace
 from signdata.schema import Shard, Split, StreamInfo
 from signdata.store import Corpus, check_stream_name, finish_stream, layout, write_stream_shard

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 
 from signdata.errors import SigndataError
-from signdata.features import timm_models
-from signdata.features.backends import Pending
-from signdata.features.settings import Network
+from signdata.extraction.features import timm_models
+from signdata.extraction.features.backends import Pending
+from signdata.extraction.features.settings import Network
 from signdata.video import Pixels
 
 logger = logging.getLogger(__name__)

@@ -7,13 +7,20 @@ from pathlib import Path
 
 from signdata import atomic, progress
 from signdata.errors import SigndataError, some_of
-from signdata.features import networks
-from signdata.features.backends import Runtime
-from signdata.features.featurizer import recipe_for
-from signdata.features.planning import Pass, Wanted, fingerprint, frames_of, plan_passes, plan_tasks
-from signdata.features.settings import FeatureSettings
-from signdata.features.spool import SUFFIX, Piece, Problem
-from signdata.features.storing import (
+from signdata.extraction.features import networks
+from signdata.extraction.features.backends import Runtime
+from signdata.extraction.features.featurizer import recipe_for
+from signdata.extraction.features.settings import FeatureSettings
+from signdata.extraction.planning import (
+    Pass,
+    Wanted,
+    fingerprint,
+    frames_of,
+    plan_passes,
+    plan_tasks,
+)
+from signdata.extraction.spool import SUFFIX, Piece, Problem
+from signdata.extraction.storing import (
     Summary,
     merge,
     read_report,
@@ -22,7 +29,7 @@ from signdata.features.storing import (
     stream_folder,
     write_report,
 )
-from signdata.features.worker import Setup, extract_piece
+from signdata.extraction.worker import Setup, extract_piece
 from signdata.jobs import Engine, Task, Workspace
 from signdata.selection import Selection
 from signdata.store import Corpus, layout, open_corpus

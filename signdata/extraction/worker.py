@@ -5,12 +5,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from signdata.features import networks
-from signdata.features.backends import Runtime, open_backend
-from signdata.features.decoding import Framing, Group
-from signdata.features.pipeline import Pipeline
-from signdata.features.settings import Recipe
-from signdata.features.spool import Piece, Problem, spool_file
+from signdata.extraction.decoding import Framing, Group
+from signdata.extraction.features import networks
+from signdata.extraction.features.backends import Runtime, open_backend
+from signdata.extraction.features.settings import Recipe
+from signdata.extraction.pipeline import Pipeline
+from signdata.extraction.spool import Piece, Problem, spool_file
 from signdata.jobs import per_worker
 from signdata.jobs.engine import available_cores
 

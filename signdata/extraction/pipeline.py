@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from signdata.features.backends import Backend, Pending
-from signdata.features.decoding import (
+from signdata.extraction.decoding import (
     Chunk,
     Decoder,
     DecoderProcess,
@@ -23,6 +22,7 @@ from signdata.features.decoding import (
     decode_ahead,
     decode_here,
 )
+from signdata.extraction.features.backends import Backend, Pending
 from signdata.video import Pixels
 
 Features = NDArray[np.float16]

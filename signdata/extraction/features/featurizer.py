@@ -6,11 +6,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from signdata.errors import SigndataError
-from signdata.features import networks
-from signdata.features.backends import Runtime, open_backend
-from signdata.features.decoding import Framing
-from signdata.features.pipeline import Features, Pipeline
-from signdata.features.settings import FeatureSettings, Recipe
+from signdata.extraction.decoding import Framing
+from signdata.extraction.features import networks
+from signdata.extraction.features.backends import Runtime, open_backend
+from signdata.extraction.features.settings import FeatureSettings, Recipe
+from signdata.extraction.pipeline import Features, Pipeline
 from signdata.jobs.engine import available_cores
 from signdata.schema import Clip, StreamInfo
 from signdata.video import VideoError, check_length, recording_at

@@ -40,7 +40,7 @@ class _Producer(Generic[Item]):
                 self._queue.get_nowait()
 
 
-def run_ahead(
+def prefetch(
     parts: Iterable[Iterator[Item]], threads: int, items_each: int
 ) -> Generator[Item, None, None]:
     """The items of all parts in order, with up to ``threads`` parts in the making at once."""

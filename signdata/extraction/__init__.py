@@ -1,0 +1,1 @@
+"""One pipeline from clips to a stream, and its extractors."""
