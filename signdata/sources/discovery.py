@@ -163,5 +163,5 @@ def _open(whole: Whole) -> Source:
         )
     path, offset, _ = blob.ranges[0]
     if len(blob.ranges) == 1 and not offset:
-        return SingleFile(FileMember(name, blob.size, str(path)), blob)
+        return SingleFile(FileMember(name, blob.size, str(path), path.stat().st_mtime_ns), blob)
     return SingleFile(BlobMember(name, blob), blob)

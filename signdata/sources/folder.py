@@ -24,18 +24,24 @@ from signdata.sources.names import is_litter, name_on_disk
 # A job's own log may well be growing in the folder that it converts.
 _LOGS = (".log", ".out", ".err")
 _NOT_A_FILE = -1
+_LATEST = 2**63 - 1  # The year 2262, which a camera with no clock may well exceed.
 
 Identity = tuple[int, int]
 Listing = list[tuple[str, os.DirEntry[str]]]
 
 
 class FileMember(Member):
-    __slots__ = ("_path",)
+    __slots__ = ("_modified", "_path")
 
-    def __init__(self, name: str, size: int, path: str) -> None:
+    def __init__(self, name: str, size: int, path: str, modified: int) -> None:
         self.name = name
         self.size = size
         self._path = path
+        self._modified = modified
+
+    @property
+    def modified(self) -> int:
+        return self._modified
 
     @property
     def path(self) -> Path:
@@ -53,8 +59,8 @@ class FileMember(Member):
             raise _changed(self._path)
         return data
 
-    def __reduce__(self) -> tuple[type[FileMember], tuple[str, int, str]]:
-        return FileMember, (self.name, self.size, self._path)
+    def __reduce__(self) -> tuple[type[FileMember], tuple[str, int, str, int]]:
+        return FileMember, (self.name, self.size, self._path, self._modified)
 
 
 class SingleFile(Source):
@@ -73,7 +79,7 @@ class SingleFile(Source):
 
 
 class Folder(Source):
-    """Surveyed when opened. Of each file only the size is remembered, and the rest listed again."""
+    """Surveyed when opened. Of each file the size and date are kept, and the rest listed again."""
 
     def __init__(
         self,
@@ -90,7 +96,7 @@ class Folder(Source):
         """By name. They are not among the members."""
         self._is_archive = is_archive
         self._ignore = ignore
-        self._surveyed: dict[str, tuple[int, array[int]]] = {}
+        self._surveyed: dict[str, tuple[int, array[int], array[int]]] = {}
         inside = sorted(name_on_disk(path.as_posix()) for path in given)
         self.given = frozenset(f"{name}/{path}" for path in inside)
         # Giving a file by name can change how it is read.
@@ -98,7 +104,8 @@ class Folder(Source):
         for folder, files in self._walk(self.archives):
             statuses = [_size_and_date(entry) for _, entry in files]
             names, sizes = "/".join(name for name, _ in files), [size for size, _ in statuses]
-            self._surveyed[folder] = (hash(names), array("q", sizes))
+            dates = array("q", [min(date, _LATEST) for _, date in statuses])
+            self._surveyed[folder] = (hash(names), array("q", sizes), dates)
             self.size += sum(size for size in sizes if size > 0)
             self.count += len(files)
             digest.update(f"{folder.removeprefix(name)}\0{names}\0{statuses}\0".encode())
@@ -109,15 +116,15 @@ class Folder(Source):
         # before any later file takes that place.
         surveyed = iter(self._surveyed.items())
         for folder, files in self._walk({}):
-            expected, (names, sizes) = next(surveyed, (None, (0, array("q"))))
+            expected, (names, sizes, dates) = next(surveyed, (None, (0, (), ())))
             if folder != expected or names != hash("/".join(name for name, _ in files)):
                 raise _changed(folder)
-            for (name, entry), size in zip(files, sizes, strict=True):
+            for (name, entry), size, date in zip(files, sizes, dates, strict=True):
                 if size == _NOT_A_FILE:
                     reason = f"{folder}/{name} is a broken link or a special file. Replace it."
                     yield RefusedMember(f"{folder}/{name}", 0, reason)
                 else:
-                    yield FileMember(f"{folder}/{name}", size, entry.path)
+                    yield FileMember(f"{folder}/{name}", size, entry.path, date)
                     advance(size)
         for folder, _ in surveyed:
             raise _changed(folder)

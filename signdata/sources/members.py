@@ -36,6 +36,11 @@ class Member(ABC):
         return None
 
     @property
+    def modified(self) -> int | None:
+        """Its time of last change, in nanoseconds, when its source was opened; None in archives."""
+        return None
+
+    @property
     def carried(self) -> int:
         """The bytes that this object holds in memory."""
         return 0

@@ -1,6 +1,8 @@
 import gzip
 import os
+import pickle
 import shutil
+import zipfile
 
 import pytest
 
@@ -97,3 +99,19 @@ def test_a_folder_that_changes_while_it_is_read_stops_the_reading(folder, change
 def test_a_path_that_does_not_exist_is_named(tmp_path):
     with pytest.raises(SigndataError, match="nowhere does not exist"):
         open_sources([tmp_path / "nowhere"])
+
+
+def test_files_on_disk_tell_when_they_were_changed(tmp_path):
+    (tmp_path / "clips").mkdir()
+    for path, date in [("clips/a.mp4", 10**18 + 1000), ("b.mp4", 2000)]:
+        (tmp_path / path).write_bytes(b"video")
+        os.utime(tmp_path / path, ns=(0, date))
+    with zipfile.ZipFile(tmp_path / "c.zip", "w") as archive:
+        archive.writestr("c.mp4", "video")
+    sources = open_sources(tmp_path.iterdir())
+    members = [pickle.loads(pickle.dumps(m)) for source in sources for m in source.members()]
+    assert {member.name: member.modified for member in members} == {
+        "b.mp4": 2000,
+        "c.zip/c.mp4": None,
+        "clips/a.mp4": 10**18 + 1000,
+    }
