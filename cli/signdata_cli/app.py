@@ -16,6 +16,7 @@ from signdata_cli.commands import (
     export,
     features,
     info,
+    keypoints,
     score,
     split,
     store,
@@ -25,7 +26,20 @@ from signdata_cli.commands import (
 from signdata_cli.options import expand_home_in_paths
 
 # In the order of a project's life, which is the order of `--help`.
-_FAMILIES = (demo, convert, info, view, audit, split, store, export, features, translation, score)
+_FAMILIES = (
+    demo,
+    convert,
+    info,
+    view,
+    audit,
+    split,
+    store,
+    export,
+    features,
+    keypoints,
+    translation,
+    score,
+)
 
 app = typer.Typer(
     help="Convert sign-language corpora to Arrow, look at them, and train on them.",
