@@ -44,12 +44,16 @@ class Batch(NamedTuple):
 
 
 def collate(
-    items: Sequence[Item], dtype: torch.dtype | None = torch.float32, length: int = 0
+    items: Sequence[Item],
+    dtype: torch.dtype | None = torch.float32,
+    length: int = 0,
+    pin_memory: bool = False,
 ) -> Batch:
     """Copy each sample once, from its memory map into the batch, converting it on the way.
 
     `dtype=None` keeps the stored type, which halves the traffic to a GPU for float16 features.
     A batch of mixed types takes the widest. Batches are padded to at least `length` frames.
+    With `pin_memory`, the inputs are written where a GPU can fetch them from; not in a worker.
     """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # only read
@@ -58,7 +62,7 @@ def collate(
         dtype = reduce(torch.promote_types, {sample.dtype for sample in samples})
     lengths = np.array([len(item.values) for item in items])
     longest = max(length, int(lengths.max()))
-    inputs = _allocate((len(items), longest, *samples[0].shape[1:]), dtype)
+    inputs = _allocate((len(items), longest, *samples[0].shape[1:]), dtype, pin_memory)
     for row, sample, frames in zip(inputs, samples, lengths.tolist(), strict=True):
         row[:frames] = sample
         if frames < longest:
@@ -72,7 +76,9 @@ def collate(
     )
 
 
-def _allocate(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+def _allocate(shape: tuple[int, ...], dtype: torch.dtype, pin_memory: bool) -> torch.Tensor:
+    if pin_memory:
+        return torch.empty(shape, dtype=dtype, pin_memory=True)
     size = math.prod(shape) * dtype.itemsize
     if get_worker_info() is None:
         # NumPy asks for huge pages and torch does not; page faults would take half of the time.

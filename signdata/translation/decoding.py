@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import torch
 
 from signdata.loading import FrameBatchSampler
-from signdata.translation.data.batch import Batch
+from signdata.translation.data.batch import Batch, made_ahead
 from signdata.translation.data.examples import Examples
 from signdata.translation.ensemble import MeanCache
 from signdata.translation.network.layout import Packed
@@ -25,6 +26,15 @@ def alike_in_length(
     lengths = examples.lengths[examples.usable]
     sampler = FrameBatchSampler(lengths, 128 * sentences, sentences, shuffle=False)
     return [examples.usable[batch].tolist() for batch in sampler]
+
+
+def on_device(
+    examples: Examples, groups: Sequence[Sequence[int]], device: torch.device
+) -> Iterator[tuple[Sequence[int], Batch]]:
+    """Each group of examples, with its batch."""
+    make = partial(examples.batch, pin_memory=device.type == "cuda")
+    batches = made_ahead((partial(make, indices) for indices in groups), device)
+    return zip(groups, (batch.to(device) for batch in batches), strict=True)
 
 
 def search(

@@ -30,7 +30,7 @@ from signdata.translation.data.compatibility import (
 from signdata.translation.data.examples import Examples, Values
 from signdata.translation.data.split import Split
 from signdata.translation.data.videos import find_videos, is_dataset
-from signdata.translation.decoding import alike_in_length, search
+from signdata.translation.decoding import alike_in_length, on_device, search
 from signdata.translation.ensemble import check_partner
 from signdata.translation.losses import encode
 from signdata.translation.run import Run
@@ -230,8 +230,8 @@ class Translator:
             processes.computing(self._device),
             track("Translating", len(examples.ids)) as advance,
         ):
-            for indices in alike_in_length(examples, networks[0], self._device, self.beams):
-                batch = examples.batch(indices).to(self._device)
+            groups = alike_in_length(examples, networks[0], self._device, self.beams)
+            for indices, batch in on_device(examples, groups, self._device):
                 memories = {network: encode(network, batch).memory for network in networks}
                 found = search(memories, vocabulary, batch, self.beams, longest)
                 for index, hypotheses in zip(indices, found, strict=True):

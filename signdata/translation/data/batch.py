@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+from signdata.prefetch import prefetch
+
+Made = TypeVar("Made")
+
+_THREADS = 3
 
 
 @dataclass
@@ -49,6 +55,19 @@ class Batch:
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             setattr(self, name, torch.from_numpy(value) if isinstance(value, np.ndarray) else value)
+
+
+def made_ahead(makers: Iterable[Callable[[], Made]], device: torch.device) -> Iterator[Made]:
+    """What each of `makers` returns, in order. While a GPU works, threads make the next few."""
+    if device.type != "cuda":
+        return (make() for make in makers)
+    index = torch.cuda.current_device() if device.index is None else device.index
+
+    def made(make: Callable[[], Made]) -> Iterator[Made]:
+        torch.cuda.set_device(index)  # A new thread would pin its memory through GPU 0.
+        yield make()
+
+    return prefetch(map(made, makers), _THREADS, items_each=2)
 
 
 def padded(sequences: Sequence[Sequence[int] | NDArray[Any]], longest: int) -> Tensor:

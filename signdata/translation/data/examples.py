@@ -69,6 +69,7 @@ class Examples:
         indices: Sequence[int],
         values: Sequence[Values] | None = None,
         round_up_to: int | None = None,
+        pin_memory: bool = False,
     ) -> Batch:
         """`values` stand in for the stored inputs. `round_up_to` pads to few, recurring shapes."""
         targets = [self.targets[index] for index in indices]
@@ -87,7 +88,7 @@ class Examples:
             if round_up_to:
                 longest = min(rounded_up(longest, 16), round_up_to)
             items = [Item(index, each) for index, each in zip(indices, values, strict=True)]
-            inputs = collate(items, None, longest)
+            inputs = collate(items, None, longest, pin_memory)
             batch.source, batch.lengths = inputs.inputs, inputs.lengths
         if self.glosses is not None:
             glosses = [self.glosses[index] for index in indices]
@@ -96,4 +97,4 @@ class Examples:
         if self.teacher is not None:
             table, rows = self.teacher
             batch.vectors = table[rows[list(indices)]]
-        return batch
+        return batch.pin_memory() if pin_memory else batch

@@ -12,7 +12,7 @@ from torch.nn import functional
 from signdata.metrics import Scorer
 from signdata.translation import processes
 from signdata.translation.data.examples import Examples
-from signdata.translation.decoding import alike_in_length, search
+from signdata.translation.decoding import alike_in_length, on_device, search
 from signdata.translation.losses import LOSS_NAMES, batch_losses, encode
 from signdata.translation.network.model import Network
 from signdata.translation.run import Run
@@ -65,12 +65,13 @@ class Validator:
     @torch.no_grad()
     def _outputs(self, sem_only: bool, beams: int) -> Outputs:
         network, examples = self._network.eval(), self._examples
-        scales = 1 / torch.tensor(examples.totals(self._indices))
+        scales = 1 / torch.tensor(examples.totals(self._indices), device=self._device)
         own = Outputs(np.zeros(len(LOSS_NAMES)), {}, {})
-        batches = alike_in_length(examples, network, self._device, beams)
+        groups = alike_in_length(examples, network, self._device, beams)
+        groups = groups[processes.rank() :: processes.count()]
         with processes.computing(self._device):
-            for indices in batches[processes.rank() :: processes.count()]:
-                batch = replace(examples.batch(indices), scales=scales).to(self._device)
+            for indices, batch in on_device(examples, groups, self._device):
+                batch.scales = scales
                 encoded = encode(network, batch, sem_only=sem_only)
                 own.losses += batch_losses(network, batch, encoded, 0.0).cpu().numpy()
                 if encoded.memory is not None:
