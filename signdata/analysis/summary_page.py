@@ -7,17 +7,16 @@ from pathlib import Path
 from signdata import atomic
 from signdata.analysis.summary import Histogram, Summary
 from signdata.analysis.summary_tables import Cell, Table, headline, remarks, tables
-from signdata.errors import UsageError
+from signdata.display import page_path
 
 _STYLES = ("theme.css", "summary.css")
 
 
 def write_summary_page(summary: Summary, out: Path) -> None:
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(f"The page is one HTML file: end {out} with .html.")
+    out = page_path(out)
     about = summary.corpus
     title = escape(about.title or about.name)
-    static = files("signdata") / "viewer" / "static"
+    static = files("signdata") / "display" / "static"
     styles = "".join((static / name).read_text(encoding="utf-8") for name in _STYLES)
     figures = "".join(
         f'<li class="card"><b>{figure}</b> {name}</li>'

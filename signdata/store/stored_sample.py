@@ -103,6 +103,6 @@ class StoredSample(Sample):
         return isinstance(other, Sample) and vars(self) == vars(other)
 
     def _repr_html_(self) -> str:
-        from signdata.viewer import notebook_html
+        from signdata.display.page import notebook_html
 
         return notebook_html(self)

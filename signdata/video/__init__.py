@@ -1,6 +1,5 @@
 """Reading and writing video: files, folders of frames, and either copied into shards."""
 
-from signdata.video.arrays import read_frames
 from signdata.video.encoding import encode_clip, encode_frames
 from signdata.video.errors import VideoError
 from signdata.video.images import frame_order, is_frame_name
@@ -11,11 +10,12 @@ from signdata.video.reading import (
     Shown,
     check_length,
     check_rate,
+    clips_in_view,
     expected_frames,
+    read_frames,
     scan_clip,
     scan_clips,
 )
-from signdata.video.views import clips_in_view
 from signdata.video.writing import compact, require_ffmpeg, write_clips
 
 __all__ = [

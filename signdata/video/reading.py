@@ -2,13 +2,16 @@
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from signdata.errors import UsageError
+import numpy as np
+
+from signdata.errors import SigndataError, UsageError, some_of
 from signdata.limits import MAX_SAMPLE_FRAMES
+from signdata.prefetch import prefetch
 from signdata.schema import Clip, Recording, VideoInfo
 from signdata.video.errors import VideoError
 from signdata.video.extents import describe
@@ -18,6 +21,7 @@ from signdata.video.pictures import Crop, Picture, Pixels, Renderer
 
 FLOAT_NOISE = 2e-6
 _MAX_RATE = 1000
+_FRAMES_AHEAD = 8
 
 
 @dataclass
@@ -68,6 +72,46 @@ class _Span:
         return count
 
 
+def read_frames(
+    clip: Clip,
+    fps: float | None = None,
+    crop: tuple[int, int, int, int] | None = None,
+    size: tuple[int, int] | None = None,
+) -> Pixels:
+    """RGB frames as (frames, height, width, 3). `crop` is x, y, width, height."""
+    check_rate(fps)
+    check_length(clip, fps)
+    info = clip.recording.info
+    width, height = size or (crop[2:] if crop else (info.width or 0, info.height or 0))
+    frames = np.empty((0, height, width, 3), np.uint8)
+    count = 0
+    # Filling fresh memory with RGB takes as long as decoding, so the two go side by side.
+    scan = scan_clip(clip, fps, crop, size)
+    with closing(prefetch([scan], threads=1, items_each=_FRAMES_AHEAD)) as decoded:
+        for shown in decoded:
+            pixels, end = shown.pixels, count + len(shown.clips)
+            if not count:
+                frames = _room_for(max(end, expected_frames(clip, fps) + 1), pixels, clip)
+            elif end > len(frames):
+                # Grown in place: collecting and stacking would need the memory twice.
+                frames.resize((end + 16 + end // 8, *pixels.shape), refcheck=False)
+            frames[count:end] = pixels
+            count = end
+    frames.resize((count, *frames.shape[1:]), refcheck=False)
+    return frames
+
+
+def _room_for(count: int, frame: Pixels, clip: Clip) -> Pixels:
+    """All at once, since NumPy asks for huge pages only then."""
+    try:
+        return np.empty((count, *frame.shape), np.uint8)
+    except MemoryError:
+        raise VideoError(
+            f"This clip of {clip.recording.name} needs {count * frame.nbytes / 1e9:,.0f} GB as RGB "
+            "frames, more than this machine has. Crop it, or lower the frame rate."
+        ) from None
+
+
 def scan_clip(
     clip: Clip,
     fps: float | None = None,
@@ -115,6 +159,22 @@ def scan_clips(
                 waiting.clear()
             for span in playing or [waiting.popleft()]:
                 yield Ended(span.clip, error)
+
+
+def clips_in_view(samples: Iterable[Mapping[str, Clip]], view: str) -> Iterator[tuple[int, Clip]]:
+    """The position and clip of each sample that has this view; an error if none has."""
+    views: set[str] = set()
+    for position, clips in enumerate(samples):
+        views.update(clips)
+        if view in clips:
+            yield position, clips[view]
+    if view not in views:
+        cure = (
+            f"Choose among {some_of(sorted(views))} with --view."
+            if views
+            else "Add some by running `signdata convert` again with the videos among its sources."
+        )
+        raise SigndataError(f"No selected sample has {view} video. {cure}")
 
 
 def expected_frames(clip: Clip, fps: float | None = None) -> int:

@@ -1,6 +1,7 @@
-"""Looking at samples: in a browser, as a saved page, or in a notebook."""
+"""Looking at a data set's samples: in a browser, or as a saved page."""
 
-from signdata.viewer.page import notebook_html, write_page
+from signdata.display.page import notebook_html
 from signdata.viewer.server import serving
+from signdata.viewer.site import write_page
 
 __all__ = ["notebook_html", "serving", "write_page"]

@@ -21,11 +21,11 @@ from urllib.parse import parse_qsl
 
 import orjson
 
+from signdata.display.page import ASSETS, CONTENT_TYPES
 from signdata.errors import SigndataError, UsageError
 from signdata.schema import Extent
 from signdata.store import Corpus
 from signdata.video.extents import open_range
-from signdata.viewer.assets import ASSETS, CONTENT_TYPES
 from signdata.viewer.site import NotFoundError, Site
 
 _ADDRESS = "127.0.0.1"
@@ -45,9 +45,9 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def serving(corpus: Corpus, run: Path | None = None, port: int = 0) -> Iterator[str]:
+def serving(corpus: Corpus, run: str | Path | None = None, port: int = 0) -> Iterator[str]:
     """Serve the viewer while the block lasts, and yield its address. Port 0 is any free one."""
-    site = Site(corpus, run)
+    site = Site(corpus, Path(run) if run else None)
     try:
         server = _Server(site, port)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""What the server can be asked for: all of it by sample id, none by path."""
+"""What the viewer gives out, as a saved page or through its server: by sample id, never by path."""
 
 import math
 from collections.abc import Mapping
@@ -8,17 +8,30 @@ from urllib.parse import urlencode
 
 import pyarrow.compute as pc
 
+from signdata import atomic
+from signdata.display import page_path
+from signdata.display.page import sample_page
+from signdata.display.payload import corpus_heading, sample_payload
+from signdata.display.playback import encoded_once, original, span_in_original
 from signdata.errors import SigndataError, UsageError
 from signdata.schema import Clip, Extent
 from signdata.store import Corpus
 from signdata.viewer.catalogue import Catalogue, page_holding
-from signdata.viewer.payload import corpus_heading, sample_payload
-from signdata.viewer.playback import encoded_once, original, span_in_original
 from signdata.viewer.translations import read_translations
 
 
 class NotFoundError(SigndataError):
     pass
+
+
+def write_page(
+    corpus: Corpus, sample_id: str, out: str | Path, run: str | Path | None = None
+) -> None:
+    """Save the view of one sample, with its video inside."""
+    path = page_path(out)
+    translation = read_translations(Path(run), corpus).get(sample_id) if run else None
+    heading = corpus_heading(corpus.manifest.corpus)
+    atomic.write_text(path, sample_page(corpus[sample_id], heading, translation))
 
 
 class Site:

@@ -1,11 +1,13 @@
 """A sample as the page receives it."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from signdata.display.scenes import VideoSource, stage
 from signdata.schema import Annotation, Clip, CorpusInfo, Keypoints, Sample
-from signdata.store import StoredSample
-from signdata.viewer.scenes import VideoSource, stage
+
+if TYPE_CHECKING:
+    from signdata.store import StoredSample
 
 _UNITS = {"2d": "2D, in pixels", "3d": "3D, in millimetres", "3d_confidence": "3D, estimated"}
 _LONGEST_VALUE = 300
@@ -17,7 +19,9 @@ def corpus_heading(corpus: CorpusInfo) -> dict[str, Any]:
     return {"title": corpus.title or corpus.name, "facts": [corpus.licence] * bool(corpus.licence)}
 
 
-def sample_payload(sample: Sample, source: VideoSource, translation: str | None) -> dict[str, Any]:
+def sample_payload(
+    sample: "StoredSample", source: VideoSource, translation: str | None
+) -> dict[str, Any]:
     staged = stage(sample, source)
     signs = (annotation for tier in sample.tiers.values() for annotation in tier)
     productive = {sign.label: how for sign in signs if (how := _productive(sign))}
@@ -69,19 +73,18 @@ def _badges(sample: Sample) -> list[dict[str, Any]]:
     ]
 
 
-def _facts(sample: Sample, wild: int) -> list[Pair]:
-    stored = sample if isinstance(sample, StoredSample) else None
+def _facts(sample: "StoredSample", wild: int) -> list[Pair]:
     facts = [("Duration", "unknown" if sample.duration is None else f"{sample.duration:.2f} s")]
     if sample.glosses:
         facts.append(("Glosses", " ".join(sample.glosses)))
-    clips = stored.clips if stored else {}
+    clips = sample.clips
     facts += [(f"{view.capitalize()} video", _clip_fact(clip)) for view, clip in clips.items()]
     if not clips:
         facts.append(("Video", "none"))
     facts.append(("Keypoints", _keypoint_fact(sample.keypoints) if sample.keypoints else "none"))
     if wild:
         facts.append(("Not drawn", f"{wild:,} points that lie impossibly far from the body"))
-    for name, features in stored.features.items() if stored else ():
+    for name, features in sample.features.items():
         facts.append((name, f"{len(features):,} frames of {features.shape[1]:,} features"))
     return facts
 

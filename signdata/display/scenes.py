@@ -1,14 +1,16 @@
 """What may play together: a scene is one video, the keypoints that follow it, or both."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from signdata.display.poses import drawable, pose_payload
 from signdata.errors import SigndataError
 from signdata.pose import project
-from signdata.schema import FRONT_VIEW, Clip, Keypoints, Sample
-from signdata.store import StoredSample
+from signdata.schema import FRONT_VIEW, Clip, Keypoints
 from signdata.video.encoding import RATE_WHEN_UNKNOWN
-from signdata.viewer.poses import drawable, pose_payload
+
+if TYPE_CHECKING:
+    from signdata.store import StoredSample
 
 VideoSource = Callable[[str, Clip], dict[str, Any]]
 """Says where the page finds the video of a view: `url` or `data`, and the span's `start` there.
@@ -19,9 +21,9 @@ _SLACK_SHARE = 0.02
 _NO_RATE = f"The frame rate is unknown, so this plays at {RATE_WHEN_UNKNOWN:g} frames a second."
 
 
-def stage(sample: Sample, source: VideoSource) -> dict[str, Any]:
+def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
     """The scenes, the poses that they name, and how many wild points were left undrawn."""
-    clips = sample.clips if isinstance(sample, StoredSample) else {}
+    clips = sample.clips
     stored = sample.keypoints
     keypoints, wild = drawable(stored) if stored and stored.frames else (None, 0)
     poses: dict[str, dict[str, Any]] = {}
@@ -113,12 +115,12 @@ def _why_apart(keypoints: Keypoints, clip: Clip) -> str | None:
     return f"{lengths}, so each plays alone."
 
 
-def _in_pixels(sample: Sample, keypoints: Keypoints, view: str) -> Keypoints | None:
+def _in_pixels(sample: "StoredSample", keypoints: Keypoints, view: str) -> Keypoints | None:
     """The points as this view's camera saw them. Those stored in pixels are the front view's."""
     front = view == FRONT_VIEW
     if keypoints.kind != "3d":
         return keypoints if front else None
-    tracks = sample.tracks.values() if front and isinstance(sample, StoredSample) else ()
+    tracks = sample.tracks.values() if front else ()
     for track in tracks:
         if len(track) and track.shape[1:] == keypoints.values.shape[1:]:
             return drawable(keypoints.replace(values=track, kind="2d", camera=None))[0]

@@ -5,36 +5,38 @@ import hashlib
 import html
 import json
 import re
-from pathlib import Path
-from typing import Any
+from importlib.resources import files
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from signdata import atomic
-from signdata.errors import UsageError
-from signdata.schema import Clip, Sample
-from signdata.store import Corpus
-from signdata.viewer.assets import ASSETS, CONTENT_TYPES
-from signdata.viewer.payload import corpus_heading, sample_payload
-from signdata.viewer.playback import encoded
-from signdata.viewer.translations import read_translations
+from signdata.display.payload import sample_payload
+from signdata.display.playback import encoded
+from signdata.schema import Clip
+
+if TYPE_CHECKING:
+    from signdata.store import StoredSample
+
+CONTENT_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+ASSETS = {
+    file.name: file.read_text(encoding="utf-8")
+    for file in files("signdata.display").joinpath("static").iterdir()
+    if PurePath(file.name).suffix in CONTENT_TYPES
+}
 
 _PAGE_HEIGHT = 720
 _NOTEBOOK_HEIGHT = 360  # Pixels of video; notebooks keep every output in their file.
 
 
-def write_page(corpus: Corpus, sample_id: str, out: Path, run: Path | None = None) -> None:
-    """Save the view of one sample, with its video inside."""
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(f"The page is one HTML file: end {out} with .html.")
-    translation = read_translations(run, corpus).get(sample_id) if run else None
-    heading = corpus_heading(corpus.manifest.corpus)
-    atomic.write_text(out, _document(corpus[sample_id], heading, translation, _PAGE_HEIGHT))
-
-
-def notebook_html(sample: Sample) -> str:
-    """The same view in a frame that can reach neither the notebook nor the network."""
-    page = _document(sample, {"title": "", "facts": []}, None, _NOTEBOOK_HEIGHT)
+def notebook_html(sample: "StoredSample") -> str:
+    """The page in a frame that can reach neither the notebook nor the network."""
+    page = sample_page(sample, {"title": "", "facts": []}, None, _NOTEBOOK_HEIGHT)
     height = 620 + 28 * min(len(sample.tiers), 10)
     return (
         f'<iframe sandbox="allow-scripts" title="{html.escape(sample.id)}" '
@@ -42,7 +44,14 @@ def notebook_html(sample: Sample) -> str:
     )
 
 
-def _document(sample: Sample, heading: dict[str, Any], translation: str | None, height: int) -> str:
+def sample_page(
+    sample: "StoredSample",
+    heading: dict[str, Any],
+    translation: str | None,
+    height: int = _PAGE_HEIGHT,
+) -> str:
+    """The whole page, with its video inside at no more than `height` pixels."""
+
     def embed(view: str, clip: Clip) -> dict[str, Any]:
         return {"data": base64.b64encode(encoded(clip, height)).decode(), "start": 0}
 
