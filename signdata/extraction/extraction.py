@@ -1,11 +1,10 @@
 """Give the selected samples of a data set their features."""
 
-import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from signdata import atomic, progress
+from signdata import progress
 from signdata.errors import SigndataError, some_of
 from signdata.extraction.features import networks
 from signdata.extraction.features.backends import Runtime
@@ -14,7 +13,6 @@ from signdata.extraction.features.settings import FeatureSettings
 from signdata.extraction.planning import (
     Pass,
     Wanted,
-    fingerprint,
     frames_of,
     plan_passes,
     plan_tasks,
@@ -32,9 +30,8 @@ from signdata.extraction.storing import (
 from signdata.extraction.worker import Setup, extract_piece
 from signdata.jobs import Engine, Task, Workspace
 from signdata.selection import Selection
-from signdata.store import Corpus, layout, open_corpus
+from signdata.store import Corpus, open_corpus
 from signdata.store.files import digest_of
-from signdata.store.manifests import damaged
 from signdata.store.space import check_free_space
 from signdata.store.streams import Stream
 from signdata.video import VideoError, check_length, clips_in_view
@@ -75,13 +72,8 @@ def extract_features(
     with Workspace(folder, identity, update=True) as work:
         stored = stored_stream(corpus, name)
         refuse_mixing(corpus, stored, info)
-        made_from = _read_fingerprints(folder) if stored else {}
         present = {clip.id for clip in wanted if _has_rows(corpus, stored, clip)}
-        stale = {
-            clip.id
-            for clip in wanted
-            if clip.id in present and made_from.get(clip.id, clip.fingerprint) != clip.fingerprint
-        }
+        stale = {clip.id for clip in wanted if stored and stored.stale[corpus.rows[clip.position]]}
         if stale:
             logger.warning("The video of %s has changed; extracting again.", some_of(stale, 3))
         earlier = list(_earlier_pieces(work))
@@ -99,10 +91,8 @@ def extract_features(
                 f"None of the {len(corpus):,} selected samples has a readable video. "
                 f"{problems[-1].id}: {problems[-1].detail}"
             )
-        merge(corpus, work, stored.info if stored else info, stored, new, stale)
-        if new:
-            made_from |= _fingerprints(corpus, new, settings.view)
-            atomic.write_text(folder / layout.STREAM_CLIPS, json.dumps(made_from, sort_keys=True))
+        made_from = _fingerprints(corpus, new, settings.view)
+        merge(corpus, work, stored.info if stored else info, stored, new, stale, made_from)
         problems.sort()
         unsolved = _unsolved(folder, earlier, settled={*corpus.ids, *new})
         report = write_report(folder, sorted(problems + unsolved))
@@ -135,7 +125,7 @@ def _fingerprints(corpus: Corpus, samples: Iterable[str], view: str) -> dict[str
     video = corpus.folder.video
     assert video is not None
     return {
-        sample: fingerprint(clip)
+        sample: clip.fingerprint
         for sample in samples
         for clip in video[sample]
         if clip.recording.view == view
@@ -146,15 +136,6 @@ def _unsolved(folder: Path, earlier: Sequence[Piece], settled: set[str]) -> list
     """What earlier runs found, the latest for each sample that this run has not tried."""
     found = read_report(folder) + [problem for piece in earlier for problem in piece.problems]
     return list({problem.id: problem for problem in found if problem.id not in settled}.values())
-
-
-def _read_fingerprints(folder: Path) -> dict[str, str]:
-    try:
-        return dict(json.loads((folder / layout.STREAM_CLIPS).read_bytes()))
-    except FileNotFoundError:
-        return {}
-    except (ValueError, TypeError) as error:
-        raise damaged(folder / layout.STREAM_CLIPS, error) from None
 
 
 def _earlier_pieces(work: Workspace) -> Iterator[Piece]:

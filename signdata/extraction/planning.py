@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from xxhash import xxh3_64_hexdigest
-
 from signdata.schema import Clip
 from signdata.video import expected_frames
 
@@ -23,21 +21,13 @@ class Wanted(NamedTuple):
     start: float
     end: float
     frames: int
-    fingerprint: str
-    """Changes when the sample is given other video."""
 
     @classmethod
     def of(cls, sample: str, position: int, clip: Clip, fps: float | None) -> "Wanted":
         name = clip.recording.name
         end = math.inf if clip.end is None else clip.end
         frames = max(1, expected_frames(clip, fps))
-        return cls(sample, position, name, clip.start or 0.0, end, frames, fingerprint(clip))
-
-
-def fingerprint(clip: Clip) -> str:
-    name, info = clip.recording.name, clip.recording.info
-    identity = repr((name, clip.start, clip.end, info.frames, info.width, info.height))
-    return xxh3_64_hexdigest(identity.encode())
+        return cls(sample, position, name, clip.start or 0.0, end, frames)
 
 
 Pass = list[Wanted]

@@ -81,6 +81,7 @@ def merge(
     stored: Stream | None,
     new: Mapping[str, Spooled],
     dropped: Collection[str] = (),
+    made_from: Mapping[str, str] | None = None,
 ) -> None:
     """Rewritten shards get new names, so the stored features stay whole until the last step."""
     if not new and not dropped:
@@ -91,13 +92,15 @@ def merge(
     def array(row: int) -> Frames | None:
         if ids[row] in new:
             return new[ids[row]].read(work.spool).astype(info.dtype, copy=False)
-        return stored[row] if stored and ids[row] not in dropped else None
+        return stored.stored(row) if stored and ids[row] not in dropped else None
 
     def differs(row: int) -> bool:
         """A run that was killed at its very end has stored its arrays already."""
-        if stored is None or len(stored[row]) != counts[row]:
+        if stored is None or len(stored.stored(row)) != counts[row]:
             return True
-        return (values := array(row)) is not None and values.tobytes() != stored[row].tobytes()
+        return (values := array(row)) is not None and values.tobytes() != stored.stored(
+            row
+        ).tobytes()
 
     counts = stored.frame_counts.tolist() if stored else [0] * len(ids)
     changed = [False] * len(ids)
@@ -127,7 +130,10 @@ def merge(
         for first, written in zip(tasks, work.run(tasks.values()), strict=True):
             shards[first] = written
             advance(1)
-    finish_stream(corpus.path, "features", info, [shards[first] for first in sorted(shards)])
+    clips = dict(zip(ids, stored.made_from.to_pylist(), strict=True)) if stored else {}
+    clips |= dict.fromkeys(dropped) | dict(made_from or {})
+    ordered = [shards[first] for first in sorted(shards)]
+    finish_stream(corpus.path, "features", info, ordered, list(map(clips.get, ids)))
 
 
 def _stretches(

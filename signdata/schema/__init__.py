@@ -16,6 +16,7 @@ from signdata.schema.media import FRONT_VIEW, Clip, Extent, Recording, VideoInfo
 from signdata.schema.openpose import OPENPOSE_137
 from signdata.schema.sample import Annotation, Person, Repair, Sample
 from signdata.schema.skeleton import Part, Skeleton
+from signdata.schema.span import Span, Tiers
 from signdata.schema.splits import SPLITS, Split, only_split, split_named
 
 __all__ = [
@@ -41,10 +42,12 @@ __all__ = [
     "Sample",
     "Shard",
     "Skeleton",
+    "Span",
     "Split",
     "StreamInfo",
     "StreamKind",
     "StreamManifest",
+    "Tiers",
     "VideoInfo",
     "VideoManifest",
     "only_split",

@@ -9,7 +9,7 @@ from signdata.schema.record import Record
 from signdata.schema.skeleton import Skeleton
 from signdata.schema.splits import Split
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 STREAM_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 
@@ -45,6 +45,8 @@ class CorpusInfo(Record):
     """Samples in the full release, by split or under `total`."""
     source_pattern: str | None = None
     """Its group `source` finds, in an id, the longer video that the sample was cut from."""
+    translation_pattern: str | None = None
+    """Its group `number` finds, in an id, which of its text's translations the sample is."""
 
     @property
     def published_total(self) -> int:
@@ -67,6 +69,10 @@ class Manifest(Record):
     """The optional columns that the conversion found a value for."""
     shards: list[Shard]
     index: Shard
+    ledger: Shard | None = None
+    """What each source file gave, so that an update need not read it again."""
+    revision: int = 0
+    """How often the data set has been updated."""
 
     @property
     def partial(self) -> bool:
@@ -82,6 +88,15 @@ class StreamInfo(Record):
     fps: float | None = None
     """None if each sample keeps the rate of its source."""
     provenance: dict[str, Any] = Field(default_factory=dict)
+    view: str | None = None
+    """The camera whose clips it was made from, or several with commas between them."""
+    skeleton: Skeleton | None = None
+    """Of a track, where it is not the data set's own."""
+
+    @property
+    def views(self) -> list[str]:
+        view = self.view or self.provenance.get("view")  # Format 1 has it in the recipe.
+        return str(view).split(",") if view else []
 
 
 class StreamManifest(Record):

@@ -7,7 +7,6 @@ from signdata.store.finishing import finish_dataset, finish_video, write_dataset
 from signdata.store.hugging_face import as_dataset, load
 from signdata.store.id_files import write_ids, write_split_file
 from signdata.store.manifests import read_manifest, read_stream_manifest, read_video_manifest
-from signdata.store.recordings import VideoStream, write_video_shard
 from signdata.store.sample_rows import keep_rows, write_sample_shard
 from signdata.store.stored_sample import StoredSample
 from signdata.store.streams import (
@@ -16,6 +15,7 @@ from signdata.store.streams import (
     write_stream,
     write_stream_shard,
 )
+from signdata.store.video.stream import VideoStream, write_video_shard
 
 __all__ = [
     "Corpus",

@@ -141,7 +141,8 @@ class Corpus:
         return self.folder.clips(self.rows.item(position))
 
     def features(self, name: str) -> Features:
-        self.folder.stream("features", name)  # Fail here, not at the first batch.
+        # Fail here, not at the first batch.
+        self.folder.stream("features", name).require_fresh(self.rows)
         return Features(self, name)
 
     def position(self, sample_id: str) -> int:

@@ -1,6 +1,6 @@
 """Writing Arrow and Parquet files atomically, with their checksums."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from io import RawIOBase
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -118,9 +118,14 @@ def write_row_groups(
 
 
 class ParquetColumns:
-    """A Parquet file whose columns are each read on first use."""
+    """A Parquet file whose columns are each read on first use.
 
-    def __init__(self, path: Path) -> None:
+    `added` makes the columns that an earlier format did not store, where the file lacks them.
+    """
+
+    def __init__(
+        self, path: Path, added: Mapping[str, Callable[[], pa.Array]] | None = None
+    ) -> None:
         self.path = path
         self._read: dict[str, pa.Array] = {}
         try:
@@ -132,6 +137,8 @@ class ParquetColumns:
             self.names: list[str] = file.schema_arrow.names
         except (pa.ArrowException, OSError, ValueError) as error:
             raise damaged(path, error) from None
+        self._added = {name: make for name, make in (added or {}).items() if name not in self.names}
+        self.names += self._added
 
     def __len__(self) -> int:
         return int(self._metadata.num_rows)
@@ -143,6 +150,8 @@ class ParquetColumns:
 
     def read(self, names: Sequence[str]) -> None:
         """Several columns are decoded side by side."""
+        for name in (self._added.keys() & names) - self._read.keys():
+            self._read[name] = self._added[name]()
         if wanted := [name for name in names if name not in self._read]:
             try:
                 # A reader for each call: one that two threads share corrupts memory.

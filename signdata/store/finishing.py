@@ -22,9 +22,9 @@ from signdata.store import layout
 from signdata.store.card import write_card, write_disk_state
 from signdata.store.files import ParquetColumns, remove_unlisted, write_parquet
 from signdata.store.index import OPTIONAL_COLUMNS, build_index
-from signdata.store.manifests import read_manifest, read_video_manifest, write_manifest
-from signdata.store.recordings import write_video_stream
+from signdata.store.manifests import read_manifest, write_manifest
 from signdata.store.sample_rows import write_sample_shard
+from signdata.store.video.stream import VideoStream, write_video_stream
 
 
 def in_split_order(shards: Iterable[Shard]) -> list[Shard]:
@@ -36,8 +36,8 @@ def in_split_order(shards: Iterable[Shard]) -> list[Shard]:
 def write_index(
     root: Path, shards: Sequence[Shard], inherited: pa.Table | None = None
 ) -> tuple[pa.Table, Shard]:
-    video = read_video_manifest(root)
-    clips = ParquetColumns(root / video.clips.path).table() if video else None
+    video = VideoStream.at(root)
+    clips = video.clips.table() if video else None
     index = build_index(root, shards, clips, inherited)
     return index, write_parquet(root, layout.INDEX, index)
 

@@ -4,22 +4,27 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import pyarrow as pa
+
 from signdata.errors import SigndataError
 from signdata.schema import Clip, StreamKind
 from signdata.store import layout
 from signdata.store.card import content_digest
 from signdata.store.files import ParquetColumns
-from signdata.store.manifests import damaged, read_manifest, read_video_manifest
-from signdata.store.recordings import VideoStream
+from signdata.store.index import aligned
+from signdata.store.manifests import damaged, read_manifest
 from signdata.store.shard_set import ShardSet
 from signdata.store.streams import Stream
+from signdata.store.video.stream import VideoStream
 
 
 class Folder:
     def __init__(self, path: str | Path) -> None:
         self.manifest = read_manifest(Path(path).expanduser())
         self.root = Path(path).expanduser().resolve()
-        self.index = ParquetColumns(self.root / self.manifest.index.path)
+        self.index: ParquetColumns = ParquetColumns(
+            self.root / self.manifest.index.path, {"aligned": self._format_1_aligned}
+        )
         self.samples = ShardSet(
             self.root,
             self.manifest.shards,
@@ -30,14 +35,17 @@ class Folder:
             raise damaged(self.index.path, finding)
         self._streams: dict[tuple[StreamKind, str], Stream] = {}
 
+    def _format_1_aligned(self) -> pa.Array:
+        own = pa.concat_arrays(self.samples.chunks("duration"))
+        return aligned(own, self.index["video_duration"], self.index["video_timing"])
+
     @cached_property
     def digest(self) -> str:
         return content_digest(self.manifest.shards)
 
     @cached_property
     def video(self) -> VideoStream | None:
-        manifest = read_video_manifest(self.root)
-        return VideoStream(self.root, manifest) if manifest else None
+        return VideoStream.at(self.root)
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -60,12 +68,12 @@ class Folder:
         return {clip.recording.view: clip for clip in clips}
 
     @classmethod
-    def _reopen(cls, root: Path, digest: str) -> Self:
+    def _reopen(cls, root: Path, digest: str, revision: int) -> Self:
         folder = cls(root)
-        if folder.digest != digest:
+        if (folder.digest, folder.manifest.revision) != (digest, revision):
             raise SigndataError(f"{root} has been replaced since it was opened. Open it again.")
         return folder
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process maps the same files, and is sent none of their content.
-        return self._reopen, (self.root, self.digest)
+        return self._reopen, (self.root, self.digest, self.manifest.revision)

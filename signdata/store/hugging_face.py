@@ -1,5 +1,6 @@
 """A selection as a `datasets.Dataset` over the shards themselves."""
 
+import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -14,9 +15,12 @@ from signdata.store import layout
 from signdata.store.corpus import Corpus, open_corpus
 from signdata.store.manifests import damaged
 from signdata.store.shard_set import existing
+from signdata.store.streams import StaleError
 
 if TYPE_CHECKING:
     import datasets
+
+logger = logging.getLogger(__name__)
 
 # The index knows these better than the shards: a split file or later video may have changed them.
 _FROM_INDEX = ("split", "duration")
@@ -52,7 +56,15 @@ def as_dataset(corpus: Corpus, streams: Collection[str] | None = None) -> "datas
     folder, about = corpus.folder, corpus.manifest.corpus
     kinds = {name: kind for kind in layout.STREAM_KINDS for name in folder.stream_names(kind)}
     names = kinds if streams is None else [streams] if isinstance(streams, str) else streams
-    joined = [folder.stream(kinds.get(name, "features"), name).manifest for name in names]
+    joined = []
+    for stream in (folder.stream(kinds.get(name, "features"), name) for name in names):
+        try:
+            stream.require_fresh(corpus.rows)
+            joined.append(stream.manifest)
+        except StaleError as error:
+            if streams is not None:
+                raise
+            logger.warning("Left out the column %s. %s", stream.info.name, error)
 
     # Streams are cut at the splits too, so whole splits can stay unopened.
     every = folder.manifest.shards

@@ -16,6 +16,7 @@ from signdata.text import canonical
 
 OPTIONAL_COLUMNS = ("text", "signer", "synthetic", "category", "studio", "complete_dates")
 TWIN_COLUMNS = ("text_group", "translations")
+MISALIGNED_SECONDS = 1.0
 
 _COPIED = (*PLAIN_COLUMNS, "keypoint_kind", "keypoint_fps", "keypoint_timing")
 _VIDEO_COLUMNS = {
@@ -64,6 +65,12 @@ def _video_columns(ids: pa.ChunkedArray, clips: pa.Table | None) -> dict[str, pa
     return {name: main[name.removeprefix("video_")] for name in _VIDEO_COLUMNS}
 
 
+def aligned(own: pa.Array, video: pa.Array, timing: pa.Array) -> pa.Array:
+    """Whether the video is as long as the sample's span, in a corpus that has several timings."""
+    close = pc.less_equal(pc.abs(pc.subtract(own, video)), MISALIGNED_SECONDS)
+    return pc.if_else(timing.is_valid(), close, None)
+
+
 def build_index(
     root: Path, shards: Sequence[Shard], clips: pa.Table | None, inherited: pa.Table | None = None
 ) -> pa.Table:
@@ -85,4 +92,5 @@ def build_index(
     # Where a corpus has several timings, the sample's own span may not be that of its video.
     timed = pc.if_else(video["video_timing"].is_valid(), video["video_duration"], None)
     columns["duration"] = pc.coalesce(timed, table["duration"], video["video_duration"], tracked)
+    columns["aligned"] = aligned(table["duration"], video["video_duration"], video["video_timing"])
     return pa.table(columns)

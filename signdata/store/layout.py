@@ -10,8 +10,9 @@ CARD = "README.md"
 REPORT = "report.jsonl"
 VIDEO = "video"
 STREAM_MANIFEST = "stream.json"
-STREAM_CLIPS = "clips.json"
-"""By sample id, a digest of the clip that its features were extracted from."""
+LEDGER = "ledger.arrow"
+STAGED = ".update"
+"""The files of an update that is complete but for moving them into place."""
 STREAM_KINDS: tuple[StreamKind, ...] = ("features", "tracks")
 SHARD_PATTERN = "data-*.arrow"
 

@@ -6,10 +6,12 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from signdata.errors import SigndataError, UsageError
-from signdata.schema import SPLITS, Shard, Split, StreamInfo, StreamKind, StreamManifest
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.schema import FRONT_VIEW, SPLITS, Shard, Split, StreamInfo, StreamKind, StreamManifest
 from signdata.store import layout
 from signdata.store.card import write_card, write_disk_state
 from signdata.store.files import ParquetColumns, capped, remove_unlisted, write_parquet, write_shard
@@ -18,11 +20,20 @@ from signdata.store.frame_column import Frames, frame_field, pack_frames
 from signdata.store.manifests import damaged, read_manifest, read_stream_manifest, write_manifest
 from signdata.store.sample_rows import LIGHT_COLUMNS
 from signdata.store.shard_set import Rows, ShardSet
+from signdata.store.video.stream import VideoStream
 
 StreamRow = tuple[str, Frames | None]
 
 # A stream's name is also a column of `signdata.load` and a config of `load_dataset`.
 _RESERVED_NAMES = {*LIGHT_COLUMNS, "keypoints", "split", "default", layout.VIDEO}
+_FORMAT_1_CLIPS = "clips.json"
+
+EMPTIED = "stale"
+"""In `made_from`, of a row whose video has changed and whose frames were taken out."""
+
+
+class StaleError(SigndataError):
+    """Rows of a stream were made from other video than their samples have now."""
 
 
 def check_stream_name(root: Path, kind: StreamKind, name: str) -> None:
@@ -71,11 +82,20 @@ def _stream_index(root: Path, name: str, shard: Shard) -> pa.Table:
 
 
 def finish_stream(
-    root: Path, kind: StreamKind, info: StreamInfo, shards: Iterable[Shard]
+    root: Path,
+    kind: StreamKind,
+    info: StreamInfo,
+    shards: Iterable[Shard],
+    made_from: Sequence[str | None] | pa.Array | None = None,
 ) -> StreamManifest:
-    """Make the shards, which cover every sample in order, the whole of this stream."""
+    """Make the shards, which cover every sample in order, the whole of this stream.
+
+    `made_from` has, for each row that was made from video, the fingerprint of that clip.
+    """
     ordered, folder = in_split_order(shards), f"{kind}/{info.name}"
     index = pa.concat_tables(_stream_index(root, info.name, shard) for shard in ordered)
+    made_from = pa.nulls(len(index)) if made_from is None else made_from
+    index = index.append_column("made_from", pa.array(made_from).cast(pa.string()))
     manifest = read_manifest(root) if (root / layout.MANIFEST).exists() else None
     if manifest and index["id"].combine_chunks() != ParquetColumns(root / layout.INDEX)["id"]:
         raise SigndataError(f"The rows of {root / folder} do not follow the samples' order.")
@@ -85,6 +105,7 @@ def finish_stream(
     write_manifest(root / folder / layout.STREAM_MANIFEST, stream)
     if manifest:
         write_card(root, manifest)
+    (root / folder / _FORMAT_1_CLIPS).unlink(missing_ok=True)
     remove_unlisted((root / folder / split for split in SPLITS), root, ordered)
     return stream
 
@@ -104,19 +125,63 @@ def write_stream(
 
 
 class Stream:
-    """A stored stream, by row of the whole data set."""
+    """A stored stream, by row of the whole data set. It never serves a stale row."""
 
     def __init__(self, root: Path, kind: StreamKind, name: str, ids: pa.Array) -> None:
         self.manifest = read_stream_manifest(root, kind, name)
         self.info = self.manifest.info
-        self._index = ParquetColumns(root / self.manifest.index.path)
-        if self._index["id"] != ids:
+        self._root, self._kind, self._ids = root, kind, ids
+        self.index = ParquetColumns(
+            root / self.manifest.index.path, {"made_from": self._format_1_made_from}
+        )
+        if self.index["id"] != ids:
             raise damaged(root / kind / name, "its ids are not this data set's")
         self.shards = ShardSet(root, self.manifest.shards, ids.slice)
 
     @cached_property
     def frame_counts(self) -> Rows:
-        return np.from_dlpack(self._index["frames"]).astype(np.int64)
+        return np.from_dlpack(self.index["frames"]).astype(np.int64)
+
+    @property
+    def made_from(self) -> pa.Array:
+        """The fingerprint of each row's clip; null for a row that was not made from one."""
+        return self.index["made_from"]
+
+    def _format_1_made_from(self) -> pa.Array:
+        path = self._root / self._kind / self.info.name / _FORMAT_1_CLIPS
+        try:
+            clips = dict(orjson.loads(path.read_bytes())) if path.is_file() else {}
+            return pa.array(map(clips.get, self._ids.to_pylist()), pa.string())
+        except (ValueError, TypeError) as error:
+            raise damaged(path, error) from None
+
+    @cached_property
+    def stale(self) -> NDArray[np.bool_]:
+        """For each row, whether it was made from another clip than its sample has now."""
+        if self.made_from.null_count == len(self._ids):
+            return np.zeros(len(self._ids), np.bool_)
+        import pyarrow.compute as pc
+
+        stale = self.made_from.is_valid()
+        if video := VideoStream.at(self._root):
+            now = video.fingerprints(self._ids, self.info.views or [FRONT_VIEW])
+            stale = pc.and_(stale, pc.not_equal(self.made_from, now).fill_null(True))
+        return np.from_dlpack(stale.cast(pa.uint8())).view(np.bool_)
+
+    def require_fresh(self, rows: Rows) -> None:
+        if len(stale := rows[self.stale[rows]]):
+            command = "features" if self._kind == "features" else "keypoints"
+            raise StaleError(
+                f"{self._kind}/{self.info.name} in {self._root} is stale for "
+                f"{some_of(self._ids.take(stale).to_pylist(), 3)}: the video has changed since. "
+                f"Repeat the `signdata {command}` command that made it, which does only those."
+            )
+
+    def stored(self, row: int) -> Frames:
+        """Stale or not, for whatever rewrites the stream."""
+        return self.shards.frames(row, self.info.name, self.info.width)
 
     def __getitem__(self, row: int) -> Frames:
-        return self.shards.frames(row, self.info.name, self.info.width)
+        if self.stale[row]:
+            self.require_fresh(np.array([row]))
+        return self.stored(row)

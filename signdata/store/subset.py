@@ -8,24 +8,24 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from signdata.atomic import replacing, write_text
+from signdata.atomic import replacing
 from signdata.errors import SigndataError
 from signdata.jobs import Engine, Task, Workspace
 from signdata.progress import track
-from signdata.schema import Manifest, Shard, Split, StreamKind
+from signdata.schema import FORMAT_VERSION, Manifest, Shard, Split, StreamKind
 from signdata.store import layout
 from signdata.store.corpus import Corpus
 from signdata.store.files import cut, digest_of, write_shard
 from signdata.store.finishing import publish, write_index
 from signdata.store.folder import Folder
 from signdata.store.index import TWIN_COLUMNS
-from signdata.store.manifests import damaged, read_manifest
+from signdata.store.manifests import read_manifest
 from signdata.store.sample_rows import sample_schema
 from signdata.store.shard_set import Rows, ShardSet
 from signdata.store.space import check_free_space
 from signdata.store.streams import finish_stream, stream_schema
-from signdata.store.subset_video import SubsetVideo
 from signdata.store.verifying import require_intact
+from signdata.store.video.subset import SubsetVideo
 
 _BYTES_BESIDE_ARRAYS = 4096
 
@@ -110,24 +110,13 @@ def _copy(
             advance(task.size or 0)
     for (kind, name), shards in written.items():
         if kind:
-            finish_stream(work.folder, kind, folder.stream(kind, name).info, shards)
-            _copy_clip_digests(corpus, f"{kind}/{name}/{layout.STREAM_CLIPS}", work.folder)
+            stream = folder.stream(kind, name)
+            made_from = stream.made_from.take(np.concatenate(list(splits.values())))
+            finish_stream(work.folder, kind, stream.info, shards, made_from)
     if video:
         video.write(work, engine)
     _copy_report(corpus, video.names if video else set(), work.folder)
     return written[_Table()]
-
-
-def _copy_clip_digests(corpus: Corpus, path: str, out: Path) -> None:
-    """Without them, features would pass for those of any video that is added later."""
-    if not (source := corpus.path / path).is_file():
-        return
-    try:
-        digests = dict(orjson.loads(source.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise damaged(source, error) from None
-    own = {name: digests[name] for name in corpus.ids if name in digests}
-    write_text(out / path, orjson.dumps(own).decode())
 
 
 def _copy_report(corpus: Corpus, recordings: set[str], out: Path) -> None:
@@ -178,6 +167,8 @@ def write_subset(corpus: Corpus, out: str | Path, engine: Engine | None = None) 
                 "index": write_index(root, shards, twins)[1],
                 "selections": [*corpus.manifest.selections, corpus.selection.describe()],
                 "origin": origin,
+                "format_version": FORMAT_VERSION,
+                "ledger": None,
             }
             publish(root, corpus.manifest.model_copy(update=changes))
         work.finish()

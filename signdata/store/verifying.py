@@ -19,8 +19,8 @@ from signdata.store.manifests import (
     read_stream_manifest,
     read_video_manifest,
 )
-from signdata.store.relinking import linked_files
 from signdata.store.shard_set import size_fault
+from signdata.store.video.relinking import linked_files
 
 
 @dataclass

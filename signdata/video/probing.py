@@ -1,5 +1,6 @@
 """The size, rate and length of a video, from its table of frames and its first picture."""
 
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path, PurePath
 
@@ -9,6 +10,7 @@ from signdata.schema import FRONT_VIEW, Extent, Recording, VideoInfo
 from signdata.video.errors import VideoError
 from signdata.video.extents import describe, open_range
 from signdata.video.files import VideoFile, open_file
+from signdata.video.fingerprints import fingerprint_of
 from signdata.video.images import decode_image, list_frames, read_image
 from signdata.video.pictures import Orientation
 from signdata.video.truncation import broken_at, is_mp4
@@ -61,13 +63,14 @@ def recording_at(
     path = Path(path).absolute()
     extent = Extent(path=path)
     if not path.is_dir():
-        info = probe(extent)
-        return Recording(
-            name=name or path.stem, view=view, kind="file", extents=(extent,), info=info
-        )
+        return _known(Recording(name or path.stem, view, "file", (extent,), probe(extent)))
     images = list_frames(path)
     info = _frames_info(read_image(images[0], describe(images[0])), len(images), fps)
-    return Recording(name=name or path.name, view=view, kind="frames", extents=(extent,), info=info)
+    return _known(Recording(name or path.name, view, "frames", (extent,), info))
+
+
+def _known(recording: Recording) -> Recording:
+    return replace(recording, fingerprint=fingerprint_of(recording))
 
 
 def _file_info(first: av.VideoFrame, frames: int, duration: Fraction) -> VideoInfo:

@@ -21,11 +21,11 @@ from signdata.store import (
     files,
     finish_stream,
     finish_video,
-    recordings,
     write_stream,
     write_stream_shard,
     write_video_shard,
 )
+from signdata.store.video import stream as recordings
 from tests.factories import make_dataset, make_keypoints, make_sample
 
 details = st.dictionaries(st.text(max_size=4), st.none() | st.integers() | st.text(max_size=4))
@@ -134,7 +134,7 @@ def test_repeated_ids_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2.*Upgrade"),
+        ({"format_version": 99}, "format version 99.*Upgrade"),
         ({"index": {"path": "../x", "rows": 1, "size": 1, "checksum": ""}}, "inside the data set"),
         ({"shards": []}, "10 rows for 0 samples"),
     ],

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import numpy as np
@@ -121,10 +120,3 @@ def test_a_subsets_report_is_of_its_own_samples(tmp_path):
     write_subset(signdata.open(tmp_path / "whole", split_file=path, ids=["b"]), tmp_path / "part")
     lines = report(tmp_path / "part", kind="sample")
     assert [(line["id"], line["split"]) for line in lines] == [("b", "test")]
-
-
-def test_a_subset_remembers_which_clips_its_features_came_from(dataset, tmp_path):
-    path = f"features/toy/{layout.STREAM_CLIPS}"
-    (dataset / path).write_text(json.dumps({"s000": "a", "s001": "b"}))
-    write_subset(signdata.open(dataset, signer="signer1"), tmp_path / "part")
-    assert json.loads((tmp_path / "part" / path).read_bytes()) == {"s001": "b"}

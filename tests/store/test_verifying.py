@@ -5,9 +5,9 @@ import pytest
 import signdata
 from signdata import SigndataError
 from signdata.schema import Clip, Extent, Recording, VideoInfo
-from signdata.store.relinking import relink
 from signdata.store.subset import write_subset
 from signdata.store.verifying import verify
+from signdata.store.video.relinking import relink
 from tests.factories import make_dataset
 
 

@@ -72,6 +72,6 @@ def relink(
     folder: Annotated[Path, typer.Argument(help="Where the folder with the video now is.")],
 ) -> None:
     """Point a data set again to linked video that has moved."""
-    from signdata.store.relinking import relink
+    from signdata.store.video.relinking import relink
 
     say(f"Linked {relink(dataset, folder):,} videos to {folder}")

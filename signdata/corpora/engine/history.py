@@ -14,7 +14,7 @@ from signdata.corpora.report import STORED, Record, read_report
 from signdata.errors import SigndataError, some_of
 from signdata.sources import Source
 from signdata.store import layout, open_corpus
-from signdata.store.relinking import linked_files
+from signdata.store.video.relinking import linked_files
 
 Provenance = dict[str, Any]
 

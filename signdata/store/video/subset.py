@@ -14,7 +14,7 @@ from signdata.store import layout
 from signdata.store.corpus import Corpus
 from signdata.store.files import cut
 from signdata.store.manifests import damaged
-from signdata.store.recordings import (
+from signdata.store.video.stream import (
     File,
     VideoStream,
     complete_video,

@@ -21,7 +21,7 @@ from signdata.errors import SigndataError
 from signdata.jobs import Workspace
 from signdata.store.folder import Folder
 from signdata.store.manifests import write_video_manifest
-from signdata.store.recordings import with_extents, write_recordings
+from signdata.store.video.stream import with_extents, write_recordings
 
 log = logging.getLogger(__name__)
 

@@ -1,11 +1,10 @@
 """The video stream: a table of recordings, and a table of the clips that samples take from them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,7 @@ from signdata.store.files import (
     write_row_groups,
     write_shard,
 )
-from signdata.store.manifests import damaged, write_video_manifest
+from signdata.store.manifests import damaged, read_video_manifest, write_video_manifest
 
 _INFO = {
     "width": pa.int32(),
@@ -38,11 +37,14 @@ _RECORDINGS = pa.schema(
         "paths": pa.list_(pa.string()),
         "offsets": pa.list_(pa.int64()),
         "sizes": pa.list_(pa.int64()),
+        "fingerprint": pa.string(),
+        "modified": pa.int64(),
     }
 )
 _CLIPS = pa.schema(
     dict.fromkeys(("id", "view", "recording", "timing"), pa.string())
     | dict.fromkeys(("start", "end", "duration"), pa.float64())
+    | {"crop": pa.list_(pa.int32()), "fingerprint": pa.string()}
 )
 _FILES = pa.schema({"name": pa.string(), "bytes": pa.large_binary()})
 _IPC_ALIGNMENT = 8
@@ -81,8 +83,9 @@ def write_video_shard(
 
 def _recording_row(recording: Recording, copied: Mapping[Path, str]) -> dict[str, Any]:
     paths, offsets, sizes = zip(*recording.extents, strict=True)
-    row = {"name": recording.name, "view": recording.view, "kind": recording.kind}
-    row |= asdict(recording.info)
+    row: dict[str, Any] = {"name": recording.name, "view": recording.view, "kind": recording.kind}
+    row |= {name: getattr(recording.info, name) for name in _INFO}
+    row |= {"fingerprint": recording.fingerprint, "modified": recording.modified}
     if paths[0] in copied:
         stored = [copied[path] for path in paths]
         return row | {"linked": False, "paths": stored, "offsets": offsets, "sizes": sizes}
@@ -113,7 +116,14 @@ def write_video_stream(
         for sample_id in clips:
             for clip in sorted(clips[sample_id], key=lambda c: c.recording.view != FRONT_VIEW):
                 recording = clip.recording
-                span = (clip.timing, clip.start, clip.end, clip.duration)
+                span = (
+                    clip.timing,
+                    clip.start,
+                    clip.end,
+                    clip.duration,
+                    clip.crop,
+                    clip.fingerprint,
+                )
                 clip_rows.append((sample_id, recording.view, recording.name, *span))
                 key, place = (recording.name, recording.view), hash(recording.extents[0])
                 if key not in seen:
@@ -169,9 +179,46 @@ class VideoStream(Mapping[str, list[Clip]]):
 
     def __init__(self, root: Path, manifest: VideoManifest) -> None:
         self.root, self.manifest = root, manifest
-        self.recordings = ParquetColumns(root / manifest.recordings.path)
-        self.clips = ParquetColumns(root / manifest.clips.path)
+        self.recordings: ParquetColumns = ParquetColumns(
+            root / manifest.recordings.path,
+            {
+                "fingerprint": lambda: pa.nulls(len(self.recordings), pa.string()),
+                "modified": lambda: pa.nulls(len(self.recordings), pa.int64()),
+            },
+        )
+        self.clips: ParquetColumns = ParquetColumns(
+            root / manifest.clips.path,
+            {
+                "crop": lambda: pa.nulls(len(self.clips), _CLIPS.field("crop").type),
+                "fingerprint": self._format_1_fingerprints,
+            },
+        )
         self._shards = {shard.path: root / shard.path for shard in manifest.shards}
+
+    @classmethod
+    def at(cls, root: Path) -> Self | None:
+        manifest = read_video_manifest(root)
+        return cls(root, manifest) if manifest else None
+
+    def _format_1_fingerprints(self) -> pa.Array:
+        infos = list(map(VideoInfo, *(self.recordings[name].to_pylist() for name in _INFO)))
+        columns = (self.clips[name].to_pylist() for name in ("recording", "view", "start", "end"))
+        clips = (
+            Clip(Recording(name, view, "file", (), infos[self._recording_rows[name, view]]), *span)
+            for name, view, *span in zip(*columns, strict=True)
+        )
+        return pa.array([clip.fingerprint for clip in clips], pa.string())
+
+    def fingerprints(self, ids: pa.Array, views: Sequence[str]) -> pa.Array:
+        """Of each sample's clips in these views, with `+` between; null where it lacks one."""
+        import pyarrow.compute as pc
+
+        def of(view: str) -> pa.Array:
+            shown = pc.equal(self.clips["view"], view)
+            rows = pc.index_in(ids, value_set=self.clips["id"].filter(shown))
+            return self.clips["fingerprint"].filter(shown).take(rows)
+
+        return pc.binary_join_element_wise(*map(of, views), "+")
 
     @cached_property
     def _clip_rows(self) -> dict[str, range]:
@@ -201,14 +248,18 @@ class VideoStream(Mapping[str, list[Clip]]):
             raise damaged(self.recordings.path, f"{missing} is not listed") from None
         info = VideoInfo(*(row[key] for key in _INFO))
         linked_sizes = tuple(row["sizes"]) if row["linked"] else ()
-        return Recording(name, view, row["kind"], extents, info, linked_sizes)
+        identity = (linked_sizes, row["fingerprint"], row["modified"])
+        return Recording(name, view, row["kind"], extents, info, *identity)
 
     def __getitem__(self, sample_id: str) -> list[Clip]:
-        fields = ("recording", "view", "start", "end", "timing")
+        fields = ("recording", "view", "start", "end", "timing", "crop")
         rows = (
             [self.clips[name][at].as_py() for name in fields] for at in self._clip_rows[sample_id]
         )
-        return [Clip(self._recording(name, view), *span) for name, view, *span in rows]
+        return [
+            Clip(self._recording(name, view), start, end, timing, crop and tuple(crop))
+            for name, view, start, end, timing, crop in rows
+        ]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._clip_rows)

@@ -1,0 +1,124 @@
+"""A sample's clock: the one place that cuts tiers and keypoints to a span and shifts them to 0."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from signdata.errors import SigndataError
+from signdata.schema.keypoints import Keypoints
+from signdata.schema.sample import Annotation
+
+Tiers = dict[str, list[Annotation]]
+
+CLIPPED = "clipped"
+"""In the `details` of an annotation that crosses an edge: its whole start and end."""
+
+_NOISE = 2e-6  # Seconds, as in reading video.
+_DIGITS = 9
+# Decoders and pose estimators differ by a frame or two on where a video ends.
+_SLACK_FRAMES = 2.5
+
+
+class Span(NamedTuple):
+    """The seconds from `start` (included) to `end` (excluded) of a recording.
+
+    >>> Span(4, 6).cut_tiers({"gloss": [Annotation(start=4.5, end=5)]})["gloss"][0].start
+    0.5
+    """
+
+    start: float = 0.0
+    end: float = math.inf
+
+    @classmethod
+    def of(cls, start: float | None, end: float | None) -> "Span":
+        """None stands for the recording's own start or end."""
+        return cls(start or 0.0, math.inf if end is None else end)
+
+    @property
+    def whole(self) -> bool:
+        return self == Span()
+
+    @property
+    def length(self) -> float:
+        return round(self.end - self.start, _DIGITS)
+
+    def shifted(self, seconds: float) -> "Span":
+        return Span(round(self.start + seconds, _DIGITS), round(self.end + seconds, _DIGITS))
+
+    def touches(self, start: float, end: float) -> bool:
+        """Whether some of that stretch, or that instant, lies inside."""
+        inside = end > self.start + _NOISE or start >= self.start - _NOISE
+        return inside and start < self.end - _NOISE
+
+    def cut(self, annotation: Annotation) -> Annotation:
+        """On this span's clock. What crosses an edge is clipped there, and marked."""
+        start = round(annotation.start - self.start, _DIGITS)
+        end = round(annotation.end - self.start, _DIGITS)
+        changes: dict[str, object] = {"start": max(start, 0.0), "end": min(end, self.length)}
+        if start < -_NOISE or end > self.length + _NOISE:
+            changes["details"] = {CLIPPED: [start, end]} | annotation.details
+        return annotation.model_copy(update=changes)
+
+    def cut_tiers(self, tiers: Mapping[str, Iterable[Annotation]]) -> Tiers:
+        return {
+            name: [self.cut(each) for each in annotations if self.touches(each.start, each.end)]
+            for name, annotations in tiers.items()
+        }
+
+    def frames(self, fps: float, count: int) -> range:
+        """Those of `count` evenly timed frames that start inside, as in reading video."""
+        first, last = (math.ceil(min(max((edge - _NOISE) * fps, 0), count)) for edge in self)
+        return range(first, last)
+
+    def keypoint_frames(
+        self, count: int, fps: float | None, recording: float | None, name: str
+    ) -> range:
+        """The frames that this span takes of the keypoint file `name`.
+
+        The file may cover the whole `recording`, of that many seconds if known, or be cut to the
+        span already. Its length tells which, and where it cannot, this fails and says so.
+        """
+        if self.whole:
+            return range(count)
+        if not fps:
+            raise SigndataError(f"{name} states no frame rate, so it cannot be cut to a span.")
+        seconds, slack = count / fps, _SLACK_FRAMES / fps
+        length = min(self.end, recording or math.inf) - self.start
+        if recording is not None and abs(seconds - recording) <= slack:
+            # Only a span that leaves out next to nothing can fit both readings.
+            if abs(seconds - length) < abs(seconds - recording):
+                return range(count)
+            return self.frames(fps, count)
+        if abs(seconds - length) <= slack:
+            return range(count)
+        if recording is None and seconds + slack >= self.end:
+            return self.frames(fps, count)
+        if recording is None and self.end == math.inf:
+            raise SigndataError(
+                f"{name} may start at {self.start:g} s or at 0, and with no video and no end "
+                "that cannot be told. Give the row an end."
+            )
+        whole = f"has {recording:.2f} s" if recording else f"reaches {self.end:g} s at least"
+        raise SigndataError(
+            f"{name} has {seconds:.2f} s at its {fps:g} fps, which fits neither the span "
+            f"({length:.2f} s) nor the recording, which {whole}. Check the file and its rate."
+        )
+
+    def cut_keypoints(self, keypoints: Keypoints, recording: float | None, name: str) -> Keypoints:
+        frames = self.keypoint_frames(keypoints.frames, keypoints.fps, recording, name)
+        return keypoints.replace(values=keypoints.values[frames.start : frames.stop])
+
+
+def signing_order(tiers: Iterable[Sequence[Annotation]]) -> list[str]:
+    """The labels of gloss tiers by time. A sign that two tiers show at once counts once."""
+    signs = [(each, hand) for hand, tier in enumerate(tiers) for each in tier if each.label.strip()]
+    labels: list[str] = []
+    latest: dict[str, tuple[float, set[int]]] = {}
+    for sign, hand in sorted(signs, key=lambda pair: (pair[0].start, pair[1])):
+        end, hands = latest.get(label := sign.label.strip(), (-math.inf, set()))
+        if sign.start < end and hand not in hands:
+            hands.add(hand)
+        else:
+            labels.append(label)
+            latest[label] = sign.end, {hand}
+    return labels
