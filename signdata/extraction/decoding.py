@@ -4,22 +4,17 @@ A CPU worker has one decoder, on a thread. A GPU needs every core, more than thr
 the interpreter's lock, so there each thread relays a process of its own.
 """
 
-import contextvars
 import os
-import pickle
-import queue
 import sys
-import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from signdata.errors import SigndataError
 from signdata.jobs import FatalFileError, working_on
-from signdata.jobs.child import THREAD_SETTINGS, Child, widen
+from signdata.jobs.child import THREAD_SETTINGS, Child, ChildEndedError, widen
+from signdata.prefetch import interleave
 from signdata.schema import Clip
 from signdata.video import Pixels, Shown, scan_clips
 
@@ -78,7 +73,7 @@ def decode_here(group: Group, framing: Framing) -> Iterator[Event]:
 
 
 class DecoderProcess:
-    """`decode` in a child process, which ends when its pipes close. A crash costs one video."""
+    """`decode` in a child process. A crash costs one video."""
 
     def __init__(self) -> None:
         self._start()
@@ -86,44 +81,27 @@ class DecoderProcess:
     def __call__(self, group: Group, framing: Framing) -> Iterator[Event]:
         unfinished = set(group)
         try:
-            pickle.dump((group, framing), self._child.requests)
-            self._child.requests.flush()
-            while unfinished:
-                event = pickle.load(self._child.replies)
+            for event in self._child.call(decode, group, framing):
                 if isinstance(event, Finished):
                     unfinished.remove(event.id)
                 yield event
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            status = self._child.process.wait()
-            if status > 0:
-                raise SigndataError(f"The decoder failed on {_name(group)}; see above.") from None
-            self.close()
+        except ChildEndedError:
+            ending = self._child.close()
             self._start()
-            problem = f"The process that decoded {_name(group)} ended with signal {-status}."
+            if not ending.startswith("SIG"):
+                raise SigndataError(f"The decoder failed on {_name(group)}; see above.") from None
+            problem = f"The process that decoded {_name(group)} was ended by {ending}."
             yield from (Finished(sample, problem) for sample in group if sample in unfinished)
 
     def close(self) -> None:
-        self._child.process.kill()
-        self._child.wait_and_close()
+        self._child.close()
 
     def _start(self) -> None:
-        self._child = Child(
-            "from signdata.extraction.decoding import serve; serve()",
-            os.environ | dict.fromkeys(THREAD_SETTINGS, "1"),
-        )
+        setup = f"import os, {__name__}"
+        if sys.platform != "win32":
+            setup += "; os.nice(5)"  # The one thread that feeds the GPU must not wait for a core.
+        self._child = Child(os.environ | dict.fromkeys(THREAD_SETTINGS, "1"), setup)
         widen(self._child.replies)
-
-
-def serve() -> None:
-    if sys.platform != "win32":
-        os.nice(5)  # The one thread that feeds the GPU must not queue behind its decoders.
-    events = os.fdopen(1, "wb")
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            for event in decode(*pickle.load(sys.stdin.buffer)):
-                pickle.dump(event, events, protocol=5)
-                events.flush()
-    os._exit(0)
 
 
 Decoder = Callable[[Group, Framing], Iterable[Event]]
@@ -133,47 +111,13 @@ def decode_ahead(
     groups: Iterable[Group], framing: Framing, decoders: Sequence[Decoder]
 ) -> Generator[Event, None, None]:
     """Events of all groups, interleaved; those of one group stay in order."""
-    waiting = deque(groups)
-    events: queue.Queue[Event | Exception | None] = queue.Queue(_CHUNKS_AHEAD * len(decoders))
-    stopped = threading.Event()
+    waiting = iter(list(groups))  # Threads can share a list's iterator.
 
-    def work(decoder: Decoder) -> None:
-        try:
-            while not stopped.is_set() and (group := _take(waiting)):
-                for event in decoder(group, framing):
-                    if stopped.is_set():
-                        return
-                    events.put(event)
-        except Exception as error:
-            events.put(error)
-        finally:
-            events.put(None)
+    def events(decoder: Decoder) -> Iterator[Event]:
+        for group in waiting:
+            yield from decoder(group, framing)
 
-    for decoder in decoders:
-        # The context tells `working_on` which task this is.
-        run = contextvars.copy_context().run
-        threading.Thread(target=run, args=(work, decoder), daemon=True).start()
-    running = len(decoders)
-    try:
-        while running:
-            event = events.get()
-            if isinstance(event, Exception):
-                raise event
-            if event is None:
-                running -= 1
-            else:
-                yield event
-    finally:
-        stopped.set()
-        while running:
-            running -= events.get() is None
-
-
-def _take(waiting: deque[Group]) -> Group | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
+    return interleave([events(decoder) for decoder in decoders], _CHUNKS_AHEAD)
 
 
 def _name(group: Group) -> str:

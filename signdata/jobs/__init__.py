@@ -1,8 +1,14 @@
 """Long work as a deterministic plan of tasks that run anywhere and resume after a kill."""
 
 from signdata.jobs.engine import Engine, available_cores
-from signdata.jobs.faults import FatalFileError, WorkerDiedError, explain_os_error
-from signdata.jobs.task import Task, per_worker, working_on
+from signdata.jobs.task import (
+    FatalFileError,
+    Task,
+    WorkerDiedError,
+    explain_os_error,
+    per_worker,
+    working_on,
+)
 from signdata.jobs.workspace import Workspace
 
 __all__ = [

@@ -16,9 +16,8 @@ import dask.config
 import distributed
 
 from signdata.errors import SigndataError, UsageError
-from signdata.jobs.faults import RESUME, worker_died
-from signdata.jobs.task import Attempt
-from signdata.jobs.worker import outcome_of, result_of
+from signdata.jobs.child import outcome_of, result_of
+from signdata.jobs.task import RESUME, Attempt, worker_died
 from signdata.startup import keep_freed_memory
 
 R = TypeVar("R")

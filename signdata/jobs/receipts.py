@@ -18,7 +18,7 @@ from xxhash import xxh3_64_hexdigest
 
 from signdata import atomic
 from signdata.errors import SigndataError
-from signdata.jobs.faults import RESUME
+from signdata.jobs.task import RESUME
 
 _LARGE_BYTES = 16 << 20
 _SETTLED_NANOSECONDS = 60 * 10**9

@@ -1,7 +1,8 @@
-"""A unit of work, and what it may use while it runs."""
+"""A unit of work, what it may use while it runs, and what may go wrong, as a cause and a cure."""
 
 from __future__ import annotations
 
+import errno
 import os
 import threading
 from collections.abc import Callable
@@ -10,10 +11,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
-from signdata.jobs.faults import FatalFileError
+from signdata.errors import SigndataError
 
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
+
+RESUME = "run the same command again: finished work is kept."
+
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_FORBIDDEN = {errno.EACCES, errno.EPERM, errno.EROFS}
+_GONE = {errno.ENOENT, errno.ESTALE, errno.EIO, errno.ENODEV, errno.ENOTCONN}
+
+
+class WorkerDiedError(SigndataError):
+    """A task ended its worker's process more than once."""
+
+
+class FatalFileError(SigndataError):
+    """Reading this file has crashed a worker twice, so it is not tried again."""
 
 
 @dataclass(frozen=True)
@@ -109,3 +124,34 @@ def per_worker(load: Callable[..., R], *args: Any) -> R:
 
 def unload() -> None:
     _loaded.clear()
+
+
+def worker_died(key: str, file: str | None, how: str, cure: str) -> WorkerDiedError:
+    where = f"{file} (task {key})" if file else f"task {key}"
+    return WorkerDiedError(
+        f"Workers died repeatedly while working on {where}: {how}. {cure}, then {RESUME}"
+    )
+
+
+def explain_os_error(error: OSError, output: Path) -> SigndataError | None:
+    """The message for a fault of the disk or file system, or None for any other error."""
+    if error.errno is None:
+        return None
+    cause = os.strerror(error.errno).lower()
+    path = error.filename or output
+    if error.errno in _NO_ROOM:
+        return SigndataError(
+            f"There is no room to write in {output}: {cause}. "
+            f"Free some space or raise the quota, then {RESUME}"
+        )
+    if error.errno in _FORBIDDEN:
+        return SigndataError(
+            f"Cannot use {path}: {cause}. Sources must be readable and the output writable. "
+            f"Change the permissions or the folder, then {RESUME}"
+        )
+    if error.errno in _GONE:
+        return SigndataError(
+            f"Lost access to {path}: {cause}. "
+            f"Check that it is still there and that its disk is mounted, then {RESUME}"
+        )
+    return None

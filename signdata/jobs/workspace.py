@@ -22,9 +22,8 @@ from signdata import atomic
 from signdata.atomic import WORK
 from signdata.errors import SigndataError, some_of
 from signdata.jobs.engine import Engine, Finished, Runner
-from signdata.jobs.faults import explain_os_error
 from signdata.jobs.receipts import Receipts, decode_result
-from signdata.jobs.task import Attempt, Task
+from signdata.jobs.task import Attempt, Task, explain_os_error
 
 R = TypeVar("R")
 

@@ -93,7 +93,7 @@ def test_a_decoder_that_dies_costs_one_video(tmp_path):
     events = decoder({"a": clip}, Framing(None, None, 224))
     next(events)
     os.kill(decoder._child.process.pid, signal.SIGKILL)
-    assert "signal 9" in list(events)[-1].problem
+    assert "SIGKILL" in list(events)[-1].problem
     assert list(decoder({"b": clip}, FRAMING))[-1] == Finished("b")
     decoder.close()
 
