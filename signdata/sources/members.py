@@ -10,7 +10,7 @@ from signdata.errors import SigndataError
 from signdata.limits import MAX_DOCUMENT_BYTES, MAX_MEMBER_BYTES, MIB
 from signdata.progress import Advance
 
-_DOCUMENTS = (".json", ".xml", ".csv", ".tsv", ".txt", ".eaf")
+_DOCUMENTS = (".json", ".xml", ".csv", ".tsv", ".txt", ".xlsx", ".eaf")
 
 
 class UnreadableMemberError(SigndataError):

@@ -1,6 +1,8 @@
 import csv
+import datetime
 import io
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -134,3 +136,117 @@ def test_whatever_a_csv_writer_saves_is_read_back(texts, separator, quoting):
         assert found.pop(number, None) == (None if two_rows else text)
     assert not found
     assert all("either one row" in bad.reason for bad in table.bad_rows)
+
+
+@pytest.mark.parametrize("padding", ["", ",,"])
+def test_a_comma_in_the_text_is_noticed_although_the_last_cell_is_empty(padding):
+    lines = ["id,text,signer,glosses", "a,Hello,p1,", "b,Hello, my friend,p1,"]
+    table = read("".join(f"{line}{padding}\n" for line in lines))
+    assert [row["id"] for row in table.rows] == ["a"]
+    assert [bad.line for bad in table.bad_rows] == [3]
+    assert f"{5 + len(padding)} cells and the header {4 + len(padding)}" in table.bad_rows[0].reason
+
+
+@pytest.mark.parametrize(
+    ("cells", "texts"),
+    [
+        (['"Stop," he said.', '"Why?"', 'A "b" c'], None),
+        (['"Never closed', "plain", '"Stop," he said, "now"'], None),
+        (['"Stop," he said.', '"A ""b"" c"'], ['"Stop," he said.', 'A "b" c']),
+        (['"Well, no"', "plain"], ["Well, no", "plain"]),
+    ],
+)
+def test_between_tabs_quotation_marks_are_text_unless_they_quote(cells, texts):
+    table = read("id\ttext\tsigner\n" + "".join(f"a\t{cell}\tp1\n" for cell in cells))
+    assert [row["text"] for row in table.whole()] == (texts or cells)
+
+
+@pytest.mark.parametrize(
+    ("renamed", "cells"),
+    [
+        ({"text": "sentence"}, {"id": "a", "text (the table's own)": "b", "text": "c"}),
+        ({"id": "text", "text": "id"}, {"text": "a", "id": "b", "SENTENCE": "c"}),
+        ({"video": "id"}, {"video": "a", "id": "a", "text": "b", "SENTENCE": "c"}),
+        (
+            {"Start Time": "SENTENCE", "x": "SENTENCE"},
+            {"id": "a", "text": "b", "start_time": "c", "x": "c"},
+        ),
+    ],
+)
+def test_their_columns_appear_under_our_names(renamed, cells):
+    table = read("Title\nid,text,SENTENCE\na,b,c\n", renamed=renamed)
+    assert ([row.cells for row in table.whole()], table.columns) == ([cells], list(cells))
+
+
+def test_a_renamed_column_must_be_there():
+    with pytest.raises(
+        MissingColumnsError, match=r"no column PHRASE.*id, text, SENTENCE.*--column"
+    ):
+        read("id,text,SENTENCE\na,b,c\n", renamed={"text": "PHRASE"})
+
+
+def workbook(edit=lambda book: None, **sheets):
+    book = openpyxl.Workbook()  # Its first sheet stays empty.
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    edit(book)
+    book.save(saved := io.BytesIO())
+    return read_table(saved.getvalue(), "t.xlsx", ["id", "text"])
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        (1, "General", "1"),
+        (20240131123456, "0", "20240131123456"),
+        (335, "00000", "00335"),
+        (0.1 + 0.2, "General", "0.3"),
+        (12.345, "0.0", "12.345"),
+        (True, "General", "TRUE"),
+        (" 007\n오 ", "@", "007\n오"),
+        (datetime.time(0, 1, 2, 500_000), "mm:ss.0", "0:01:02.500"),
+        (datetime.time(1, 30), "h:mm", "1:30"),
+        (datetime.time(1, 30), "h:mm:ss", "1:30:00"),
+        (datetime.timedelta(hours=25, minutes=3), "[h]:mm", "25:03"),
+        (datetime.date(2024, 1, 31), "dd/mm/yyyy", "2024-01-31"),
+    ],
+)
+def test_a_workbook_s_cells_are_what_its_user_sees(value, number_format, text):
+    def edit(book):
+        book["rows"]["C4"].number_format = number_format
+
+    table = workbook(edit, rows=[[], ["A title"], [None, "ID", "Text"], [None, "a", value]])
+    assert [(row.line, row["id"], row["text"]) for row in table.whole()] == [(4, "a", text)]
+
+
+def test_merged_cells_fill_their_rows_and_faulty_rows_are_set_aside():
+    rows = [["id", "text", "x"], ["a", "one", "#N/A"], ["b"], ["c", "#N/A"], ["d", "x", "", "y"]]
+    table = workbook(lambda book: book["rows"].merge_cells("B2:B3"), rows=rows)
+    assert [(row["id"], row["text"]) for row in table.rows] == [("a", "one"), ("b", "one")]
+    assert [bad.line for bad in table.bad_rows] == [4, 5]
+    assert "text shows #N/A" in table.bad_rows[0].reason
+
+
+def test_of_several_sheets_only_a_lone_table_is_read():
+    rows = [["id", "text"], ["a", "one"]]
+    assert len(workbook(notes=[["Made in May"]], rows=rows).whole()) == 1
+    for other in (rows, [["ID", "sentence"]], [["b", "two"]]):
+        with pytest.raises(SigndataError, match="each of the sheets train, dev"):
+            workbook(train=rows, dev=other)
+    hidden = workbook(lambda book: setattr(book["a"], "sheet_state", "hidden"), a=rows[:1], b=rows)
+    assert len(hidden.whole()) == 1
+
+
+def test_an_unreadable_workbook_gets_its_cause(monkeypatch):
+    rows = [["id", "text"], ["a", "one"]]
+    with pytest.raises(SigndataError, match="formula in B2 has never been calculated"):
+        workbook(rows=[rows[0], ["a", "=A2"]])
+    for data, cause in [(b"PK\x03\x04 cut", "cannot be read"), (b"\xd0\xcf\x11\xe0", "password")]:
+        with pytest.raises(SigndataError, match=cause):
+            read_table(data, "t.xlsx", ["id"])
+    for limit, cause in [("SHEET_CELLS", "spans 2 rows"), ("WORKBOOK_BYTES", "unpacks to")]:
+        monkeypatch.setattr(f"signdata.sources.workbooks.MAX_{limit}", 3)
+        with pytest.raises(SigndataError, match=cause):
+            workbook(rows=rows)
