@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import stat
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 from xxhash import xxh3_128
@@ -19,7 +20,7 @@ from signdata.sources.members import (
     Source,
     UnreadableMemberError,
 )
-from signdata.sources.names import is_litter, name_on_disk
+from signdata.sources.names import LITTER, name_on_disk
 
 # A job's own log may well be growing in the folder that it converts.
 _LOGS = (".log", ".out", ".err")
@@ -87,17 +88,31 @@ class Folder(Source):
         location: Path,
         is_archive: Callable[[str], object],
         ignore: Path | None,
-        given: Iterable[Path],
+        given: Sequence[Path],
+        names_encoding: str | None,
     ) -> None:
         self.name = name
         self.location = location
-        self.size = self.count = 0
         self.archives: dict[str, Path] = {}
         """By name. They are not among the members."""
         self._is_archive = is_archive
         self._ignore = ignore
+        self._encoding: str | None = None
+        try:
+            self._survey(given)
+        except DamagedSourceError:
+            if names_encoding is None:
+                raise
+            # One name that is not UTF-8 shows that the whole folder came with other names.
+            self._encoding = names_encoding
+            self._survey(given)
+
+    def _survey(self, given: Sequence[Path]) -> None:
+        name = self.name
+        self.size = self.count = 0
+        self.archives.clear()
         self._surveyed: dict[str, tuple[int, array[int], array[int]]] = {}
-        inside = sorted(name_on_disk(path.as_posix()) for path in given)
+        inside = sorted("/".join(map(self._name, path.parts)) for path in given)
         self.given = frozenset(f"{name}/{path}" for path in inside)
         # Giving a file by name can change how it is read.
         digest = xxh3_128("\0".join(inside).encode())
@@ -141,7 +156,7 @@ class Folder(Source):
                 continue
             files: Listing = []
             inner: Listing = []
-            for name, entry in _listing(path):
+            for name, entry in self._listing(path):
                 if _is_folder(entry):
                     inner.append((name, entry))
                 elif self._is_archive(name) and _size_and_date(entry)[0] != _NOT_A_FILE:
@@ -153,11 +168,20 @@ class Folder(Source):
             above |= {identity}
             waiting.extend((f"{folder}/{name}", entry.path, above) for name, entry in inner[::-1])
 
+    def _listing(self, path: str) -> Listing:
+        with os.scandir(path) as entries:
+            listing = [
+                (name if name.isascii() else self._name(name), entry)
+                for entry in entries
+                if (name := entry.name) not in LITTER and name[:2] != "._"
+            ]
+        if not all(name.isascii() for name, _ in listing):
+            listing.sort(key=lambda item: item[1].name)  # Two may be equal once they are in NFC.
+        listing.sort(key=itemgetter(0))
+        return listing
 
-def _listing(path: str) -> Listing:
-    with os.scandir(path) as entries:
-        listing = [(name_on_disk(e.name), e) for e in entries if not is_litter(e.name)]
-    return sorted(listing, key=lambda item: (item[0], item[1].name))
+    def _name(self, name: str) -> str:
+        return name_on_disk(name, self.name, self._encoding)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -16,23 +16,23 @@ from signdata.jobs import available_cores
 from signdata.limits import MIB
 from signdata.prefetch import prefetch
 from signdata.progress import Advance
-from signdata.sources.archive import Archive
-from signdata.sources.blobs import Blob
-from signdata.sources.members import DamagedSourceError, Member
-from signdata.sources.names import member_name
-from signdata.sources.streams import (
+from signdata.sources.archives import (
     CHUNK_BYTES,
     EAGER_BYTES,
+    Archive,
     Chunk,
     PassingMember,
     Stream,
     decompressed,
 )
+from signdata.sources.blobs import Blob
+from signdata.sources.members import DamagedSourceError, Member
+from signdata.sources.names import member_name
 
 MAGIC = b"7z\xbc\xaf\x27\x1c"
 
 _START_HEADER = struct.Struct("<8xIQQ4x")
-_LZMA, _LZMA2 = b"\x03\x01\x01", b"\x21"
+_LZMA, _LZMA2, _DELTA = b"\x03\x01\x01", b"\x21", b"\x03"
 _MOST_THREADS = 4
 # 7-Zip restarts after four dictionaries: 64 or 128 MiB at its usual settings.
 _AHEAD_BYTES = 128 * MIB
@@ -140,6 +140,10 @@ def _runs(folder: Any, packed: Blob) -> Iterator[Iterator[Chunk]]:
             yield _exactly(run_size, _lzma_chunks(_lzma2_filter, properties, run, run_size))
     elif methods == [_LZMA]:
         yield _exactly(size, _lzma_chunks(_lzma_filter, properties, packed, size))
+    elif methods[1:] == [_DELTA] and methods[0] not in (_LZMA, _LZMA2):
+        # 7-Zip adds this filter for sound, and py7zr knows it only as a part of LZMA.
+        distance = folder.coders.pop()["properties"][0] + 1
+        yield _undo_delta(_exactly(size, _other_chunks(folder, packed, size)), distance)
     else:
         yield _exactly(size, _other_chunks(folder, packed, size))
 
@@ -189,7 +193,12 @@ def _lzma_chunks(
 
 
 def _other_chunks(folder: Any, packed: Blob, size: int) -> Iterator[Chunk]:
-    decompressor, file = folder.get_decompressor(packed.size), packed.open()
+    import py7zr
+
+    try:
+        decompressor, file = folder.get_decompressor(packed.size), packed.open()
+    except lzma.LZMAError as error:  # The list of methods has passed its checksum.
+        raise py7zr.UnsupportedCompressionMethodError(folder.coders, str(error)) from None
     while size > 0:
         before = file.tell()
         # py7zr takes in a megabyte at every call, so asking for little would pile the input up.
@@ -198,6 +207,19 @@ def _other_chunks(folder: Any, packed: Blob, size: int) -> Iterator[Chunk]:
             return
         size -= len(chunk)
         yield bytes(chunk), file.tell() - before
+
+
+def _undo_delta(chunks: Iterator[Chunk], distance: int) -> Iterator[Chunk]:
+    """Each byte was stored as its difference from the one `distance` before it."""
+    import numpy as np
+
+    before = bytes(distance)
+    for chunk, packed in chunks:
+        steps = np.frombuffer(before + chunk + bytes(-len(chunk) % distance), np.uint8)
+        sums = steps.reshape(-1, distance).cumsum(axis=0, dtype=np.uint8).tobytes()
+        end = distance + len(chunk)
+        before = sums[end - distance : end]
+        yield sums[distance:end], packed
 
 
 def _exactly(size: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:

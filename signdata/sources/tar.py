@@ -7,12 +7,13 @@ inflate the file behind it, and How2Sign has five million.
 from __future__ import annotations
 
 import bz2
+import io
 import lzma
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
-from typing import Protocol
+from typing import NamedTuple, Protocol
 from zlib import adler32
 
 from isal import igzip_lib
@@ -20,24 +21,26 @@ from isal import igzip_lib
 from signdata.limits import MIB
 from signdata.prefetch import prefetch
 from signdata.progress import Advance
-from signdata.sources.archive import Archive
-from signdata.sources.blobs import Blob, BlobMember
-from signdata.sources.members import HeldMember, Member, RefusedMember
-from signdata.sources.names import MemberNames, decode_name
-from signdata.sources.streams import (
+from signdata.sources.archives import (
     CORRUPT,
     EAGER_BYTES,
+    Archive,
     Chunk,
     Decompressor,
     PassingMember,
     Stream,
     decompressed,
 )
+from signdata.sources.blobs import Blob, BlobMember
+from signdata.sources.members import HeldMember, Member, RefusedMember, UnreadableMemberError
+from signdata.sources.names import UTF_8, MemberNames
 
 BLOCK = 512
 _EMPTY_BLOCK = bytes(BLOCK)
-_MOST_PADDING = 16 * MIB
-_FILES, _LINKS, _EXTENSIONS, _SPARSE = b"0\x007", b"12", b"LKxXg", ord("S")
+_MOST_PADDING = _LONGEST_MAP = 16 * MIB
+_FILES, _LINKS, _EXTENSIONS, _SPARSE = b"0\x007S", b"12", b"LKxXg", ord("S")
+_PAX_RECORD = re.compile(rb"^\d+ ([\w.]+)=(.*)$", re.MULTILINE)
+_TELLING_PAX = re.compile(rb" (?:path=|size=|GNU\.sparse\.)")  # Most hold only times.
 
 _COMPRESSIONS: dict[bytes, Callable[[], Decompressor]] = {
     b"\x1f\x8b": lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
@@ -75,54 +78,75 @@ class _Readable(Protocol):
     def at_end(self) -> bool: ...
 
 
-def _entries(archive: Archive, stream: _Readable) -> Iterator[tuple[str, int] | RefusedMember]:
-    """Each file's name and size. The caller takes exactly that many bytes from the stream."""
-    read, skip, names = stream.read, stream.skip, MemberNames(archive.name)
-    name: str | None = None
-    long_name = b""
-    long_size = None
-    padding = 0
-    while not (padding and stream.at_end()):
-        header = read(BLOCK)
-        if header == _EMPTY_BLOCK:
-            # Reading on finds a second archive joined to the first, and lets gzip check its sum.
-            if (padding := padding + BLOCK) > _MOST_PADDING:
-                raise archive.truncated("its end is blank")
-            continue
+class _Holes(NamedTuple):
+    """A sparse file, of which only the stretches between runs of zeros are stored."""
+
+    size: int
+    stretches: list[int]
+    """Each one's offset, then its length."""
+
+
+class Tar(Archive):
+    def __init__(self, name: str, blob: Blob, names_encoding: str | None) -> None:
+        super().__init__(name, blob)
+        self._encodings = [names_encoding, UTF_8] if names_encoding else [UTF_8]
+
+    def _entries(self, stream: _Readable) -> Iterator[tuple[str, int, _Holes | None] | Member]:
+        """Each file's name and stored size. The caller takes that many bytes from the stream."""
+        read, skip, names = stream.read, stream.skip, MemberNames(self.name, self._encodings)
+        name: str | None = None
+        long_name = pax = b""
         padding = 0
-        if not is_tar_header(header) or (size := _size(header)) < 0:
-            raise archive.damaged(f"the entry after {name or 'its start'} is unreadable")
-        kind = header[156]
-        if kind in _EXTENSIONS:
-            if size > MIB:
-                raise archive.damaged(f"the entry after {name or 'its start'} is too long")
-            body = read(size + -size % BLOCK)[:size]
-            if kind == ord("L"):
-                long_name = body.rstrip(b"\0")
-            elif kind in b"xX":
-                long_name, long_size = _pax_name_and_size(body)
-            continue
-        raw_name, size = long_name or _short_name(header), long_size or size
-        long_name, long_size = b"", None
-        name = None if raw_name.endswith(b"/") else names(raw_name)
-        if name is not None and kind in _FILES and "/GNUSparseFile." not in name:
-            yield name, size
-            skip(-size % BLOCK)
-            continue
-        if name is not None and (kind in _FILES or kind in _LINKS or kind == _SPARSE):
-            target = decode_name(header[157:257].partition(b"\0")[0])
-            what = f"a link to {target}" if kind in _LINKS else "a sparse file"
-            yield RefusedMember(name, 0, f"{name} is {what}. Unpack the archive to convert it.")
-        skip(size + -size % BLOCK)
+        while not (padding and stream.at_end()):
+            header = read(BLOCK)
+            if header == _EMPTY_BLOCK:
+                # Reading on finds an archive joined to the first, and lets gzip check its sum.
+                if (padding := padding + BLOCK) > _MOST_PADDING:
+                    raise self.truncated("its end is blank")
+                continue
+            padding, kind, holes = 0, header[156], None
+            try:
+                size = _number(header[124:136])
+                if not is_tar_header(header) or size < 0 or (kind in _EXTENSIONS and size > MIB):
+                    raise ValueError
+                if kind in _EXTENSIONS:
+                    body = read(size + -size % BLOCK)[:size]
+                    if kind == ord("L"):
+                        long_name = body.rstrip(b"\0")
+                    elif kind in b"xX" and _TELLING_PAX.search(body):
+                        pax = body
+                    continue
+                raw_name, unicode = long_name or _short_name(header), None
+                if pax:
+                    records = dict(_PAX_RECORD.findall(pax))
+                    size = int(records.get(b"size", size))
+                    if path := records.get(b"GNU.sparse.name") or records.get(b"path"):
+                        raw_name, unicode = path, _pax_text(path)
+                    if b" GNU.sparse." in pax:
+                        holes, size = _pax_holes(pax, records, size, stream)
+                elif kind == _SPARSE:
+                    holes = _gnu_holes(header, stream)
+            except (ValueError, KeyError):
+                raise self.damaged(f"the entry after {name or 'its start'} is unreadable") from None
+            long_name = pax = b""
+            if not raw_name.endswith(b"/") and (
+                name := names.of_unicode(unicode) if unicode else names(raw_name)
+            ):
+                if kind in _FILES:
+                    yield name, size, holes
+                    skip(-size % BLOCK)
+                    continue
+                if kind in _LINKS:
+                    target = header[157:257].partition(b"\0")[0].decode(errors="replace")
+                    reason = f"{name} is a link to {target}. Unpack the archive to convert it."
+                    yield RefusedMember(name, 0, reason)
+            skip(size + -size % BLOCK)
 
 
-def _size(header: bytes) -> int:
-    if header[124] == 0x80:  # base 256, from 8 GiB on
-        return int.from_bytes(header[125:136])
-    try:
-        return int(header[124:136].strip(b"\0 ") or b"0", 8)
-    except ValueError:
-        return -1
+def _number(field: bytes) -> int:
+    if field[0] == 0x80:  # base 256, from 8 GiB on
+        return int.from_bytes(field[1:])
+    return int(field.strip(b"\0 ") or b"0", 8)
 
 
 def _short_name(header: bytes) -> bytes:
@@ -132,26 +156,84 @@ def _short_name(header: bytes) -> bytes:
     return name
 
 
-_PAX_NAME = re.compile(rb"^\d+ path=(.*)$", re.MULTILINE)
-_PAX_SIZE = re.compile(rb"^\d+ size=(\d{1,20})$", re.MULTILINE)
+def _pax_text(path: bytes) -> str | None:
+    """It should be UTF-8, but GNU tar passes on whatever bytes the disk has."""
+    try:
+        return path.decode()
+    except UnicodeDecodeError:
+        return None
 
 
-def _pax_name_and_size(body: bytes) -> tuple[bytes, int | None]:
-    name, size = _PAX_NAME.search(body), b" size=" in body and _PAX_SIZE.search(body)
-    return name[1] if name else b"", int(size[1]) if size else None
+def _gnu_holes(header: bytes, stream: _Readable) -> _Holes:
+    """Four stretches are listed in the header, and 21 in each block that continues it."""
+    fields, continues = bytearray(header[386:482]), header[482]
+    while continues and len(fields) < _LONGEST_MAP:
+        block = stream.read(BLOCK)
+        fields += block[:504]
+        continues = block[504]
+    numbers = [_number(bytes(fields[at : at + 12])) for at in range(0, len(fields), 12)]
+    return _Holes(_number(header[483:495]), numbers)
 
 
-class CompressedTar(Archive):
+def _pax_holes(
+    pax: bytes, records: dict[bytes, bytes], size: int, stream: _Readable
+) -> tuple[_Holes, int]:
+    """And how many stored bytes are left, since version 1.0 lists the stretches before them."""
+    if b"GNU.sparse.major" not in records:
+        listed = b",".join(re.findall(rb"GNU\.sparse\.(?:map|offset|numbytes)=(.*)", pax))
+        return _Holes(int(records[b"GNU.sparse.size"]), list(map(int, listed.split(b",")))), size
+    text = bytearray(stream.read(BLOCK))
+    count = 2 * int(text.partition(b"\n")[0])
+    lines = text.count(b"\n")
+    while lines <= count and len(text) < _LONGEST_MAP:
+        text += (block := stream.read(BLOCK))
+        lines += block.count(b"\n")
+    numbers = list(map(int, text.split(b"\n")[1 : count + 1]))
+    return _Holes(int(records[b"GNU.sparse.realsize"]), numbers), size - len(text)
+
+
+class SparseMember(Member):
+    __slots__ = ("_holes", "_stored")
+
+    def __init__(self, stored: Member, holes: _Holes) -> None:
+        self.name, self.size, self._stored, self._holes = stored.name, holes.size, stored, holes
+
+    @property
+    def carried(self) -> int:
+        return self._stored.carried
+
+    def keep(self) -> Member:
+        return SparseMember(self._stored.keep(), self._holes)
+
+    def _read(self) -> bytes:
+        stored, whole, numbers = (
+            io.BytesIO(self._stored.read()),
+            bytearray(self.size),
+            self._holes.stretches,
+        )
+        for offset, length in zip(numbers[::2], numbers[1::2], strict=False):
+            stored.readinto(memoryview(whole)[offset : offset + length])
+        if not stored.tell() == sum(numbers[1::2]) == self._stored.size:
+            raise UnreadableMemberError(
+                f"{self.name} is damaged inside its archive. Download the archive again."
+            )
+        return bytes(whole)
+
+
+class CompressedTar(Tar):
     def _members(self, advance: Advance) -> Iterator[Member]:
         with closing(prefetch([self._chunks()], threads=1, items_each=8)) as chunks:
             stream = Stream(self, chunks, advance)
-            for entry in _entries(self, stream):
+            for entry in self._entries(stream):
                 if not isinstance(entry, tuple):
                     yield entry
-                elif entry[1] <= EAGER_BYTES:
-                    yield HeldMember(entry[0], stream.read(entry[1]))
+                    continue
+                name, size, holes = entry
+                if size <= EAGER_BYTES and not holes:
+                    yield HeldMember(name, stream.read(size))
                 else:
-                    yield (member := PassingMember(*entry, stream))
+                    member = PassingMember(name, size, stream)
+                    yield SparseMember(member, holes) if holes else member
                     member.leave()
 
     def _chunks(self) -> Iterator[Chunk]:
@@ -174,7 +256,7 @@ class CompressedTar(Archive):
             rest = decompressor.unused_data
 
 
-class PlainTar(Archive):
+class PlainTar(Tar):
     """Its members are ranges of the file, so that an archive inside it is read in place."""
 
     inner: frozenset[str] = frozenset()
@@ -182,15 +264,15 @@ class PlainTar(Archive):
 
     def _members(self, advance: Advance) -> Iterator[Member]:
         cursor = _Cursor(self)
-        for entry in _entries(self, cursor):
+        for entry in self._entries(cursor):
             if not isinstance(entry, tuple):
                 yield entry
                 continue
-            name, size = entry
+            name, size, holes = entry
             member = BlobMember(name, self.blob.slice(cursor.position, size))
             cursor.skip(size)
             if name not in self.inner:
-                yield member
+                yield SparseMember(member, holes) if holes else member
                 advance(size + BLOCK)
 
 

@@ -2,14 +2,18 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import pickle
 import random
 import shutil
+import struct
 import subprocess
 import tarfile
 import threading
 import unicodedata
+import wave
 import zipfile
+import zlib
 
 import py7zr
 import pytest
@@ -32,10 +36,10 @@ LITTER = {"__MACOSX/._a.json": b"x", "video/._noise.mp4": b"x", ".DS_Store": b"x
 UNTIDY = [(unicodedata.normalize("NFD", name), data) for name, data in (LITTER | FILES).items()]
 
 
-def contents(*paths):
+def contents(*paths, **options):
     return {
         member.name.removeprefix(source.name + "/"): member.read()
-        for source in open_sources(paths)
+        for source in open_sources(paths, **options)
         for member in source.members()
     }
 
@@ -149,11 +153,108 @@ def test_bzip2_is_read_in_tar_and_zip(tmp_path):
     assert contents(tmp_path / "a.zip", packed) == {"a": NOISE, "b": NOISE}
 
 
-def test_names_from_korean_windows_are_read(tmp_path):
-    korean = "라벨링데이터\\한파.json".encode("cp949")
-    data = write_zip(tmp_path / "a.zip", [("x" * len(korean), b"1")]).read_bytes()
-    saved(tmp_path / "a.zip", data.replace(b"x" * len(korean), korean))
-    assert contents(tmp_path / "a.zip") == {"라벨링데이터/한파.json": b"1"}
+def bare_zip(folder, names, extra=b""):
+    """With names as Windows writes them: bytes in its code page, and no mark."""
+    stand_ins = [chr(ord("A") + n) * len(name) for n, name in enumerate(names)]
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        for stand_in in stand_ins:
+            (entry := zipfile.ZipInfo(stand_in)).extra = extra
+            archive.writestr(entry, b"1")
+    data = (folder / "a.zip").read_bytes()
+    for stand_in, name in zip(stand_ins, names, strict=True):
+        data = data.replace(stand_in.encode(), name)
+    return saved(folder / "a.zip", data)
+
+
+def bare_tar(folder, names):
+    return saved(folder / "a.tgz", gzip.compress(tar_bytes((os.fsdecode(n), b"1") for n in names)))
+
+
+def bare_folder(folder, names):
+    return write_folder(folder / "a", [(os.fsdecode(name), b"1") for name in names])
+
+
+@pytest.mark.parametrize("pack", [bare_zip, bare_tar, bare_folder])
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp949", ["책.mp4", "라벨링데이터/한파.json"]),  # The first is also UTF-8, for å.
+        ("cp850", ["schön.mp4"]),  # It is also cp949.
+        ("shift_jis", ["手話/表.mp4"]),  # A byte of the last character is a backslash.
+    ],
+)
+def test_names_in_a_code_page_are_never_guessed(tmp_path, pack, encoding, names):
+    path = pack(tmp_path, [name.encode(encoding) for name in names])
+    assert list(contents(path, names_encoding=encoding)) == names
+    with pytest.raises(SigndataError, match="--names-encoding"):
+        contents(path)
+
+
+@pytest.mark.parametrize("pack", [bare_zip, bare_tar, bare_folder])
+@pytest.mark.parametrize("offered", [None, "cp949", "cp850"])
+def test_names_that_can_only_be_utf_8_need_no_option(tmp_path, pack, offered):
+    path = pack(tmp_path, ["scho\u0308n.mp4".encode(), "å.mp4".encode(), "책.mp4".encode()])
+    assert list(contents(path, names_encoding=offered)) == ["schön.mp4", "å.mp4", "책.mp4"]
+
+
+def test_a_zip_name_with_two_readings_gets_both(tmp_path):
+    path = bare_zip(tmp_path, ["책.mp4".encode("cp949")])
+    with pytest.raises(SigndataError, match=r"'å.mp4' in utf-8 .*'책.mp4' in cp949"):
+        open_sources([path])
+    assert list(contents(path, names_encoding="utf-8")) == ["å.mp4"]
+    with pytest.raises(SigndataError, match="--names-encoding utf-16 is no encoding"):
+        open_sources([path], names_encoding="utf-16")
+
+
+@pytest.mark.parametrize(("renamed", "expected"), [(b"", "책.mp4"), (b"since", "__.mp4")])
+def test_a_zip_s_own_unicode_name_counts_unless_it_is_outdated(tmp_path, renamed, expected):
+    field = struct.pack("<BI", 1, zlib.crc32(b"__.mp4" + renamed)) + "책.mp4".encode()
+    path = bare_zip(tmp_path, [b"__.mp4"], struct.pack("<HH", 0x7075, len(field)) + field)
+    assert list(contents(path, names_encoding="cp850")) == [expected]
+
+
+@pytest.mark.parametrize("method", ["PPMd", "BZip2", "Deflate", "Copy", "LZMA2"])
+def test_7z_with_the_filter_that_7_zip_adds_for_sound(tmp_path, monkeypatch, method):
+    with wave.open(sound := io.BytesIO(), "wb") as file:
+        file.setparams((2, 3, 44100, 0, "NONE", ""))
+        file.writeframes(NOISE[:60_000])
+    files = {"a.wav": sound.getvalue(), "b.json": b"[1]"}
+    path = by_program(tmp_path, "7z", "a", f"-m0={method}", name="a.7z", files=files.items())
+    monkeypatch.setattr("signdata.sources.sevenzip.CHUNK_BYTES", 1001)
+    assert contents(path) == files
+
+
+@pytest.mark.parametrize("name", ["a.tar", "a.tar.gz"])
+@pytest.mark.parametrize("version", ["gnu", "0.0", "0.1", "1.0"])
+def test_sparse_files_in_a_tar_get_their_zeros_back(tmp_path, name, version):
+    if not shutil.which("tar") or b"GNU" not in subprocess.check_output(["tar", "--version"]):
+        pytest.skip("GNU tar is not installed")
+    with (tmp_path / "a.mp4").open("wb") as file:
+        for number in range(60):
+            file.seek(20_000 * number + 9000)
+            file.write(NOISE[number : number + 100])
+        file.truncate(1_300_000)
+    files = {"a.mp4": (tmp_path / "a.mp4").read_bytes(), "b.json": b"[1]"}
+    saved(tmp_path / "b.json", b"[1]")
+    form = ["--format=gnu"] if version == "gnu" else ["-Hpax", f"--sparse-version={version}"]
+    subprocess.run(["tar", "-caSf", name, *form, *files], cwd=tmp_path, check=True)
+    assert contents(tmp_path / name) == files
+
+
+@pytest.mark.parametrize(
+    "endings",
+    [".001 .002 .003", ".00 .01 .02", ".partaa .partab .partac", ".aa .ab .ac"],
+)
+def test_pieces_are_joined_however_they_are_counted(tmp_path, endings):
+    data = lzma.compress(tar_bytes(SMALL))
+    pieces = [
+        saved(tmp_path / f"a.tar.xz{ending}", data[n * len(data) // 3 : (n + 1) * len(data) // 3])
+        for n, ending in enumerate(endings.split())
+    ]
+    assert contents(pieces[1]) == contents(tmp_path) == dict(SMALL)
+    pieces[1].unlink()
+    with pytest.raises(DamagedSourceError, match=f"{pieces[1].name}, a piece .* is missing"):
+        contents(tmp_path)
 
 
 @pytest.mark.parametrize("write", [write_zip, write_tar])

@@ -1,22 +1,23 @@
-"""Solid archives: decompressed once, front to back, on threads that keep ahead of the reader."""
+"""What the archive formats share. Solid ones are decompressed once, from front to back."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterable, Iterator
 from lzma import LZMAError
-from typing import Protocol, cast
+from typing import ClassVar, Protocol, cast
 
 from isal.igzip_lib import IsalError
 
 from signdata.limits import MAX_MEMBER_BYTES, MIB
 from signdata.progress import Advance
-from signdata.sources.archive import Archive
+from signdata.sources.blobs import Blob
 from signdata.sources.members import (
     DamagedSourceError,
     HeldMember,
     Member,
     RefusedMember,
+    Source,
     size_refusal,
 )
 
@@ -29,6 +30,34 @@ CORRUPT = (cast("type[Exception]", IsalError), LZMAError, ValueError, OSError)
 
 Chunk = tuple[bytes, int]
 """Decompressed bytes, and how many packed bytes were newly read to get them."""
+
+
+class Archive(Source):
+    checks_each_member: ClassVar[bool] = False
+    """If so, a damaged copy yields nothing wrong, and a fresh one can take over where it failed."""
+
+    def __init__(self, name: str, blob: Blob) -> None:
+        self.name = name
+        self.blob = blob
+        self.location = blob.ranges[0].path
+        self.size = blob.size
+        self.fingerprint = blob.fingerprint(dated=not self.checks_each_member)
+
+    def damaged(self, detail: str) -> DamagedSourceError:
+        return DamagedSourceError(
+            f"{self.name} is damaged: {detail}. Download it again, then repeat the command."
+        )
+
+    def truncated(self, detail: str) -> DamagedSourceError:
+        pieces = len(self.blob.ranges)
+        cure = (
+            f"One of its {pieces} pieces is cut short, or a later one is missing. Download those"
+            if pieces > 1
+            else "Finish the download, with all its pieces if it has any"
+        )
+        return DamagedSourceError(
+            f"{self.name} is truncated: {detail}. {cure}, then repeat the command."
+        )
 
 
 class Decompressor(Protocol):
