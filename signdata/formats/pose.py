@@ -33,6 +33,8 @@ _MEDIAPIPE_PARTS = {
     "POSE_WORLD_LANDMARKS": "world_body",
 }
 _LIMB_COLOUR = (255, 0, 0)
+_MOST_STRAY_FRAMES = 0.1  # Of those that show the signer.
+_SMALLEST_SIGNER = 8  # Pixels. Points that all lie nearer to the corner are in another unit.
 
 
 class _Note(Record):
@@ -44,13 +46,20 @@ class _Note(Record):
 
 
 def read_pose(data: bytes, name: str) -> Keypoints:
-    """The one person in a `.pose` file. `name` is what an error calls the file."""
+    """The signer in a `.pose` file. `name` is what an error calls the file."""
     header, body, rest = _unpack(data, name)
     note = _read_note(rest, name)
-    coordinates, confidence = np.asarray(body.data.data), np.asarray(body.confidence)
-    person = _only_person(confidence, name)
-    values = np.dstack([coordinates[:, person], confidence[:, person]]).astype(np.float32)
+    skeleton = _skeleton_of(header.components, name)
+    # A fourth coordinate, K, is a Kinect's depth, and has no place in a skeleton.
+    points, confidence = np.asarray(body.data.data)[..., :3], np.asarray(body.confidence)
+    signer = np.arange(len(points)), _signer(points, confidence, name)
+    values = np.dstack([points[signer], confidence[signer]]).astype(np.float32, copy=False)
+    if not note and skeleton.name == _MEDIAPIPE:
+        values, skeleton = _in_the_picture(values, skeleton)
+    skeleton = skeleton.model_copy(update={"values_per_point": values.shape[2]})
     kind: KeypointKind = "2d" if values.shape[2] == 3 else "3d_confidence"
+    if not note and kind == "2d":
+        _scale_to_pixels(values, header.dimensions.width, header.dimensions.height, name)
     fps = float(body.fps) if 0 < body.fps < np.inf else None
     if note:
         values[(values == 0) & np.signbit(values)] = np.nan
@@ -59,7 +68,7 @@ def read_pose(data: bytes, name: str) -> Keypoints:
             fps = note.fps  # The body has it in single precision.
     if kind == "3d":
         values = np.ascontiguousarray(values[..., :3])
-    skeleton = _skeleton_of(header.components, values.shape[2], name)
+        skeleton = skeleton.model_copy(update={"values_per_point": 3})
     try:
         return Keypoints(
             values=values,
@@ -150,7 +159,7 @@ def _check_header(header: Any, name: str) -> None:
             f"{name} has {points:,} points a frame; 1 to {MAX_SKELETON_POINTS:,} can be read. "
             "Keep the components you need with pose-format's get_components."
         )
-    if header.num_dims() not in (2, 3):
+    if header.num_dims() not in (2, 3) and {c.format for c in header.components} != {"XYZKC"}:
         raise SigndataError(
             f"{name} has {header.num_dims()} coordinates a point. Save it as XYC or XYZC."
         )
@@ -165,24 +174,73 @@ def _read_note(rest: bytes, name: str) -> _Note | None:
         raise _damaged(name, f"{len(rest):,} stray bytes follow its last frame") from None
 
 
-def _only_person(confidence: np.ndarray, name: str) -> int:
+def _signer(points: np.ndarray, confidence: np.ndarray, name: str) -> np.ndarray:
+    """Which person of each frame signs. Someone else may be seen in a few, and listed first."""
     if not confidence.shape[1]:
         raise _damaged(name, "it holds no person")
-    seen = np.flatnonzero((confidence > 0).any(axis=(0, 2)))
-    if len(seen) > 1:
+    if confidence.shape[1] == 1:
+        return np.zeros(len(points), int)
+    seen = np.asarray((confidence > 0).any(axis=2))
+    usual = int(seen.sum(axis=0).argmax())
+    others = np.delete(seen, usual, axis=1).any(axis=1)
+    alone = np.flatnonzero(seen[:, usual] & ~others)
+    if others.sum() > min(len(alone), max(1, _MOST_STRAY_FRAMES * seen[:, usual].sum())):
         raise SigndataError(
-            f"{name} holds {len(seen)} people and does not say which one signs. "
-            "Save it with the signer alone."
+            f"{name} holds {seen.any(axis=0).sum()} people, more than one in {others.sum():,} of "
+            f"{len(seen):,} frames, and does not say which one signs. Save the signer alone."
         )
-    return int(seen[0]) if len(seen) else 0
+    signer = np.full(len(points), usual)
+    for frame in np.flatnonzero(others & seen[:, usual]):
+        near = alone[np.abs(alone - frame).argmin()]
+        shared = (confidence[frame] > 0) & (confidence[near, usual] > 0)
+        apart = np.linalg.norm(points[frame, ..., :2] - points[near, usual, :, :2], axis=2)
+        if shared.any():
+            signer[frame] = np.ma.masked_array(apart, ~shared).mean(axis=1).argmin()
+    return signer
 
 
-def _skeleton_of(components: list[Any], values_per_point: int, name: str) -> Skeleton:
+def _in_the_picture(values: np.ndarray, skeleton: Skeleton) -> tuple[np.ndarray, Skeleton]:
+    """MediaPipe's x and y alone, without its world landmarks, which are in metres.
+
+    Its z is no third axis: it is not in pixels, and the body, the face and each hand measure it
+    from an origin of their own.
+    """
+    parts = tuple(part for part in skeleton.parts if part.name != "world_body")
+    if not parts:
+        return values, skeleton
+    kept = [values[:, skeleton.slice(part.name)] for part in parts]
+    flat = np.concatenate(kept, axis=1).take([0, 1, -1], axis=2)
+    return flat, skeleton.model_copy(update={"parts": parts})
+
+
+def _scale_to_pixels(values: np.ndarray, width: int, height: int, name: str) -> None:
+    """Many tools write shares of the picture, from 0 to 1. Points outside it are few or unsure."""
+    some = values[:: len(values) // 16 + 1]
+    if not (some[..., 2] > 0).any():
+        some = values
+    sure = some[..., 2] > np.nanmax(some[..., 2], initial=0) / 2
+    seen = some[sure & np.isfinite(some).all(axis=2)][:, :2]
+    if not seen.any() or np.mean(np.abs(seen) < _SMALLEST_SIGNER) < 0.99:
+        return
+    if np.mean(seen < 0) > 0.05 or np.mean(seen > 1) > 0.25:
+        raise SigndataError(
+            f"{name} has coordinates from {seen.min():.2f} to {seen.max():.2f}, which are neither "
+            "pixels nor shares of the picture. Save it as it was before it was normalised."
+        )
+    if min(width, height) < _SMALLEST_SIGNER:
+        raise SigndataError(
+            f"{name} has coordinates from 0 to 1, and gives the picture's size as {width} by "
+            f"{height}. Save it with the video's width and height in its header."
+        )
+    values[..., :2] *= np.array([width, height], np.float32)
+
+
+def _skeleton_of(components: list[Any], name: str) -> Skeleton:
     from pose_format.utils.openpose import OpenPose_Components
 
     layout = [(component.name, component.points) for component in components]
     if layout == [(component.name, component.points) for component in OpenPose_Components]:
-        return OPENPOSE_137.model_copy(update={"values_per_point": values_per_point})
+        return OPENPOSE_137
     mediapipe = all(component.name in _MEDIAPIPE_PARTS for component in components)
     parts = []
     for component in components:
@@ -196,7 +254,7 @@ def _skeleton_of(components: list[Any], values_per_point: int, name: str) -> Ske
         )
         parts.append(part)
     title = _MEDIAPIPE if mediapipe else f"pose_{sum(len(part.points) for part in parts)}"
-    return Skeleton(name=title, parts=tuple(parts), values_per_point=values_per_point)
+    return Skeleton(name=title, parts=tuple(parts))
 
 
 @cache

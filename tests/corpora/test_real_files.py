@@ -103,5 +103,5 @@ def test_elan_files_and_two_skeletons(real_data, tmp_path):
     summary = convert("custom", sources, tmp_path / "out")
     first, second = signdata.open(tmp_path / "out")
     assert any(first.tiers.values()) and any(second.tiers.values())
-    assert (first.keypoints.kind, second.keypoints) == ("3d_confidence", None)
+    assert (first.keypoints.kind, second.keypoints) == ("2d", None)
     assert "holds one" in summary.rejections[0].describe()

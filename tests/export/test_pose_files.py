@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pose_format import Pose
 from pose_format.numpy import NumPyPoseBody
+from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
 from pose_format.utils.generic import detect_known_pose_format, pose_normalization_info
 
 from signdata.errors import SigndataError
@@ -58,8 +59,12 @@ def with_people(*confidences):
     pose = Pose.read(pose_bytes(make_keypoints()))
     data = np.concatenate([pose.body.data.data + n for n in range(len(confidences))], axis=1)
     confidence = np.concatenate([pose.body.confidence * c for c in confidences], axis=1)
+    return saved(pose.header, data, confidence)
+
+
+def saved(header, data, confidence):
     file = io.BytesIO()
-    Pose(pose.header, NumPyPoseBody(25, data, confidence)).write(file)
+    Pose(header, NumPyPoseBody(25, data, confidence)).write(file)
     return file.getvalue()
 
 
@@ -88,12 +93,48 @@ def test_another_format_is_refused(data):
         read_pose(data, "a.pose")
 
 
-@pytest.mark.parametrize(("name", "known"), [("openpose", "openpose"), ("mediapipe", "holistic")])
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_stray_person_in_one_frame_is_passed_over(place):
+    pose = Pose.read(with_people(1, 0))
+    data, confidence = pose.body.data.data, pose.body.confidence
+    confidence[2, 1], data[2, 1] = confidence[2, 0], data[2, 0]
+    data[2, place] += 5000
+    assert read_pose(saved(pose.header, data, confidence), "a") == read_pose(with_people(1), "a")
+
+
+def test_coordinates_from_0_to_1_become_pixels_and_other_units_are_refused():
+    pose = Pose.read(pose_bytes(make_keypoints(width=640, height=480)))
+    shares = np.random.default_rng(0).random(pose.body.data.shape, np.float32)
+    keypoints = read_pose(saved(pose.header, shares, pose.body.confidence), "a.pose")
+    np.testing.assert_allclose(keypoints.values[..., :2], shares[:, 0] * [640, 480], rtol=1e-6)
+    with pytest.raises(SigndataError, match="neither pixels nor shares"):
+        read_pose(saved(pose.header, 2 * shares - 1, pose.body.confidence), "a.pose")
+    unsized = Pose.read(pose_bytes(make_keypoints(width=1, height=1))).header
+    with pytest.raises(SigndataError, match=r"from 0 to 1.* size as 1 by 1"):
+        read_pose(saved(unsized, shares, pose.body.confidence), "a.pose")
+
+
+@pytest.mark.parametrize("point_format", ["XYZC", "XYZKC"])
+def test_mediapipe_s_unscaled_depth_does_not_pass_as_3d(point_format):
+    components = [
+        PoseHeaderComponent(name, ["NOSE"], [], [(0, 0, 0)], point_format)
+        for name in ("POSE_LANDMARKS", "POSE_WORLD_LANDMARKS")
+    ]
+    header = PoseHeader(0.2, PoseHeaderDimensions(640, 480), components)
+    data = np.float32([[[[320, 100, -0.3, 200], [0, -0.6, -0.2, 0]]]])[..., : len(point_format) - 1]
+    keypoints = read_pose(saved(header, data, np.ones((1, 1, 2))), "a.pose")
+    assert (keypoints.kind, keypoints.values.tolist()) == ("2d", [[[320, 100, 1]]])
+
+
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [("pose/openpose", "openpose"), ("pose/mediapipe", "holistic"), ("posed/autsl", "holistic")],
+)
 def test_real_files_read_as_pose_format_reads_them(real_data, name, known):
-    data = (real_data / "pose" / f"{name}.pose").read_bytes()
+    data = (real_data / f"{name}.pose").read_bytes()
     keypoints, theirs = read_pose(data, name), Pose.read(data)
     assert [part.name for part in keypoints.skeleton.parts] == [p.name for p in OPENPOSE_137.parts]
-    np.testing.assert_array_equal(keypoints.values[..., :-1], theirs.body.data.data[:, 0])
+    np.testing.assert_array_equal(keypoints.values[..., :-1], theirs.body.data.data[:, 0, :, :2])
     np.testing.assert_array_equal(keypoints.values[..., -1], theirs.body.confidence[:, 0])
     again = Pose.read(pose_bytes(keypoints))
     assert detect_known_pose_format(again) == known
