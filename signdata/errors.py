@@ -12,6 +12,10 @@ class UsageError(SigndataError):
     """The options cannot work, whatever the data."""
 
 
+class DamagedSourceError(SigndataError):
+    """A source cannot be read to its end, so whatever reads it must stop."""
+
+
 def some_of(names: Collection[object], most: int = 5) -> str:
     """A few names for a message: `a, b, c and 12 more`."""
     shown = ", ".join(map(str, islice(names, most))) or "none"

@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from signdata import startup
+from signdata import progress, startup
 from signdata.errors import SigndataError, UsageError
 from signdata_cli import output
 from signdata_cli.commands import (
@@ -24,6 +24,7 @@ from signdata_cli.commands import (
     view,
 )
 from signdata_cli.options import expand_home_in_paths
+from signdata_cli.progress import show_progress
 
 # In the order of a project's life, which is the order of `--help`.
 _FAMILIES = (
@@ -67,6 +68,7 @@ def _start(
     ] = False,
 ) -> None:
     output.show_library_messages()
+    progress.display.set(show_progress)
 
 
 def _fail(message: str, status: int) -> NoReturn:

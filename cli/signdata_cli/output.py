@@ -8,8 +8,6 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from signdata import progress
-
 # Markup is off because users' text must stay text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -73,10 +71,7 @@ class _Notices(logging.Handler):
 
 
 def show_library_messages() -> None:
-    from signdata_cli.progress import show_progress
-
     logger = logging.getLogger("signdata")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    progress.display.set(show_progress)

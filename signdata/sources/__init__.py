@@ -1,5 +1,6 @@
 """Downloads as named files, whether they lie in folders or archives, and the text inside them."""
 
+from signdata.errors import DamagedSourceError
 from signdata.sources.discovery import is_archive_name, open_sources
 from signdata.sources.documents import (
     check_document_size,
@@ -9,7 +10,6 @@ from signdata.sources.documents import (
     parse_xml,
 )
 from signdata.sources.members import (
-    DamagedSourceError,
     Member,
     RefusedMember,
     Source,

@@ -9,11 +9,11 @@ from typing import ClassVar, Protocol, cast
 
 from isal.igzip_lib import IsalError
 
+from signdata.blobs import Blob
+from signdata.errors import DamagedSourceError
 from signdata.limits import MAX_MEMBER_BYTES, MIB
 from signdata.progress import Advance
-from signdata.sources.blobs import Blob
 from signdata.sources.members import (
-    DamagedSourceError,
     HeldMember,
     Member,
     RefusedMember,

@@ -11,11 +11,11 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from signdata.errors import SigndataError
+from signdata.blobs import Blob
+from signdata.errors import DamagedSourceError, SigndataError
 from signdata.sources import sevenzip, tar, zips
-from signdata.sources.blobs import Blob, BlobMember
 from signdata.sources.folder import FileMember, Folder, SingleFile
-from signdata.sources.members import DamagedSourceError, Source
+from signdata.sources.members import BlobMember, Source
 from signdata.sources.names import check_encoding, name_on_disk
 
 _ARCHIVE_ENDING = re.compile(r"\.(zip|7z|tar|tgz|txz|tbz2?|tar\.(gz|xz|bz2))$", re.IGNORECASE)

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
+from signdata.blobs import Blob
+from signdata.errors import DamagedSourceError
 from signdata.progress import Advance
-from signdata.sources.blobs import Blob
 from signdata.sources.members import (
-    DamagedSourceError,
     Member,
     RefusedMember,
     Source,

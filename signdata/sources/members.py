@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
+from signdata.blobs import Blob
 from signdata.errors import SigndataError
 from signdata.limits import MAX_DOCUMENT_BYTES, MAX_MEMBER_BYTES, MIB
 from signdata.progress import Advance
@@ -15,10 +16,6 @@ _DOCUMENTS = (".json", ".xml", ".csv", ".tsv", ".txt", ".xlsx", ".eaf")
 
 class UnreadableMemberError(SigndataError):
     """One file cannot be read. The rest of its source can."""
-
-
-class DamagedSourceError(SigndataError):
-    """A source cannot be read to its end, so whatever reads it must stop."""
 
 
 class Member(ABC):
@@ -78,6 +75,18 @@ class HeldMember(Member):
 
     def __reduce__(self) -> tuple[type[HeldMember], tuple[str, bytes]]:
         return HeldMember, (self.name, self._data)
+
+
+class BlobMember(Member):
+    __slots__ = ("blob",)
+
+    def __init__(self, name: str, blob: Blob) -> None:
+        self.name = name
+        self.size = blob.size
+        self.blob = blob
+
+    def _read(self) -> bytes:
+        return self.blob.read(0, self.size)
 
 
 class RefusedMember(Member):

@@ -12,8 +12,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from signdata.atomic import WORK
-from signdata.errors import UsageError
-from signdata.sources.members import DamagedSourceError
+from signdata.errors import DamagedSourceError, UsageError
 
 UTF_8 = "utf-8"
 LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git", ".ipynb_checkpoints", WORK}

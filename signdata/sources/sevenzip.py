@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from isal.isal_zlib import crc32
 
-from signdata.errors import SigndataError
+from signdata.blobs import Blob
+from signdata.errors import DamagedSourceError, SigndataError
 from signdata.jobs import available_cores
 from signdata.limits import MIB
 from signdata.prefetch import prefetch
@@ -25,8 +26,7 @@ from signdata.sources.archives import (
     Stream,
     decompressed,
 )
-from signdata.sources.blobs import Blob
-from signdata.sources.members import DamagedSourceError, Member
+from signdata.sources.members import Member
 from signdata.sources.names import member_name
 
 MAGIC = b"7z\xbc\xaf\x27\x1c"

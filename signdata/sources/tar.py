@@ -18,6 +18,7 @@ from zlib import adler32
 
 from isal import igzip_lib
 
+from signdata.blobs import Blob
 from signdata.limits import MIB
 from signdata.prefetch import prefetch
 from signdata.progress import Advance
@@ -31,8 +32,13 @@ from signdata.sources.archives import (
     Stream,
     decompressed,
 )
-from signdata.sources.blobs import Blob, BlobMember
-from signdata.sources.members import HeldMember, Member, RefusedMember, UnreadableMemberError
+from signdata.sources.members import (
+    BlobMember,
+    HeldMember,
+    Member,
+    RefusedMember,
+    UnreadableMemberError,
+)
 from signdata.sources.names import UTF_8, MemberNames
 
 BLOCK = 512

@@ -14,12 +14,12 @@ from itertools import accumulate
 
 from isal import igzip_lib, isal_zlib
 
+from signdata.blobs import Blob
+from signdata.errors import DamagedSourceError
 from signdata.limits import MIB
 from signdata.progress import Advance
 from signdata.sources.archives import CORRUPT, Archive, decompressed
-from signdata.sources.blobs import Blob
 from signdata.sources.members import (
-    DamagedSourceError,
     Member,
     RefusedMember,
     UnreadableMemberError,

@@ -5,41 +5,16 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
+from signdata.blobs import ByteRange
 from signdata.schema import Extent
 from signdata.video.errors import VideoError
-
-
-class ByteRange:
-    def __init__(self, file: BinaryIO, offset: int, size: int) -> None:
-        self._file = file
-        self._offset = offset
-        self._position = 0
-        self.size = size
-
-    def read(self, count: int) -> bytes:
-        self._file.seek(self._offset + self._position)
-        data = self._file.read(max(0, min(count, self.size - self._position)))
-        self._position += len(data)
-        return data
-
-    def read_at(self, position: int, count: int) -> bytes:
-        self.seek(position)
-        return self.read(count)
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self.size)[whence])
-        return self._position
-
-    def tell(self) -> int:
-        return self._position
 
 
 @contextmanager
 def open_range(source: Extent | bytes, name: str) -> Iterator[ByteRange]:
     if isinstance(source, bytes):
-        yield ByteRange(io.BytesIO(source), 0, len(source))
+        yield ByteRange.within(io.BytesIO(source), 0, len(source))
         return
     try:
         file = Path(source.path).open("rb", buffering=0)  # noqa: SIM115
@@ -55,7 +30,7 @@ def open_range(source: Extent | bytes, name: str) -> Iterator[ByteRange]:
                 f"{name} is truncated: it should hold {size:,} bytes and {max(0, available):,} "
                 f"are left in {source.path}. Restore that file, or convert again."
             )
-        yield ByteRange(file, source.offset, size)
+        yield ByteRange.within(file, source.offset, size)
 
 
 def missing(extent: Extent) -> VideoError:

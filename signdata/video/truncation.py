@@ -4,7 +4,7 @@ Decoders stop quietly at the end of a cut-off file, and durations in headers are
 byte sizes that containers give their own top-level parts are reliable, so those decide.
 """
 
-from signdata.video.extents import ByteRange
+from signdata.blobs import ByteRange
 
 _MP4_BOXES = {b"ftyp", b"moov", b"mdat", b"moof", b"free", b"skip", b"wide", b"sidx", b"styp"}
 _MATROSKA = b"\x1a\x45\xdf\xa3"

@@ -20,6 +20,7 @@ from signdata.errors import SigndataError, UsageError, some_of
 from signdata.limits import MIB
 from signdata.sources import check_nesting
 from signdata.translation.config import DEFAULT_SYSTEM, JOINED, Config, System, Training
+from signdata.validation import describe_fault
 
 Layer = dict[str, Any]
 
@@ -174,9 +175,7 @@ def _describe(fault: Mapping[str, Any], own: Layer) -> str:
     if fault["type"] == "model_type":
         cure = f"write [{name}], and under it {some_of(_settings_under(place))}"
         return f"{name} is {fault['input']!r:.60}, but it is a section: {cure}"
-    if fault["type"] == "value_error":
-        return f"{name}: {fault['ctx']['error']}".removeprefix(": ")
-    return f"{name} is {fault['input']!r:.60}, but {fault['msg'].replace('Input', 'it', 1)}"
+    return describe_fault({**fault, "loc": place})
 
 
 def _sections_with(setting: str) -> list[str]:

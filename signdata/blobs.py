@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import io
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from xxhash import xxh3_128
 
+from signdata.errors import DamagedSourceError
 from signdata.limits import MIB
-from signdata.sources.members import DamagedSourceError, Member
 
 _SAMPLED_BYTES = 1 << 16
 
@@ -44,13 +44,16 @@ class Blob:
 
     def read(self, offset: int, size: int) -> bytes:
         """Fewer bytes than asked for only at the blob's end."""
+        if len(self.ranges) == 1 and 0 <= offset < self.size:  # nearly every call
+            path, start, _ = self.ranges[0]
+            return _read_range((path, start + offset, min(size, self.size - offset)))
         return b"".join(map(_read_range, self._ranges_of(offset, size)))
 
     def blocks(self, size: int = MIB) -> Iterator[bytes]:
         return (self.read(offset, size) for offset in range(0, self.size, size))
 
     def open(self) -> io.BufferedReader:
-        return io.BufferedReader(_BlobFile(self), _SAMPLED_BYTES)
+        return io.BufferedReader(ByteRange(self.read, self.size), _SAMPLED_BYTES)
 
     def fingerprint(self, *, dated: bool) -> str:
         """Of the size and both ends, which a change in the middle leaves as they are.
@@ -75,47 +78,58 @@ class Blob:
             index += 1
 
 
-def _read_range(part: Range) -> bytes:
-    with part.path.open("rb") as file:
-        file.seek(part.offset)
-        data = file.read(part.size)
-    if len(data) < part.size:
+def _read_range(part: tuple[Path, int, int]) -> bytes:
+    path, offset, size = part
+    with io.FileIO(path) as file:
+        file.seek(offset)
+        data = file.read(size)
+        while len(data) < size and (more := file.read(size - len(data))):
+            data += more
+    if len(data) < size:
         raise DamagedSourceError(
-            f"{part.path} became shorter while it was being read. "
+            f"{path} became shorter while it was being read. "
             "Let whatever is writing it finish, then run the command again."
         )
     return data
 
 
-class _BlobFile(io.RawIOBase):
-    def __init__(self, blob: Blob) -> None:
-        self._blob = blob
+class ByteRange(io.RawIOBase):
+    """A seekable file of `size` bytes, which `read_at(position, count)` supplies."""
+
+    def __init__(self, read_at: Callable[[int, int], bytes], size: int) -> None:
+        self._read_at = read_at
         self._position = 0
+        self.size = size
+
+    @classmethod
+    def within(cls, file: BinaryIO, offset: int, size: int) -> ByteRange:
+        """A part of a file that stays open, such as one video of a shard."""
+
+        def read_at(position: int, count: int) -> bytes:
+            file.seek(offset + position)
+            return file.read(count)
+
+        return cls(read_at, size)
+
+    def read_at(self, position: int, count: int) -> bytes:
+        data = self._read_at(position, max(0, min(count, self.size - position)))
+        self._position = position + len(data)
+        return data
+
+    def read(self, count: int = -1) -> bytes:
+        return self.read_at(self._position, self.size if count < 0 else count)
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self.size)[whence])
+        return self._position
 
     def readable(self) -> bool:
         return True
 
     def seekable(self) -> bool:
         return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._blob.size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._blob.read(self._position, len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-
-class BlobMember(Member):
-    __slots__ = ("blob",)
-
-    def __init__(self, name: str, blob: Blob) -> None:
-        self.name = name
-        self.size = blob.size
-        self.blob = blob
-
-    def _read(self) -> bytes:
-        return self.blob.read(0, self.size)
