@@ -4,11 +4,15 @@ from signdata.extras import require
 
 require("train", "torch")
 
-from signdata.loading.batches import FrameBatchSampler  # noqa: E402
-from signdata.loading.collation import Batch, Item, collate  # noqa: E402
+from signdata.loading.batches import (  # noqa: E402
+    Batch,
+    FrameBatchSampler,
+    Item,
+    collate,
+)
 from signdata.loading.dataset import Counts, SignDataset, make_loader  # noqa: E402
-from signdata.loading.rates import resample_frames  # noqa: E402
-from signdata.loading.vocabulary import GlossVocabulary  # noqa: E402
+from signdata.loading.inputs import GlossVocabulary  # noqa: E402
+from signdata.pose.timing import resample_frames  # noqa: E402
 
 __all__ = [
     "Batch",

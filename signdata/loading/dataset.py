@@ -14,13 +14,10 @@ from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
 from signdata.errors import SigndataError, UsageError, some_of
-from signdata.loading.batches import BatchIndices, FrameBatchSampler
-from signdata.loading.collation import Item, collate
-from signdata.loading.inputs import FeatureInput, GlossInput, Input, KeypointInput
-from signdata.loading.rates import commonest_rate, resample_frames
-from signdata.loading.vocabulary import GlossVocabulary
+from signdata.loading.batches import BatchIndices, FrameBatchSampler, Item, collate
+from signdata.loading.inputs import FeatureInput, GlossInput, GlossVocabulary, Input, KeypointInput
 from signdata.pose import Augmentation, KeypointPipeline
-from signdata.pose.timing import resampled_length
+from signdata.pose.timing import commonest_rate, resample_frames, resampled_length
 from signdata.store import Corpus
 
 log = logging.getLogger(__name__)

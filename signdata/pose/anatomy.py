@@ -1,13 +1,14 @@
-"""Which points are shoulders, legs, hands and each other's mirror images, told by their names."""
+"""A skeleton's points by name: its shoulders, legs, hands and mirror images, and a few of them."""
 
 import re
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from signdata.errors import UsageError
-from signdata.schema import Skeleton
+from signdata.schema import Keypoints, Part, Skeleton
 
 _LEG = re.compile("knee|ankle|toe|heel|foot")
 _SIDE = re.compile("(?<![a-z])(left|right)(?![a-z])")
@@ -23,7 +24,7 @@ _FACE_LINES = {
 _FACE_POINT = re.compile(rf"(left_|right_|)({'|'.join(_FACE_LINES)})_(\d+)")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """`LEFT_SHOULDER`, `LShoulder` and `Left shoulder` are all `left_shoulder`."""
     sides = {"L": "left_", "R": "right_"}
     name = re.sub("^[LR](?=[A-Z][a-z])", lambda found: sides[found[0]], name)
@@ -35,7 +36,11 @@ def _other_side(name: str) -> str:
 
 
 def _names(skeleton: Skeleton) -> list[tuple[str, str]]:
-    return [(_plain(part.name), _plain(point)) for part in skeleton.parts for point in part.points]
+    return [
+        (plain_name(part.name), plain_name(point))
+        for part in skeleton.parts
+        for point in part.points
+    ]
 
 
 @lru_cache
@@ -49,7 +54,7 @@ def shoulders(skeleton: Skeleton) -> tuple[int, int] | None:
 @lru_cache
 def leg_points(skeleton: Skeleton) -> frozenset[str]:
     points = (point for part in skeleton.parts for point in part.points)
-    return frozenset(point for point in points if _LEG.search(_plain(point)))
+    return frozenset(point for point in points if _LEG.search(plain_name(point)))
 
 
 @lru_cache
@@ -62,7 +67,7 @@ def are_legs(skeleton: Skeleton) -> NDArray[np.bool_]:
 def pictured_parts(skeleton: Skeleton) -> tuple[str, ...]:
     """MediaPipe's world landmarks repeat the body in metres, and belong in no picture."""
     names = tuple(part.name for part in skeleton.parts)
-    return tuple(name for name in names if "world" not in _plain(name).split("_")) or names
+    return tuple(name for name in names if "world" not in plain_name(name).split("_")) or names
 
 
 @lru_cache
@@ -74,7 +79,7 @@ def are_pictured(skeleton: Skeleton) -> NDArray[np.bool_]:
 @lru_cache
 def hands(skeleton: Skeleton) -> tuple[slice, ...]:
     """Where each hand lies along the points axis. A hand starts with its wrist."""
-    names = (part.name for part in skeleton.parts if "hand" in _plain(part.name).split("_"))
+    names = (part.name for part in skeleton.parts if "hand" in plain_name(part.name).split("_"))
     return tuple(map(skeleton.slice, names))
 
 
@@ -100,3 +105,39 @@ def mirror_images(skeleton: Skeleton) -> NDArray[np.intp]:
                 "pair each left point with a right one. Leave the part out, or do not mirror."
             )
     return found
+
+
+def select_parts(
+    keypoints: Keypoints, parts: Sequence[str] | None = None, without: Collection[str] = ()
+) -> Keypoints:
+    """Keep `parts` in the order given, less the points named in `without`."""
+    chosen = None if parts is None else tuple(parts)
+    skeleton, kept = reduce_skeleton(keypoints.skeleton, chosen, frozenset(without))
+    return keypoints.replace(values=keypoints.values.take(kept, axis=1), skeleton=skeleton)
+
+
+@lru_cache
+def reduce_skeleton(
+    skeleton: Skeleton, parts: tuple[str, ...] | None, without: frozenset[str]
+) -> tuple[Skeleton, NDArray[np.intp]]:
+    """The smaller skeleton, and where its points lie in the full one."""
+    try:
+        chosen = skeleton.parts if parts is None else [*map(skeleton.part, dict.fromkeys(parts))]
+    except KeyError as error:
+        raise UsageError(error.args[0]) from None
+    if unknown := without.difference(*(part.points for part in skeleton.parts)):
+        raise UsageError(f"The skeleton {skeleton.name} has no point {min(unknown)!r}.")
+    reduced, kept = [], []
+    for part in chosen:
+        staying = [old for old, point in enumerate(part.points) if point not in without]
+        new = {old: position for position, old in enumerate(staying)}
+        edges = tuple((new[a], new[b]) for a, b in part.edges if a in new and b in new)
+        points = tuple(part.points[old] for old in staying)
+        reduced.append(Part(name=part.name, points=points, edges=edges))
+        kept += [skeleton.slice(part.name).start + old for old in staying]
+    if not kept:
+        raise UsageError(f"No point of {skeleton.name} is left; choose at least one part.")
+    if tuple(reduced) != skeleton.parts:
+        changes = {"name": f"{skeleton.name}_subset", "parts": tuple(reduced)}
+        skeleton = skeleton.model_copy(update=changes)
+    return skeleton, np.array(kept, dtype=np.intp)

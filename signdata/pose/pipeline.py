@@ -5,11 +5,11 @@ from numpy.random import Generator
 from pydantic import Field
 
 from signdata.errors import UsageError
-from signdata.pose.anatomy import hands, leg_points, pictured_parts
+from signdata.pose.anatomy import hands, leg_points, pictured_parts, reduce_skeleton, select_parts
 from signdata.pose.augmentation import Augmentation
 from signdata.pose.cleaning import fill_gaps, mask_missing, mask_outliers
+from signdata.pose.common import COMMON_SKELETON, require_common, to_common
 from signdata.pose.geometry import NORMALISED, drop_depth, normalise, project
-from signdata.pose.parts import reduce_skeleton, select_parts
 from signdata.pose.timing import resample
 from signdata.schema import FRONT_VIEW, Keypoints, Skeleton
 from signdata.schema.keypoints import FloatArray
@@ -22,6 +22,8 @@ class KeypointPipeline(Record):
     Depth and confidence are left out because 2D samples lack the one and 3D samples the other.
     """
 
+    common: bool = False
+    """Read the points of the common skeleton, which are the same whichever estimator made them."""
     parts: tuple[str, ...] | None = None
     """By default all but MediaPipe's world landmarks."""
     legs: bool = False
@@ -34,6 +36,9 @@ class KeypointPipeline(Record):
 
     def kept(self, skeleton: Skeleton) -> Skeleton:
         """The points that the output has, in its order."""
+        if self.common:
+            require_common(skeleton)
+            skeleton = COMMON_SKELETON
         return reduce_skeleton(skeleton, *self._choice(skeleton))[0]
 
     def width(self, skeleton: Skeleton) -> int:
@@ -47,6 +52,8 @@ class KeypointPipeline(Record):
         rng: Generator | None = None,
     ) -> FloatArray:
         """Keypoints of unknown rate keep their frames."""
+        if self.common:
+            keypoints = to_common(keypoints)
         keypoints = mask_outliers(mask_missing(keypoints, self.min_confidence))
         has_camera = keypoints.camera is not None and FRONT_VIEW in keypoints.camera.projections
         keypoints = normalise(project(keypoints) if has_camera else drop_depth(keypoints))

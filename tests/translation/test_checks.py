@@ -10,8 +10,7 @@ import pytest
 import signdata
 from signdata.errors import SigndataError
 from signdata.pose import KeypointPipeline
-from signdata.pose.anatomy import leg_points
-from signdata.pose.parts import reduce_skeleton
+from signdata.pose.anatomy import leg_points, reduce_skeleton
 from signdata.schema import OPENPOSE_137, StreamInfo
 from signdata.selection import Selection
 from signdata.store import write_split_file, write_stream
