@@ -23,6 +23,9 @@ CropBox = Annotated[
     str | None, typer.Option(metavar="X,Y,W,H", help="Keep this box of the upright frame.")
 ]
 View = Annotated[str, typer.Option(help="The camera.")]
+TrackName = Annotated[
+    str | None, typer.Option("--track", metavar="NAME", help="Take this track as the keypoints.")
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 if anything is reported.")]
 
 

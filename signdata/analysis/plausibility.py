@@ -1,16 +1,16 @@
 """Samples whose spans, annotations or keypoints cannot be right."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from signdata.jobs import Engine, Task
 from signdata.pose import find_outliers, mask_missing
+from signdata.pose.cleaning import are_fractions
 from signdata.progress import track
-from signdata.store import Corpus
+from signdata.store import Corpus, Track
 from signdata.store.files import cut
+from signdata.store.tracks import usual_name
 
 Mask = NDArray[np.bool_]
 
@@ -31,7 +31,9 @@ FINDINGS = {
     "annotation_outside_video": "have an annotation outside their video",
     "keypoint_outliers": "have keypoints far from the body or from their hand",
     "no_point_detected": "have keypoints in which nothing was detected",
+    "keypoints_not_pixels": "have keypoints that run from 0 to 1, and not in pixels",
 }
+_KEYPOINT_FINDINGS = ("keypoint_outliers", "no_point_detected", "keypoints_not_pixels")
 
 # Each task opens the data set anew, which reads every id.
 _TASK_BYTES, _TASK_SAMPLES = 256 << 20, 5000
@@ -75,29 +77,30 @@ def check_annotations(corpus: Corpus) -> dict[str, Mask]:
 
 
 def check_keypoints(corpus: Corpus, engine: Engine) -> dict[str, Mask]:
-    frames = corpus.column("keypoint_frames").to_numpy()
-    tracked = np.flatnonzero(frames > 0)
-    flags = np.zeros((len(corpus), 2), dtype=bool)
+    flags = np.zeros((len(corpus), len(_KEYPOINT_FINDINGS)), dtype=bool)
+    # Where there are several tracks and none was named, a finding in any of them counts.
+    name = corpus.chosen_track or usual_name(corpus.folder)
+    for each in [name] if name else corpus.track_names:
+        keypoints = Track(corpus.folder, each, corpus.rows)
+        tracked = np.flatnonzero((keypoints.frame_counts > 0) & ~keypoints.stale)
+        sizes = keypoints.frame_counts[tracked] * keypoints.skeleton.width * 4
+        tasks = (
+            Task(str(run.start), _inspect, (keypoints.take(tracked[run]),), int(sizes[run].sum()))
+            for run in cut(sizes, _TASK_BYTES, _TASK_SAMPLES)
+        )
+        done = 0
+        with track("Checking keypoints", total=len(tracked)) as advance:
+            for results in engine.run(tasks):
+                flags[tracked[done : done + len(results)]] |= np.array(results, dtype=bool)
+                done += len(results)
+                advance(len(results))
+    return dict(zip(_KEYPOINT_FINDINGS, flags.T, strict=True))
 
-    def tasks() -> Iterator[Task[list[tuple[bool, bool]]]]:
-        sizes = frames[tracked].astype(np.int64) * corpus.manifest.skeleton.width * 4
-        for run in cut(sizes, _TASK_BYTES, _TASK_SAMPLES):
-            some = Corpus(corpus.folder, corpus.rows[tracked[run]])
-            yield Task(str(run.start), _inspect, (some,), int(sizes[run].sum()))
 
-    done = 0
-    with track("Checking keypoints", total=len(tracked)) as advance:
-        for results in engine.run(tasks()):
-            flags[tracked[done : done + len(results)]] = results
-            done += len(results)
-            advance(len(results))
-    return {"keypoint_outliers": flags[:, 0], "no_point_detected": flags[:, 1]}
-
-
-def _inspect(corpus: Corpus) -> list[tuple[bool, bool]]:
+def _inspect(track: Track) -> list[tuple[bool, bool, bool]]:
     results = []
-    for stored in filter(None, map(corpus.keypoints, range(len(corpus)))):
+    for stored in filter(None, map(track.__getitem__, range(len(track)))):
         keypoints = mask_missing(stored)
-        undetected = np.isnan(keypoints.values[..., 0]).all()
-        results.append((bool(find_outliers(keypoints).any()), bool(undetected)))
+        undetected = bool(np.isnan(keypoints.values[..., 0]).all())
+        results.append((bool(find_outliers(keypoints).any()), undetected, are_fractions(keypoints)))
     return results

@@ -57,6 +57,9 @@ def references_of(corpus: Corpus, target: str = "text", input: str | None = None
             translations[texts[row]][own[row]] = None
         sentences = [list(translations[texts[row]]) if texts[row] else [own[row]] for row in rows]
     index = corpus.index.take(rows)
+    if input == "keypoints":
+        timing = corpus.track().column("timing").take(rows)
+        index = index.drop_columns("keypoint_timing").append_column("keypoint_timing", timing)
     return References(index, sentences, _signature(corpus, index, input))
 
 

@@ -81,7 +81,7 @@ def _facts(sample: "StoredSample", wild: int) -> list[Pair]:
     facts += [(f"{view.capitalize()} video", _clip_fact(clip)) for view, clip in clips.items()]
     if not clips:
         facts.append(("Video", "none"))
-    facts.append(("Keypoints", _keypoint_fact(sample.keypoints) if sample.keypoints else "none"))
+    facts += _track_facts(sample) or [("Keypoints", "none")]
     if wild:
         facts.append(("Not drawn", f"{wild:,} points that lie impossibly far from the body"))
     for name, features in sample.features.items():
@@ -104,9 +104,20 @@ def _clip_fact(clip: Clip) -> str:
     )
 
 
-def _keypoint_fact(keypoints: Keypoints) -> str:
+def _track_facts(sample: "StoredSample") -> list[Pair]:
+    facts = []
+    for track in sample.every_track():
+        title = f"Track {track.name}" if track.info else "Keypoints"
+        if track.stale[0]:
+            facts.append((title, "not shown, since the video has changed after it was made"))
+        elif keypoints := track[0]:
+            facts.append((title, _keypoint_fact(keypoints, track.unit)))
+    return facts
+
+
+def _keypoint_fact(keypoints: Keypoints, unit: str | None) -> str:
     return _joined(
-        _UNITS[keypoints.kind],
+        f"3D, in {unit}" if unit else _UNITS[keypoints.kind],
         f"{keypoints.frames:,} frames of {keypoints.skeleton.size} points",
         keypoints.fps and f"{keypoints.fps:.5g} fps",
         keypoints.timing and f"{keypoints.timing} times",

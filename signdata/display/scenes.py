@@ -1,12 +1,13 @@
 """What may play together: a scene is one video, the keypoints that follow it, or both."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from signdata.display.poses import drawable, pose_payload
 from signdata.errors import SigndataError
 from signdata.pose import project
-from signdata.schema import FRONT_VIEW, Clip, Keypoints
+from signdata.pose.cleaning import are_fractions
+from signdata.schema import Clip, Keypoints
 from signdata.video.encoding import RATE_WHEN_UNKNOWN
 
 if TYPE_CHECKING:
@@ -19,15 +20,31 @@ It may count the span's `frames`, which otherwise follow from the duration."""
 _SLACK_SECONDS = 0.25
 _SLACK_SHARE = 0.02
 _NO_RATE = f"The frame rate is unknown, so this plays at {RATE_WHEN_UNKNOWN:g} frames a second."
+_FRACTIONS = (
+    "The keypoints run from 0 to 1 and not in pixels, so they are not drawn on the video. "
+    "Convert or import their files again."
+)
+
+
+class _Figure(NamedTuple):
+    """One track of a sample, without the points that are not drawn."""
+
+    name: str
+    views: list[str]
+    keypoints: Keypoints
+    wild: int
 
 
 def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
     """The scenes, the poses that they name, and how many wild points were left undrawn."""
-    clips = sample.clips
-    stored = sample.keypoints
-    keypoints, wild = drawable(stored) if stored and stored.frames else (None, 0)
+    figures = [
+        _Figure(track.name, track.views, *drawable(keypoints))
+        for track in sample.every_track()
+        if not track.stale[0] and (keypoints := track[0]) and keypoints.frames
+    ]
     poses: dict[str, dict[str, Any]] = {}
     scenes: list[dict[str, Any]] = []
+    staged: dict[str, int] = {}
     apart = None
 
     def pose(name: str, points: Keypoints, clip: Clip | None) -> str:
@@ -37,30 +54,39 @@ def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
             poses[name] = pose_payload(points, fps)
         return name
 
-    for view, clip in clips.items():
-        scene = _video_scene(view, clip, source)
-        if keypoints and (reason := _why_apart(keypoints, clip)):
-            scene["notice"] = scene["notice"] or reason
-            apart = reason
-        elif keypoints:
-            scene["figure"] = pose("figure", keypoints, clip)
-            flat = _in_pixels(sample, keypoints, view)
-            if flat is keypoints:
-                scene["overlay"] = scene["figure"]
-            elif flat and not _why_apart(flat, clip):
-                scene["overlay"] = pose(view, flat, clip)
-        scenes.append(scene)
+    for view, clip in sample.clips.items():
+        scenes.append(scene := _video_scene(view, clip, source))
+        if not (following := [each for each in figures if not _why_apart(each.keypoints, clip)]):
+            apart = _why_apart(figures[0].keypoints, clip) if figures else None
+            scene["notice"] = scene["notice"] or apart
+            continue
+        solid = [each for each in following if each.keypoints.kind == "3d"]
+        flat = [each for each in following if each.keypoints.kind != "3d" and view in each.views]
+        figure = (solid or flat or following)[0]
+        scene["figure"] = pose(figure.name, figure.keypoints, clip)
+        staged[figure.name] = figure.wild
+        camera = figure.keypoints.camera
+        if flat and are_fractions(flat[0].keypoints):
+            scene["notice"] = scene["notice"] or _FRACTIONS
+        elif flat:
+            scene["overlay"] = pose(flat[0].name, flat[0].keypoints, clip)
+        elif camera and view in camera.projections:
+            size = {"width": None, "height": None} if view != figure.views[0] else {}
+            seen = project(figure.keypoints, view).replace(**size)
+            scene["overlay"] = pose(f"{figure.name} from {view}", seen, clip)
 
     annotated = max((span.end for tier in sample.tiers.values() for span in tier), default=0)
-    if keypoints and not any("figure" in scene for scene in scenes):
+    if figures and all(_why_apart(figures[0].keypoints, clip) for clip in sample.clips.values()):
+        name, _, keypoints, wild = figures[0]
+        staged[name] = wild
         rate = keypoints.fps or None
         duration = max(keypoints.frames / (rate or RATE_WHEN_UNKNOWN), annotated if rate else 0)
         alone = _scene("Keypoints", duration, rate, apart)
-        scenes.append(alone | {"figure": pose("figure", keypoints, None), "timing": "keypoints"})
+        scenes.append(alone | {"figure": pose(name, keypoints, None), "timing": "keypoints"})
     if not scenes:
         duration = annotated and max(annotated, sample.duration or 0)
         scenes.append(_scene("Tiers", duration, RATE_WHEN_UNKNOWN, None) | {"framed": False})
-    return {"scenes": scenes, "poses": poses, "wild": wild}
+    return {"scenes": scenes, "poses": poses, "wild": sum(staged.values())}
 
 
 def _scene(name: str, duration: float, fps: float | None, notice: str | None) -> dict[str, Any]:
@@ -113,17 +139,3 @@ def _why_apart(keypoints: Keypoints, clip: Clip) -> str | None:
     else:
         lengths = f"The video has {_frames(clip):.0f} frames and the keypoints {keypoints.frames}"
     return f"{lengths}, so each plays alone."
-
-
-def _in_pixels(sample: "StoredSample", keypoints: Keypoints, view: str) -> Keypoints | None:
-    """The points as this view's camera saw them. Those stored in pixels are the front view's."""
-    front = view == FRONT_VIEW
-    if keypoints.kind != "3d":
-        return keypoints if front else None
-    tracks = sample.tracks.values() if front else ()
-    for track in tracks:
-        if len(track) and track.shape[1:] == keypoints.values.shape[1:]:
-            return drawable(keypoints.replace(values=track, kind="2d", camera=None))[0]
-    if keypoints.camera and view in keypoints.camera.projections:
-        return project(keypoints, view)
-    return None

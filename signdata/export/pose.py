@@ -26,7 +26,8 @@ def export_pose(corpus: Corpus, out: Path, engine: Engine | None = None) -> int:
     """Write the files and `samples.csv` to a new folder, and return how many `.pose` files."""
     require("exchange", "pose_format")
     corpus.require_samples()
-    kinds = corpus.column("keypoint_kind")
+    track = corpus.track()
+    kinds = track.column("kind")
     if kinds.null_count == len(corpus):
         raise SigndataError(
             f"No selected sample of {corpus.path} has keypoints. "
@@ -34,13 +35,12 @@ def export_pose(corpus: Corpus, out: Path, engine: Engine | None = None) -> int:
         )
     stems = zip(file_stems(corpus.ids), kinds.to_pylist(), strict=True)
     names = [f"{stem}.pose" if kind else None for stem, kind in stems]
-    frames = corpus.column("keypoint_frames").to_numpy().astype("int64")
-    sizes = frames * corpus.manifest.skeleton.width * 4
+    sizes = track.frame_counts * track.skeleton.width * 4
 
     with new_folder(out) as folder:
         check_free_space(out, int(sizes.sum()))
         batches = (
-            Batch(corpus.rows[run], int(sizes[run].sum()), (folder, names[run]))
+            Batch(corpus.rows[run], int(sizes[run].sum()), (track.name, folder, names[run]))
             for run in cut(sizes, _BATCH_BYTES, 1000)
         )
         write_batches(corpus, _write_files, batches, engine, threads=True)
@@ -48,12 +48,13 @@ def export_pose(corpus: Corpus, out: Path, engine: Engine | None = None) -> int:
         write_spreadsheet(folder / SAMPLE_TABLE, table.column_names, [table], ",")
     if kinds.null_count:
         logger.warning(f"{kinds.null_count:,} samples have no keypoints, and so no file.")
-    if unknown := corpus.column("keypoint_fps").null_count - kinds.null_count:
+    if unknown := track.column("fps").null_count - kinds.null_count:
         logger.warning(f"{unknown:,} files state a frame rate of 0, since theirs is unknown.")
     return len(corpus) - int(kinds.null_count)
 
 
-def _write_files(corpus: Corpus, folder: Path, names: list[str | None]) -> None:
+def _write_files(corpus: Corpus, track_name: str, folder: Path, names: list[str | None]) -> None:
+    track = corpus.track(track_name)
     for position, name in enumerate(names):
-        if name and (keypoints := corpus.keypoints(position)):
+        if name and (keypoints := track[position]):
             (folder / name).write_bytes(pose_bytes(keypoints))

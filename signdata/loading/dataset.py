@@ -18,7 +18,7 @@ from signdata.loading.batches import BatchIndices, FrameBatchSampler, Item, coll
 from signdata.loading.inputs import FeatureInput, GlossInput, GlossVocabulary, Input, KeypointInput
 from signdata.pose import Augmentation, KeypointPipeline
 from signdata.pose.timing import commonest_rate, resample_frames, resampled_length
-from signdata.store import Corpus
+from signdata.store import Corpus, Track
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Counts:
 
 
 class SignDataset(Dataset[Item]):
-    """`input` is `keypoints`, `glosses` or the name of a feature stream.
+    """`input` is `keypoints`, `glosses`, or the name of a feature stream or of a track.
 
     Keypoints go through `pipeline`, by default `KeypointPipeline()`; `"raw"` gives them as stored.
     Samples are resampled to `fps`, by default the commonest rate in the whole data sets, which is
@@ -62,15 +62,18 @@ class SignDataset(Dataset[Item]):
         self.corpora = [corpora] if isinstance(corpora, Corpus) else list(corpora)
         if not self.corpora or (max_frames is not None and max_frames < 1):
             raise UsageError("Give at least one corpus, and a max_frames of at least 1 or None.")
-        if augment is not None and (input != "keypoints" or pipeline == "raw"):
+        self._reads_keypoints = input == "keypoints" or any(
+            input in corpus.track_names for corpus in self.corpora
+        )
+        if augment is not None and (not self._reads_keypoints or pipeline == "raw"):
             raise UsageError("Only keypoints that go through a pipeline can be augmented.")
         self.input, self.max_frames, self.seed = input, max_frames, seed
         if vocabulary is not None:
             self.vocabulary = vocabulary
-        if input == "keypoints" and pipeline == "raw":
-            _require_one_kind(self.corpora)
+        if self._reads_keypoints and pipeline == "raw":
+            _require_one_kind([self._track(corpus) for corpus in self.corpora])
         self._pipeline = None if pipeline == "raw" else pipeline or KeypointPipeline()
-        self._inputs = self._open_inputs(self.corpora, augment)
+        self._inputs = self._open_inputs(augment)
         self.width = self._inputs[0].width
 
         frames = np.concatenate([each.frames for each in self._inputs])
@@ -151,14 +154,18 @@ class SignDataset(Dataset[Item]):
         return mean.astype(np.float32), deviation.astype(np.float32)
 
     def _usual_rate(self) -> float | None:
-        whole = [Corpus(each.folder, np.arange(len(each.folder.index))) for each in self.corpora]
-        inputs = self._open_inputs(whole, None)
-        return commonest_rate(np.concatenate([each.rates[each.frames > 0] for each in inputs]))
+        """Of the whole data sets, whose other samples may be stale without harm."""
+        rates = [each.whole_rates() for each in self._inputs]
+        return commonest_rate(np.concatenate(rates))
 
-    def _open_inputs(self, corpora: list[Corpus], augment: Augmentation | None) -> list[Input]:
+    def _track(self, corpus: Corpus) -> Track:
+        return corpus.track(None if self.input == "keypoints" else self.input)
+
+    def _open_inputs(self, augment: Augmentation | None) -> list[Input]:
+        corpora = self.corpora
         inputs: list[Input]
-        if self.input == "keypoints":
-            inputs = [KeypointInput(corpus, self._pipeline, augment) for corpus in corpora]
+        if self._reads_keypoints:
+            inputs = [KeypointInput(self._track(each), self._pipeline, augment) for each in corpora]
         elif self.input == "glosses":
             inputs = [GlossInput(corpus, self.vocabulary) for corpus in corpora]
         else:
@@ -166,7 +173,11 @@ class SignDataset(Dataset[Item]):
         if len({each.width for each in inputs}) > 1:
             pairs = zip(corpora, inputs, strict=True)
             widths = ", ".join(f"{each.width} in {corpus.path}" for corpus, each in pairs)
-            raise SigndataError(f"The input {self.input} must be equally wide, but is {widths}.")
+            cure = " KeypointPipeline(common=True) reads the points that they share."
+            raise SigndataError(
+                f"The input {self.input} must be equally wide, but is {widths}."
+                + cure * self._reads_keypoints
+            )
         return inputs
 
     def _report(self) -> None:
@@ -186,7 +197,9 @@ class SignDataset(Dataset[Item]):
         summary = f"Of {selected:,} samples in {where}, {'; '.join(findings) or 'none is usable'}."
         if not counts.used:
             cure = "Choose another input or selection"
-            if counts.without_input and self.input not in ("keypoints", "glosses"):
+            if counts.without_input and self._reads_keypoints:
+                cure += ", or give these samples keypoints with `signdata keypoints`"
+            elif counts.without_input and self.input != "glosses":
                 cure += ", or give these samples features with `signdata features`"
             raise SigndataError(f"{summary} {cure}.")
         if findings:
@@ -214,11 +227,12 @@ def make_loader(
     )
 
 
-def _require_one_kind(corpora: list[Corpus]) -> None:
-    kinds = (corpus.column("keypoint_kind").drop_null().unique().to_pylist() for corpus in corpora)
+def _require_one_kind(tracks: list[Track]) -> None:
+    kinds = (track.column("kind").drop_null().unique().to_pylist() for track in tracks)
     if len(set().union(*kinds)) > 1:
+        folders = some_of([track.folder.root for track in tracks])
         raise UsageError(
-            f"The selection from {some_of([corpus.path for corpus in corpora])} has both 2D and 3D "
+            f"The selection from {folders} has both 2D and 3D "
             "keypoints, whose raw numbers do not mix. Select one kind, or use a KeypointPipeline."
         )
 

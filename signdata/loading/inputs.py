@@ -1,11 +1,11 @@
 """The three kinds of model input, behind one interface."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from signdata.errors import UsageError, some_of
 from signdata.pose import Augmentation, KeypointPipeline
 from signdata.pose.timing import resample_frames
-from signdata.store import Corpus
-from signdata.store.files import ParquetColumns
+from signdata.store import Corpus, Track
 
 
 class GlossVocabulary:
@@ -52,21 +51,29 @@ class Input(Protocol):
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]: ...
 
+    def whole_rates(self) -> NDArray[np.float64]:
+        """Of every sample in the whole data set that has this input, selected or not."""
+
 
 class FeatureInput:
     def __init__(self, corpus: Corpus, name: str) -> None:
         if name not in corpus.feature_names:
-            choices = some_of([*corpus.feature_names, "keypoints", "glosses"], most=20)
+            names = [*corpus.feature_names, *corpus.track_names, "keypoints", "glosses"]
             raise UsageError(
-                f"{corpus.path} has no input called {name!r}; choose from {choices}. "
-                "`signdata features extract` and `signdata features import` add features."
+                f"{corpus.path} has no input called {name!r}; choose from {some_of(names, 20)}. "
+                "`signdata features` and `signdata keypoints` add further ones."
             )
         self.features = features = corpus.features(name)
         self.width = features.info.width
         self.frames = np.asarray(features.frame_counts, dtype=np.int64)
-        self.rates = np.full(len(corpus), features.info.fps or np.nan)
-        if features.info.fps is None and (view := features.info.provenance.get("view")):
-            self.rates = _video_rates(corpus, view)  # extracted from every frame of that view
+        self._rates = np.full(len(corpus.folder.index), features.info.fps or np.nan)
+        if features.info.fps is None and features.info.views:  # a row for each frame of the video
+            self._rates = np.array(corpus.folder.clip_column("fps", features.info.views[0]), float)
+        self.rates = self._rates[corpus.rows]
+
+    def whole_rates(self) -> NDArray[np.float64]:
+        stream = self.features.corpus.folder.stream("features", self.features.name)
+        return self._rates[stream.frame_counts > 0]
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
         return resample_frames(self.features[row], self.rates[row], fps)
@@ -76,21 +83,19 @@ class KeypointInput:
     """With no pipeline, the stored numbers."""
 
     def __init__(
-        self, corpus: Corpus, pipeline: KeypointPipeline | None, augment: Augmentation | None
+        self, track: Track, pipeline: KeypointPipeline | None, augment: Augmentation | None
     ) -> None:
-        self.corpus, self.pipeline, self.augment = corpus, pipeline, augment
-        skeleton = corpus.manifest.skeleton
-        self.width = pipeline.width(skeleton) if pipeline else skeleton.width
-        self.frames = corpus.column("keypoint_frames").fill_null(0).to_numpy().astype(np.int64)
-        self.rates = corpus.column("keypoint_fps").to_numpy().astype(np.float64)
+        self.track, self.pipeline, self.augment = track, pipeline, augment
+        self.width = pipeline.width(track.skeleton) if pipeline else track.skeleton.width
+        self.frames, self.rates = track.frame_counts, track.rates
+
+    def whole_rates(self) -> NDArray[np.float64]:
+        return replace(self.track, rows=np.arange(len(self.track.folder.index))).rates
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
         if self.pipeline is None:
-            stored = self.corpus.folder.samples.frames(
-                self.corpus.rows.item(row), "keypoints", self.width
-            )
-            return resample_frames(stored, self.rates[row], fps)
-        keypoints = self.corpus.keypoints(row)
+            return resample_frames(self.track.stored(row), self.rates[row], fps)
+        keypoints = self.track[row]
         assert keypoints is not None  # rows without frames are never read
         rng: Generator | None = np.random.default_rng(seed) if self.augment else None
         return self.pipeline(keypoints, fps, self.augment, rng)
@@ -104,17 +109,8 @@ class GlossInput:
         self.frames = pc.list_value_length(self.glosses).fill_null(0).to_numpy().astype(np.int64)
         self.rates = np.full(len(corpus), np.nan)
 
+    def whole_rates(self) -> NDArray[np.float64]:
+        return np.empty(0)
+
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
         return np.array(self.vocabulary.encode(self.glosses[row].as_py()), dtype=np.int64)
-
-
-def _video_rates(corpus: Corpus, view: str) -> NDArray[np.float64]:
-    if (video := corpus.folder.video) is None:
-        return np.full(len(corpus), np.nan)
-
-    def look_up(table: ParquetColumns, key: str, value: str, wanted: pa.Array) -> pa.Array:
-        in_view = pc.equal(table["view"], view)
-        return table[value].filter(in_view).take(pc.index_in(wanted, table[key].filter(in_view)))
-
-    names = look_up(video.clips, "id", "recording", corpus.column("id"))
-    return np.array(look_up(video.recordings, "name", "fps", names), dtype=np.float64)

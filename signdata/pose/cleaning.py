@@ -14,6 +14,8 @@ Mask = NDArray[np.bool_]
 BODY_REACH = 4.0
 HAND_REACH = 1.0
 
+_MOST_FRACTION = 3  # Estimators put the legs well below the picture.
+
 
 def mask_missing(keypoints: Keypoints, min_confidence: float = 0.0) -> Keypoints:
     """Mask points at the origin, and those whose confidence is not above `min_confidence`.
@@ -29,6 +31,15 @@ def mask_missing(keypoints: Keypoints, min_confidence: float = 0.0) -> Keypoints
     if keypoints.kind != "3d":
         missing |= values[..., -1] <= min_confidence
     return _masked(keypoints, missing)
+
+
+def are_fractions(keypoints: Keypoints) -> bool:
+    """Whether x and y, which should be pixels, run from 0 to 1 as shares of the picture."""
+    if keypoints.kind == "3d" or 0 < (keypoints.width or 0) <= _MOST_FRACTION:
+        return False
+    points = np.abs(keypoints.values[:, are_pictured(keypoints.skeleton), :2])
+    points = points[points > 0]  # Undetected points lie at 0, or are NaN.
+    return bool(len(points) and np.mean(points <= _MOST_FRACTION) > 0.9)
 
 
 def find_outliers(

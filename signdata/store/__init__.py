@@ -15,12 +15,14 @@ from signdata.store.streams import (
     write_stream,
     write_stream_shard,
 )
+from signdata.store.tracks import Track
 from signdata.store.video.stream import VideoStream, write_video_shard
 
 __all__ = [
     "Corpus",
     "Features",
     "StoredSample",
+    "Track",
     "VideoStream",
     "as_dataset",
     "check_stream_name",

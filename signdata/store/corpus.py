@@ -15,9 +15,10 @@ from signdata.selection import Criteria, Selection
 from signdata.store.folder import Folder
 from signdata.store.frame_column import Frames
 from signdata.store.id_files import write_ids
-from signdata.store.sample_rows import LIGHT_COLUMNS, read_keypoints
+from signdata.store.sample_rows import LIGHT_COLUMNS
 from signdata.store.shard_set import Rows
 from signdata.store.stored_sample import NoSuchKeyError, StoredSample
+from signdata.store.tracks import Track, find_track, shown_keypoints, track_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,8 @@ class Corpus:
     """For each column, how many samples were left out because it is unknown."""
     reassigned: pa.Array | None = None
     """Every row's split, where a split file overrides the stored ones."""
+    chosen_track: str | None = None
+    """The track that serves as the samples' keypoints, where one was named."""
 
     @property
     def path(self) -> Path:
@@ -66,6 +69,10 @@ class Corpus:
     @property
     def feature_names(self) -> list[str]:
         return self.folder.stream_names("features")
+
+    @property
+    def track_names(self) -> list[str]:
+        return track_names(self.folder)
 
     @cached_property
     def ids(self) -> list[str]:
@@ -121,7 +128,9 @@ class Corpus:
             splits = saved_splits(self.folder, Path(wanted.split_file))
         rows, unknown = select_rows(self.folder, wanted, self.rows, splits)
         both = replace(self.selection, **wanted.criteria())
-        return type(self)(self.folder, rows, both, self.unknown | unknown, splits)
+        return replace(
+            self, rows=rows, selection=both, unknown=self.unknown | unknown, reassigned=splits
+        )
 
     def require_samples(self) -> None:
         if not len(self):
@@ -135,7 +144,17 @@ class Corpus:
         write_ids(Path(path), self.ids)
 
     def keypoints(self, position: int) -> Keypoints | None:
-        return read_keypoints(self.folder.samples, self.rows.item(position), self.manifest.skeleton)
+        return shown_keypoints(self.folder, self.rows.item(position), self.chosen_track)
+
+    def track(self, name: str | None = None) -> Track:
+        """Keypoints by name; by default the samples' own or, if none has any, the one track."""
+        return find_track(self.folder, self.rows, name or self.chosen_track).require_fresh()
+
+    def with_track(self, name: str | None) -> Self:
+        """The same samples, with that track as their keypoints."""
+        if name is None:
+            return self
+        return replace(self, chosen_track=find_track(self.folder, self.rows, name).name)
 
     def clips(self, position: int) -> dict[str, Clip]:
         return self.folder.clips(self.rows.item(position))
@@ -158,7 +177,8 @@ class Corpus:
 
     def __getitem__(self, key: int | str) -> StoredSample:
         row = self.rows.item(self.position(key) if isinstance(key, str) else key)
-        return StoredSample.read(self.folder, row, self._index_column("split")[row].as_py())
+        split = self._index_column("split")[row].as_py()
+        return StoredSample.read(self.folder, row, split, self.chosen_track)
 
     def __contains__(self, sample_id: str) -> bool:
         try:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 
@@ -66,6 +66,21 @@ class Folder:
     def clips(self, row: int) -> dict[str, Clip]:
         clips = self.video.get(self.index["id"][row].as_py(), []) if self.video else []
         return {clip.recording.view: clip for clip in clips}
+
+    def clip_column(self, name: Literal["fps", "timing"], view: str) -> pa.Array:
+        """The rate or the timing of each sample's clip in a view; null where it has none."""
+        if self.video is None:
+            return pa.nulls(len(self.index), pa.float64() if name == "fps" else pa.string())
+        import pyarrow.compute as pc
+
+        def look_up(table: ParquetColumns, key: str, value: str, wanted: pa.Array) -> pa.Array:
+            shown = pc.equal(table["view"], view)
+            return table[value].filter(shown).take(pc.index_in(wanted, table[key].filter(shown)))
+
+        if name == "timing":
+            return look_up(self.video.clips, "id", name, self.index["id"])
+        recordings = look_up(self.video.clips, "id", "recording", self.index["id"])
+        return look_up(self.video.recordings, "name", name, recordings)
 
     @classmethod
     def _reopen(cls, root: Path, digest: str, revision: int) -> Self:

@@ -4,6 +4,7 @@ import logging
 import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from signdata.selection import Names, Selection
 from signdata.store.folder import Folder
 from signdata.store.id_files import read_ids, read_split_file
 from signdata.store.shard_set import Rows
+from signdata.store.tracks import Track, track_names, usual_name
 
 log = logging.getLogger(__name__)
 
@@ -130,8 +132,11 @@ def _apply_criteria(sieve: _Sieve, selection: Selection) -> None:
     if selection.keypoints is not None:
         if selection.keypoints not in ("2d", "3d"):
             raise UsageError(f"keypoints is {selection.keypoints!r}; give '2d' or '3d'.")
-        kinds = folder.index["keypoint_kind"].fill_null("")
-        sieve.keep("keypoints", pc.starts_with(kinds, str(selection.keypoints)))
+        names = [usual] if (usual := usual_name(folder)) else track_names(folder)
+        every = np.arange(len(folder.index))
+        kinds = (Track(folder, each, every).column("kind").fill_null("") for each in names)
+        matches = (pc.starts_with(each, str(selection.keypoints)) for each in kinds)
+        sieve.keep("keypoints", reduce(pc.or_, matches))
     if selection.min_duration is not None:
         sieve.keep("duration", pc.greater_equal(sieve.column("duration"), selection.min_duration))
     if selection.max_duration is not None:

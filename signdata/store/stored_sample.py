@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from pydantic import PrivateAttr
 
 from signdata.errors import SigndataError, some_of
-from signdata.schema import Clip, Sample, StreamKind
+from signdata.schema import Clip, Keypoints, Sample, StreamKind
 from signdata.store.folder import Folder
 from signdata.store.frame_column import Frames
 from signdata.store.sample_rows import read_sample_fields
+from signdata.store.tracks import OWN, Track, find_track, shown_keypoints, track_names
 
 
 class NoSuchKeyError(SigndataError, KeyError):
@@ -32,7 +33,8 @@ class _Arrays(Mapping[str, Frames]):
             if name in self._folder.stream_names(self._kind):
                 raise
             raise NoSuchKeyError(str(error)) from None
-        frames, skeleton = stream[self._row], self._folder.manifest.skeleton
+        frames = stream[self._row]
+        skeleton = stream.info.skeleton or self._folder.manifest.skeleton
         if self._kind == "tracks" and stream.info.width == skeleton.width:
             return frames.reshape(len(frames), skeleton.size, skeleton.values_per_point)
         return frames
@@ -50,14 +52,17 @@ class _Arrays(Mapping[str, Frames]):
 class StoredSample(Sample):
     _folder: Folder = PrivateAttr()
     _row: int = PrivateAttr()
+    _chosen_track: str | None = PrivateAttr()
 
     @classmethod
-    def read(cls, folder: Folder, row: int, split: str) -> Self:
+    def read(cls, folder: Folder, row: int, split: str, track: str | None = None) -> Self:
         fields = read_sample_fields(folder.samples, row, folder.manifest.skeleton)
         # The index also knows the durations that only video added later can tell.
         fields |= {"split": split, "duration": folder.index["duration"][row].as_py()}
+        if track or fields["keypoints"] is None:
+            fields["keypoints"] = shown_keypoints(folder, row, track)
         sample = cls.model_validate(fields)
-        sample._folder, sample._row = folder, row
+        sample._folder, sample._row, sample._chosen_track = folder, row, track
         return sample
 
     @property
@@ -67,6 +72,15 @@ class StoredSample(Sample):
     @property
     def tracks(self) -> Mapping[str, Frames]:
         return _Arrays(self._folder, "tracks", self._row)
+
+    def track(self, name: str | None = None) -> Keypoints | None:
+        """A track's keypoints, with their skeleton, rate and picture size."""
+        return find_track(self._folder, np.array([self._row]), name or self._chosen_track)[0]
+
+    def every_track(self) -> list[Track]:
+        """Each cut down to this sample, the own keypoints first; or only the one that was named."""
+        names = [self._chosen_track] if self._chosen_track else [OWN, *track_names(self._folder)]
+        return [Track(self._folder, name, np.array([self._row])) for name in names]
 
     @property
     def clips(self) -> dict[str, Clip]:

@@ -87,15 +87,18 @@ def finish_stream(
     info: StreamInfo,
     shards: Iterable[Shard],
     made_from: Sequence[str | None] | pa.Array | None = None,
+    details: Sequence[str | None] | pa.Array | None = None,
 ) -> StreamManifest:
     """Make the shards, which cover every sample in order, the whole of this stream.
 
     `made_from` has, for each row that was made from video, the fingerprint of that clip.
+    `details` has the JSON of a track's `RowDetails`, for each row that its video does not describe.
     """
     ordered, folder = in_split_order(shards), f"{kind}/{info.name}"
     index = pa.concat_tables(_stream_index(root, info.name, shard) for shard in ordered)
-    made_from = pa.nulls(len(index)) if made_from is None else made_from
-    index = index.append_column("made_from", pa.array(made_from).cast(pa.string()))
+    for name, column in (("made_from", made_from), ("details", details)):
+        column = pa.nulls(len(index)) if column is None else pa.array(column)
+        index = index.append_column(name, column.cast(pa.string()))
     manifest = read_manifest(root) if (root / layout.MANIFEST).exists() else None
     if manifest and index["id"].combine_chunks() != ParquetColumns(root / layout.INDEX)["id"]:
         raise SigndataError(f"The rows of {root / folder} do not follow the samples' order.")
@@ -131,9 +134,11 @@ class Stream:
         self.manifest = read_stream_manifest(root, kind, name)
         self.info = self.manifest.info
         self._root, self._kind, self._ids = root, kind, ids
-        self.index = ParquetColumns(
-            root / self.manifest.index.path, {"made_from": self._format_1_made_from}
-        )
+        added = {
+            "made_from": self._format_1_made_from,
+            "details": lambda: pa.nulls(len(ids), pa.string()),
+        }
+        self.index = ParquetColumns(root / self.manifest.index.path, added)
         if self.index["id"] != ids:
             raise damaged(root / kind / name, "its ids are not this data set's")
         self.shards = ShardSet(root, self.manifest.shards, ids.slice)
@@ -146,6 +151,10 @@ class Stream:
     def made_from(self) -> pa.Array:
         """The fingerprint of each row's clip; null for a row that was not made from one."""
         return self.index["made_from"]
+
+    @property
+    def details(self) -> pa.Array:
+        return self.index["details"]
 
     def _format_1_made_from(self) -> pa.Array:
         path = self._root / self._kind / self.info.name / _FORMAT_1_CLIPS

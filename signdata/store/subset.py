@@ -111,8 +111,9 @@ def _copy(
     for (kind, name), shards in written.items():
         if kind:
             stream = folder.stream(kind, name)
-            made_from = stream.made_from.take(np.concatenate(list(splits.values())))
-            finish_stream(work.folder, kind, stream.info, shards, made_from)
+            order = np.concatenate(list(splits.values()))
+            made_from, details = stream.made_from.take(order), stream.details.take(order)
+            finish_stream(work.folder, kind, stream.info, shards, made_from, details)
     if video:
         video.write(work, engine)
     _copy_report(corpus, video.names if video else set(), work.folder)

@@ -38,7 +38,7 @@ def _conventions(run: Run) -> dict[str, object]:
     record, config = run.record, run.config
     read = config.input.model_dump(include={"name", "fps", "max_frames", "keypoints"})
     return {
-        "input": (read, record.features, record.skeleton),
+        "input": (read, record.features, not config.input.keypoints.common and record.skeleton),
         "glosses": config.input.name == "glosses" and record.glosses,
         "teacher": config.input.name is None and (config.sem.teacher, config.text.lowercase),
         "vocabulary": (config.model.decoder, record.vocabulary_checksum, record.languages),

@@ -28,6 +28,7 @@ from signdata.store.evaluation_folders import (
     mark,
     place_digest,
 )
+from signdata.translation.data.compatibility import with_trained_track
 from signdata.translation.data.hashes import sample_hashes
 from signdata.translation.run import Run
 from signdata.translation.translator import Translator
@@ -56,7 +57,9 @@ def evaluate(
     if out:
         _require_free(Path(out))
     translator = run if isinstance(run, Translator) else Translator(run)
-    config = translator.run.config
+    config, named = translator.run.config, corpus.chosen_track
+    if translator.run.record.skeleton:
+        corpus = with_trained_track(corpus, translator.run.record)
     _require_same_language(translator, corpus)
     for each in (translator.run, *translator.ensemble):
         _require_held_out(each, corpus)
@@ -73,7 +76,9 @@ def evaluate(
         folder = Path(out)
     else:
         home = translator.run.path / EVALUATIONS
-        folder = home / "-".join([_name(corpus, evaluation, home), *_search_changes(translator)])
+        folder = home / "-".join(
+            [_name(corpus, named, evaluation, home), *_search_changes(translator)]
+        )
         mark(folder, corpus.path)
     evaluation.write(folder)
     rows = zip(evaluation.ids, evaluation.hypotheses, evaluation.references, strict=True)
@@ -146,12 +151,12 @@ def _search_changes(translator: Translator) -> Iterator[str]:
         yield f"ensemble-{xxhash.xxh32_hexdigest(b' '.join(partners))}"
 
 
-def _name(corpus: Corpus, evaluation: Evaluation, home: Path) -> str:
-    """A narrower selection, or a second data set of the same name, gets a folder of its own."""
+def _name(corpus: Corpus, track: str | None, evaluation: Evaluation, home: Path) -> str:
+    """A narrower selection, a named track or a second data set of one name gets its own folder."""
     name = stem = f"{corpus.path.resolve().name}-{'+'.join(corpus.splits)}"
     digest = xxhash.xxh32()
-    if replace(corpus.selection, split=None).criteria():
-        digest.update(corpus.rows.tobytes())
+    if replace(corpus.selection, split=None).criteria() or track:
+        digest.update(corpus.rows.tobytes() + (track or "").encode())
         name = f"{stem}-{digest.hexdigest()}"
     any_search = re.compile(re.escape(name) + SEARCH_CHANGES)
     taken = (folder for folder in home.glob("*") if any_search.fullmatch(folder.name))

@@ -41,6 +41,8 @@ class RunRecord(BaseModel):
     sizes: Sizes
     features: StreamInfo | None = None
     skeleton: Skeleton | None = None
+    tracks: list[StreamInfo | None] = []
+    """For each data set, the track that served as its keypoints; None stands for its own."""
     languages: list[str]
     glosses: list[str] = []
     vocabulary_checksum: str | None = None

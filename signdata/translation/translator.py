@@ -1,14 +1,13 @@
-"""Translating videos, data sets and arrays with a trained run."""
+"""Translating videos, `.pose` files, data sets and arrays with a trained run."""
 
 from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -18,18 +17,20 @@ from signdata import store
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.loading import GlossVocabulary, resample_frames
 from signdata.progress import track
-from signdata.schema import Clip, Keypoints
+from signdata.schema import Clip, Keypoints, Skeleton
 from signdata.selection import Selection
 from signdata.store import Corpus
 from signdata.translation import processes
 from signdata.translation.data.compatibility import (
     check_features,
     check_skeleton,
+    keypoints_of,
     warn_of_framing,
+    with_trained_track,
 )
 from signdata.translation.data.examples import Examples, Values
+from signdata.translation.data.files import find_files, is_dataset, is_pose_file
 from signdata.translation.data.split import Split
-from signdata.translation.data.videos import find_videos, is_dataset
 from signdata.translation.decoding import alike_in_length, on_device, search
 from signdata.translation.ensemble import check_partner
 from signdata.translation.losses import encode
@@ -37,12 +38,9 @@ from signdata.translation.run import Run
 from signdata.translation.search import Hypothesis, best
 from signdata.translation.vocabulary import normalise
 
-if TYPE_CHECKING:
-    from signdata.features import Featurizer
-
 log = logging.getLogger(__name__)
 
-_VIDEOS_AT_ONCE = 64
+_FILES_AT_ONCE = 64
 
 Input = ArrayLike | Keypoints | Sequence[str] | str
 
@@ -86,6 +84,7 @@ class Translator:
             raise UsageError("Beams must be from 1 to 100, and the length penalty from 0 to 100.")
         self._language = language and self._known(language.lower())
         self._feature_weights = feature_weights
+        self._checked: set[Skeleton] = set()
         self._device = processes.choose_device(device)
         self.ensemble = [each if isinstance(each, Run) else Run(each) for each in ensemble]
         for partner in self.ensemble:
@@ -101,9 +100,9 @@ class Translator:
         selection: Selection | None = None,
         fps: float | None = None,
     ) -> list[Translation]:
-        """A data set, a video file, a folder of frames, or a folder of either.
+        """A data set, a video file, a folder of frames, a `.pose` file, or a folder of those.
 
-        `fps` is the rate of folders of frames, which store none.
+        `fps` is the rate of folders of frames and of `.pose` files that store none.
         """
         if isinstance(source, Corpus):
             return self._translate_corpus(source.select(selection))
@@ -111,7 +110,7 @@ class Translator:
             return self._translate_corpus(store.open(path, selection))
         if selection is not None and selection.criteria():
             raise UsageError(f"{path} is not a data set, so nothing can be selected from it.")
-        return self._translate_videos(find_videos(path), fps)
+        return self._translate_files(find_files(path, self.run.record.skeleton is not None), fps)
 
     def translate_inputs(self, inputs: Sequence[Input], fps: float | None = None) -> list[str]:
         """`(frames, width)` arrays at `fps`, `Keypoints`, lists of glosses, or sem2text's texts."""
@@ -130,7 +129,8 @@ class Translator:
             check_features(corpus, record.features, str(self.run.path))
             warn_of_framing(corpus, record.features, settings.fps)
         elif record.skeleton is not None:
-            check_skeleton(corpus, record.skeleton, settings.keypoints, str(self.run.path))
+            corpus = with_trained_track(corpus, record)
+            self._check_skeleton(keypoints_of(corpus).skeleton, str(corpus.path))
         split = Split([corpus], record.config, glosses=record.glosses, require_text=False)
         if not split.ids:
             raise SigndataError(f"No selected sample of {corpus.path} has a text to rebuild.")
@@ -141,28 +141,27 @@ class Translator:
         examples.load, examples.lengths = split.load, split.inputs.lengths
         return self._decode(examples)
 
-    def _translate_videos(self, videos: dict[str, Path], fps: float | None) -> list[Translation]:
-        from signdata.video import VideoError, check_rate, recording_at
+    def _translate_files(self, files: dict[str, Path], fps: float | None) -> list[Translation]:
+        from signdata.video import check_rate
 
         check_rate(fps)
-        featurizer, names = self._featurizer, list(videos)
-        rate = self.run.record.features and self.run.record.features.fps
-        if rate and not fps and (folders := [id for id in names if videos[id].is_dir()]):
+        record, names = self.run.record, list(files)
+        self._require_readable(files)
+        rate = record.features.fps if record.features else record.config.input.fps
+        if rate and not fps and (folders := [id for id in names if files[id].is_dir()]):
             raise UsageError(
                 f"{self.run.path} takes {rate:g} frames a second, but a folder of frames "
                 f"({some_of(folders, 3)}) stores no rate. Give it with --fps; PHOENIX's is 25."
             )
         self.language_for(None)  # fail before the slow part
         translations = []
-        with track("Reading videos", len(names), "videos") as advance:
-            for first in range(0, len(names), _VIDEOS_AT_ONCE):
+        with track("Reading files", len(names), "files") as advance:
+            for first in range(0, len(names), _FILES_AT_ONCE):
                 values = {}
-                for id in names[first : first + _VIDEOS_AT_ONCE]:
+                for id in names[first : first + _FILES_AT_ONCE]:
                     try:
-                        recording = recording_at(videos[id], fps)
-                        features = featurizer(Clip(recording))
-                        values[id] = self._values(features, rate or recording.info.fps, id)
-                    except VideoError as error:
+                        values[id] = self._read(files[id], fps, id)
+                    except SigndataError as error:
                         if len(names) == 1:
                             raise
                         log.warning("%s is left out. %s", id, error)
@@ -170,20 +169,61 @@ class Translator:
                 if values:
                     translations += self._decode(self._arrays([*values], [*values.values()]))
         if not translations:
-            raise SigndataError(f"None of the {len(names):,} videos could be read.")
+            raise SigndataError(f"None of the {len(names):,} files could be read.")
         return translations
 
-    @cached_property
-    def _featurizer(self) -> Featurizer:
-        if self.run.record.features is None:
-            reads = self.run.config.input.name or "sentences"
+    def _require_readable(self, files: dict[str, Path]) -> None:
+        """What would fail for every file fails once, here."""
+        record, reads = self.run.record, self.run.config.input.name or "sentences"
+        poses = [path for path in files.values() if is_pose_file(path)]
+        if record.skeleton is None and (poses or record.features is None):
             raise UsageError(
-                f"{self.run.path} reads {reads}, which signdata cannot get from a video. "
-                "Give it a converted data set."
+                f"{self.run.path} reads {reads}, which signdata cannot get from "
+                f"{'a .pose file' if poses else 'a video'}. Give it a converted data set."
             )
-        from signdata.features import Featurizer
+        if len(poses) < len(files):
+            self._extractor  # noqa: B018
 
-        return Featurizer(self.run.record.features, self._feature_weights, str(self._device))
+    def _read(self, path: Path, fps: float | None, id: str) -> Values:
+        from signdata.video import recording_at
+
+        if is_pose_file(path):
+            from signdata.formats.pose import read_pose
+
+            keypoints = read_pose(path.read_bytes(), str(path))
+            if not (keypoints.fps or fps) and self.run.config.input.fps:
+                raise UsageError(f"{path} states no frame rate. Give it with --fps.")
+            return self._values(keypoints, fps, id)
+        recording, features = recording_at(path, fps), self.run.record.features
+        rate = (features and features.fps) or recording.info.fps
+        return self._values(self._extractor(Clip(recording)), rate, id)
+
+    @cached_property
+    def _extractor(self) -> Callable[[Clip], Input]:
+        """Makes a video's input as the training data's was made."""
+        record = self.run.record
+        if record.features is not None:
+            from signdata.features import Featurizer
+
+            return Featurizer(record.features, self._feature_weights, str(self._device))
+        raise UsageError(
+            f"{self.run.path} reads keypoints, which signdata cannot get from a video. "
+            "Give it a converted data set, or a .pose file."
+        )
+
+    def _check_skeleton(self, found: Skeleton, where: str) -> None:
+        if (expected := self.run.record.skeleton) and found not in self._checked:
+            pipeline = self.run.config.input.keypoints
+            check_skeleton(found, where, expected, str(self.run.path), pipeline)
+            self._checked.add(found)
+
+    def _keypoint_values(self, keypoints: Keypoints, fps: float | None, id: str) -> Values:
+        settings = self.run.config.input
+        self._check_skeleton(keypoints.skeleton, id)
+        values = settings.keypoints(keypoints.replace(fps=keypoints.fps or fps), settings.fps)
+        if len(values) and np.isnan(values).all():
+            raise SigndataError(f"Nobody is seen in {id}, so there is nothing to translate.")
+        return values
 
     def _values(self, given: Input, fps: float | None, id: str) -> Values:
         record, settings = self.run.record, self.run.config.input
@@ -192,7 +232,7 @@ class Translator:
             values = np.array(GlossVocabulary(record.glosses).encode(glosses), np.int64)
         else:
             if isinstance(given, Keypoints):
-                given, fps = settings.keypoints(given, settings.fps), None
+                given, fps = self._keypoint_values(given, fps, id), None
             values = resample_frames(np.ascontiguousarray(given, np.float32), fps, settings.fps)
             if values.shape[1:] != (record.sizes.input,):
                 wanted = f"(frames, {record.sizes.input})"

@@ -70,7 +70,8 @@ def test_implausible_samples(tmp_path):
     def signed(start, end):
         return {"tiers": {"dominant": [Annotation(start=start, end=end, label="A", kind="type")]}}
 
-    wild, unseen = make_keypoints(), make_keypoints()
+    wild, unseen, small = make_keypoints(), make_keypoints(), make_keypoints(width=640)
+    small.values[..., :2] = 0.5
     wild.values[1, 4, :2] = 3e7
     unseen.values[..., 2] = 0
     faults = {
@@ -83,6 +84,7 @@ def test_implausible_samples(tmp_path):
         "annotation_outside_video": signed(1, 2.5),
         "keypoint_outliers": {"keypoints": wild},
         "no_point_detected": {"keypoints": unseen},
+        "keypoints_not_pixels": {"keypoints": small},
     }
     plain = {"duration": 2.0, "keypoints": None}
     samples = [

@@ -4,7 +4,7 @@ import typer
 
 from signdata.errors import some_of
 from signdata.selection import Selection
-from signdata_cli.options import AsJson, DataSet, with_engine, with_selection
+from signdata_cli.options import AsJson, DataSet, TrackName, with_engine, with_selection
 from signdata_cli.output import console, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -23,13 +23,15 @@ def audit(
     arrays: Annotated[
         bool, typer.Option("--arrays", help="Also read all keypoints, to find outliers.")
     ] = False,
+    track: TrackName = None,
     as_json: AsJson = False,
 ) -> None:
     """Find what the splits share, and samples that cannot be right."""
     import signdata
     from signdata.analysis.audit import audit
 
-    result = audit(signdata.open(folder, selection), arrays=arrays, engine=engine)
+    corpus = signdata.open(folder, selection).with_track(track)
+    result = audit(corpus, arrays=arrays or track is not None, engine=engine)
     if as_json:
         print_json(result.to_json())
     else:

@@ -10,6 +10,7 @@ from signdata_cli.options import (
     Fps,
     Output,
     Strict,
+    TrackName,
     View,
     with_engine,
     with_selection,
@@ -71,11 +72,13 @@ def elan(
 @export.command()
 @with_selection
 @with_engine
-def pose(folder: DataSet, out: Output, selection: Selection, engine: Any) -> None:
+def pose(
+    folder: DataSet, out: Output, selection: Selection, engine: Any, track: TrackName = None
+) -> None:
     """A .pose file for each sample's keypoints, for the pose-format library."""
     from signdata.export.pose import export_pose
 
-    count = export_pose(signdata.open(folder, selection), out, engine)
+    count = export_pose(signdata.open(folder, selection).with_track(track), out, engine)
     say(f"Wrote {count:,} .pose files and samples.csv to {out}")
 
 

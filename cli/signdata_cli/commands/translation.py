@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from signdata.selection import Selection
-from signdata_cli.options import AsJson, DataSet, Output, with_selection
+from signdata_cli.options import AsJson, DataSet, Output, TrackName, with_selection
 from signdata_cli.output import print_json, print_table, printable, say
 from signdata_cli.scores import print_evaluation, with_scorer
 
@@ -30,7 +30,7 @@ def train(
     selection: Selection,
     input: Annotated[
         str | None,
-        typer.Option(help="A feature name, keypoints or glosses; default: the only one."),
+        typer.Option(help="Features, a track, keypoints or glosses; default: the only one."),
     ] = None,
     system: Annotated[
         str | None,
@@ -75,7 +75,8 @@ def translate(
     source: Annotated[
         Path,
         typer.Argument(
-            metavar="INPUT", help="A video, a folder of videos or frames, or a data set."
+            metavar="INPUT",
+            help="A video, a .pose file, a folder of them or of frames, or a data set.",
         ),
     ],
     selection: Selection,
@@ -87,10 +88,12 @@ def translate(
     feature_weights: Annotated[
         Path | None, typer.Option(help="The checkpoint file that made the features, if one did.")
     ] = None,
-    fps: Annotated[float | None, typer.Option(help="The rate of folders of frames.")] = None,
+    fps: Annotated[float | None, typer.Option(help="The rate of frames that store none.")] = None,
+    track: TrackName = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the translation of a video; of several, a name, a tab and the text on each line."""
+    import signdata
     from signdata.translation import Translator
 
     translator = Translator(
@@ -102,7 +105,8 @@ def translate(
         feature_weights=feature_weights,
         ensemble=ensemble or (),
     )
-    translations = translator.translate(source, selection, fps)
+    given = signdata.open(source).with_track(track) if track else source
+    translations = translator.translate(given, selection, fps)
     if as_json:
         print_json([asdict(translation) for translation in translations])
     elif source.is_file():
@@ -128,9 +132,11 @@ def evaluate(
     language: Language = None,
     ensemble: Ensemble = None,
     device: Device = "auto",
+    track: TrackName = None,
     as_json: AsJson = False,
 ) -> None:
     """Translate the test split, or the one given with --split, and score it."""
+    import signdata
     from signdata import translation
 
     translator = translation.Translator(
@@ -141,8 +147,9 @@ def evaluate(
         device=device,
         ensemble=ensemble or (),
     )
+    corpus = signdata.open(dataset).with_track(track)
     evaluation = translation.evaluate(
-        translator, dataset, selection=selection, scorer=scorer, out=output
+        translator, corpus, selection=selection, scorer=scorer, out=output
     )
     if as_json:
         print_json(evaluation.to_json())

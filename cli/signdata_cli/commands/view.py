@@ -9,7 +9,7 @@ import typer
 
 from signdata.errors import UsageError
 from signdata.selection import Selection
-from signdata_cli.options import DataSet, with_selection
+from signdata_cli.options import DataSet, TrackName, with_selection
 from signdata_cli.output import notify
 
 app = typer.Typer()
@@ -27,6 +27,7 @@ def view(
     run: Annotated[
         Path | None, typer.Option(help="Show the translations of this evaluated run.")
     ] = None,
+    track: TrackName = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page, if there is a desktop.")] = True,
 ) -> None:
@@ -37,7 +38,7 @@ def view(
 
     if out and sample_id is None:
         raise UsageError("A saved page holds one sample: name it with --id.")
-    corpus = signdata.open(folder, selection)
+    corpus = signdata.open(folder, selection).with_track(track)
     if sample_id is not None:
         corpus.position(sample_id)
         if out:

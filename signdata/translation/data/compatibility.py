@@ -1,11 +1,20 @@
 """Whether a data set's input means what a run, or another data set, takes it to mean."""
 
-import logging
+from __future__ import annotations
 
-from signdata.errors import SigndataError
-from signdata.pose import KeypointPipeline
+import logging
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from signdata.errors import SigndataError, some_of
+from signdata.pose import COMMON_SKELETON, KeypointPipeline
+from signdata.pose.common import lacking_points, suits_common
 from signdata.schema import Skeleton, StreamInfo
-from signdata.store import Corpus
+from signdata.store import Corpus, Track
+from signdata.store.tracks import OWN, find_track, usual_name
+
+if TYPE_CHECKING:
+    from signdata.translation.run import RunRecord
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +44,64 @@ def warn_of_framing(corpus: Corpus, trained: StreamInfo, fps: float | None) -> N
         log.warning("%s have the crop %s, but those in training had %s.", where, crop, usual)
 
 
+def keypoints_of(corpus: Corpus) -> Track:
+    """Stale rows stop a run only if it reads them."""
+    return find_track(corpus.folder, corpus.rows, corpus.chosen_track)
+
+
+def has_keypoints(corpus: Corpus) -> bool:
+    return bool(keypoints_of(corpus).frame_counts.any())
+
+
+def with_trained_track(corpus: Corpus, record: RunRecord) -> Corpus:
+    """Unless one was named, a run reads the track that it was trained on, where there is one."""
+    reads_own = not record.tracks or None in record.tracks
+    if corpus.chosen_track or (reads_own and usual_name(corpus.folder) == OWN):
+        return corpus
+    names = (info.name for info in record.tracks if info and info.name in corpus.track_names)
+    return corpus.with_track(next(names, None))
+
+
+def usual_pipeline(
+    pipeline: KeypointPipeline,
+    skeletons: Sequence[Skeleton],
+    begun: RunRecord | None,
+    earlier: RunRecord | None,
+) -> KeypointPipeline:
+    """With `common` decided, unless the settings did that.
+
+    A run that is `begun` goes on as it began, and one that starts from an `earlier` run keeps to
+    that run's own points. Any other reads the common skeleton if that holds what it asks for.
+    """
+    if "common" in pipeline.model_fields_set:
+        return pipeline
+    if begun is not None:
+        common = begun.config.input.keypoints.common
+    elif earlier is not None and earlier.skeleton and not earlier.config.input.keypoints.common:
+        common = False
+    else:
+        parts = {part.name for part in COMMON_SKELETON.parts}
+        asks_more = pipeline.legs or not parts.issuperset(pipeline.parts or ())
+        common = not asks_more and all(map(suits_common, skeletons))
+        if not common:
+            log.info("The run reads the points of %s, not the common ones.", skeletons[0].name)
+    return pipeline.model_copy(update={"common": common})
+
+
 def check_skeleton(
-    corpus: Corpus, expected: Skeleton, pipeline: KeypointPipeline, where: str
+    found: Skeleton, where: str, expected: Skeleton, owner: str, pipeline: KeypointPipeline
 ) -> None:
-    found = corpus.manifest.skeleton
     if not same_points(found, expected, pipeline):
         raise SigndataError(
-            f"The keypoints of {corpus.path} ({found.name}) are other points than those of {where} "
-            f"({expected.name}). Use one pose estimator throughout."
+            f"The keypoints of {where} ({found.name}) are other points than those of {owner} "
+            f"({expected.name}). Use one pose estimator throughout, or train a run on the common "
+            "skeleton, with common = true under [input.keypoints]."
         )
+    if pipeline.common:
+        read = {part.name for part in pipeline.kept(found).parts}
+        lacking = set(lacking_points(found)).difference(lacking_points(expected))
+        if names := sorted(point for part, point in lacking if part in read):
+            log.warning("%s lacks points that %s has: %s.", where, owner, some_of(names))
 
 
 def same_points(one: Skeleton, other: Skeleton, pipeline: KeypointPipeline) -> bool:

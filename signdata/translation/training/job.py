@@ -53,10 +53,11 @@ def train(
     folder = Path(out)
     with processes.first_one_speaks():
         many = [datasets] if isinstance(datasets, str | Path | Corpus) else datasets
-        material = Material(many, selection, _with_total_batches(settings))
-        if not (begun := (folder / RECORD_FILE).exists()):
+        begun = Run(folder) if (folder / RECORD_FILE).exists() else None
+        material = Material(many, selection, _with_total_batches(settings), begun)
+        if begun is None:
             material.check_held_out()  # A run under way cannot change its samples, and may finish.
-        finished = begun and _check_same_job(Run(folder), material)
+        finished = begun is not None and _check_same_job(begun, material)
         with _claimed(folder, material, finished) as work:
             if not finished:
                 # The caller's random numbers go on afterwards as if we had drawn none.
@@ -82,6 +83,8 @@ def _with_total_batches(config: Config) -> Config:
 
 def _identity(config: Config, data: dict[str, Any]) -> dict[str, Any]:
     movable: Any = {"machine": True, "sem": {"cache"}, "text": {"pretrain"}}
+    if not config.input.keypoints.common:  # as runs were begun before there was that setting
+        movable["input"] = {"keypoints": {"common"}}
     return {**config.model_dump(mode="json", exclude=movable), **data}
 
 

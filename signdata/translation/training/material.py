@@ -19,7 +19,13 @@ from signdata.schema import Skeleton, StreamInfo
 from signdata.selection import Selection
 from signdata.store import Corpus
 from signdata.translation.config import Config
-from signdata.translation.data.compatibility import check_features, check_skeleton
+from signdata.translation.data.compatibility import (
+    check_features,
+    check_skeleton,
+    has_keypoints,
+    keypoints_of,
+    usual_pipeline,
+)
 from signdata.translation.data.hashes import sample_hashes
 from signdata.translation.data.splicing import splice
 from signdata.translation.data.split import Split
@@ -33,7 +39,11 @@ SPLITS = ("train", "validation")
 
 class Material:
     def __init__(
-        self, datasets: Sequence[str | Path | Corpus], selection: Selection | None, config: Config
+        self,
+        datasets: Sequence[str | Path | Corpus],
+        selection: Selection | None,
+        config: Config,
+        begun: Run | None = None,
     ) -> None:
         if not datasets:
             raise UsageError("Give at least one data set to train on.")
@@ -44,13 +54,17 @@ class Material:
             )
         opened = (each if isinstance(each, Corpus) else store.open(each) for each in datasets)
         self.corpora = [corpus.select(selection) for corpus in opened]
+        if any(config.input.name in corpus.track_names for corpus in self.corpora):
+            self.corpora = [corpus.with_track(config.input.name) for corpus in self.corpora]
+            config = _with_input(config, name="keypoints")
         self._parts = {split: self._having(split) for split in SPLITS}
         self.earlier = Run(config.start_from) if config.start_from else None
         self.features: StreamInfo | None = None
         self.skeleton: Skeleton | None = None
+        self.tracks: list[StreamInfo | None] = []
 
         self.config = _with_input(config, name=self._input_name(config))
-        self._check_same_input()
+        self._check_same_input(begun)
         inherited = (self.earlier.record.glosses or None) if self.earlier else None
         train = Split(self._parts["train"], self.config, glosses=inherited, training=True)
         self.glosses: list[str] = []
@@ -100,11 +114,13 @@ class Material:
             digest = xxhash.xxh3_64(corpus.rows.tobytes())
             digest.update(" ".join(corpus.column("split").to_pylist()).encode())
             shards = list(corpus.manifest.shards)
+            # The test split's features may come later, without stopping a run from resuming.
+            used = corpus.select(split=[split for split in corpus.splits if split in SPLITS])
             if self.features:
-                # The test split's features may come later, without stopping a run from resuming.
-                used = [split for split in corpus.splits if split in ("train", "validation")]
                 stream = corpus.folder.stream("features", self.features.name)
-                shards += stream.shards.holding(corpus.select(split=used).rows)
+                shards += stream.shards.holding(used.rows)
+            elif self.skeleton and (track := keypoints_of(used)).info:
+                shards += track.shards
             digest.update("".join(shard.checksum for shard in shards).encode())
             described.append({"corpus": corpus.manifest.corpus.name, "content": digest.hexdigest()})
         return {"datasets": described, "pretraining_text": self.stream and self.stream.digest}
@@ -133,21 +149,31 @@ class Material:
             return shared[0]
         if shared:
             raise UsageError(f"There are several features: {some_of(shared)}. Choose with --input.")
-        if all(any(each.column("keypoint_frames").to_pylist()) for each in self.corpora):
+        if all(map(has_keypoints, self.corpora)):
             log.info("The input is keypoints.")
             return "keypoints"
         raise SigndataError(
             f"{' and '.join(str(each.path) for each in self.corpora)} must have keypoints, or "
-            "features of one name. Run `signdata features extract` or `signdata features import`, "
+            "features of one name. Add some with `signdata keypoints` or `signdata features`, "
             "or train on text alone with --system gloss2text or sem2text."
         )
 
-    def _check_same_input(self) -> None:
+    def _check_same_input(self, begun: Run | None) -> None:
         settings, first = self.config.input, self.corpora[0]
         if settings.name == "keypoints":
-            self.skeleton = first.manifest.skeleton
-            for corpus in self.corpora[1:]:
-                check_skeleton(corpus, self.skeleton, settings.keypoints, str(first.path))
+            tracks = [keypoints_of(corpus) for corpus in self.corpora]
+            pipeline = usual_pipeline(
+                settings.keypoints,
+                [track.skeleton for track in tracks],
+                begun.record if begun else None,
+                self.earlier.record if self.earlier else None,
+            )
+            self.config = _with_input(self.config, keypoints=pipeline)
+            self.skeleton, self.tracks = tracks[0].skeleton, [track.info for track in tracks]
+            for corpus, track in zip(self.corpora, tracks, strict=True):
+                check_skeleton(
+                    track.skeleton, str(corpus.path), self.skeleton, str(first.path), pipeline
+                )
         elif settings.name and all(settings.name in each.feature_names for each in self.corpora):
             self.features = first.features(settings.name).info
             for corpus in self.corpora[1:]:

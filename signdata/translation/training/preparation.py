@@ -83,6 +83,7 @@ def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
         sizes=sizes,
         features=material.features,
         skeleton=material.skeleton,
+        tracks=material.tracks,
         languages=_languages(material),
         glosses=material.glosses,
         vocabulary_checksum=vocabulary.checksum if isinstance(vocabulary, OwnVocabulary) else None,
@@ -111,6 +112,9 @@ def first_network(run: Run, material: Material, teacher: Teacher | None, fresh: 
         mean, deviation = map(torch.from_numpy, train.inputs.statistics())
         network.embedding.mean.copy_(mean)
         network.embedding.deviation.copy_(deviation)
+        if run.record.skeleton:
+            # A point that training never sees must not count when another estimator gives it.
+            network.embedding.project.weight.data[:, (mean == 0) & (deviation == 1)] = 0
     if network.space is not None and teacher is not None and config.sem.whiten:
         rows = np.unique(teacher.rows(material.text_splits["train"].texts))
         # Rows are in the order of their hashes, so the first are a random sample.

@@ -12,8 +12,12 @@ def is_dataset(path: Path) -> bool:
     return (path / layout.MANIFEST).exists() or (path / WORK).exists()
 
 
-def find_videos(path: Path) -> dict[str, Path]:
-    """Video files and folders of frames, by their names under `path`."""
+def is_pose_file(path: Path) -> bool:
+    return path.suffix.lower() == ".pose" and not path.is_dir()
+
+
+def find_files(path: Path, poses: bool) -> dict[str, Path]:
+    """Video files, folders of frames and, if wanted, `.pose` files, by their names under `path`."""
     from signdata.video import is_frame_name, is_video_name
 
     if not path.exists():
@@ -25,12 +29,13 @@ def find_videos(path: Path) -> dict[str, Path]:
         for file in sorted(path.rglob("*"))
         if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
     ]
-    videos = {file for file in files if is_video_name(file.name)}
+    videos = {file for file in files if is_video_name(file.name) or (poses and is_pose_file(file))}
     # Pictures beside a video are its thumbnails, not frames.
     frames = {file.parent for file in files if is_frame_name(file.name)}
     found = videos | frames - {video.parent for video in videos}
     if not found:
-        raise SigndataError(f"{path} is not a data set, and holds neither videos nor frames.")
+        wanted = "no video, frames or .pose file" if poses else "neither videos nor frames"
+        raise SigndataError(f"{path} is not a data set, and holds {wanted}.")
     return {
         path.resolve().name if each == path else each.relative_to(path).as_posix(): each
         for each in sorted(found)
