@@ -8,6 +8,7 @@ on both sides, runs for 18 tokens, and must give the same sentences.
 
 Mixed bfloat16 is the default where the processor has it. In float32, most of the gain on AMD comes
 from multiplying with oneDNN instead of MKL; expect little on Intel, where both sides use MKL.
+The dropout row sets our masks, cut from a fixed pool, against PyTorch's, at the default precision.
 """
 
 import logging
@@ -16,6 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -32,6 +34,7 @@ from signdata.translation import Run, Translator, train
 from signdata.translation.data.batch import Batch
 from signdata.translation.data.feed import CorpusOrder
 from signdata.translation.data.split import Split
+from signdata.translation.network import layers
 from signdata.translation.processes import has_bfloat16
 from signdata.translation.run import write_record
 
@@ -168,4 +171,8 @@ def run(scratch: Path) -> Iterator[Figure]:
     samples, plain = train_plainly(data, Run(scratch / "run"), timed, "cpu")
     for work, taken in ours.items():
         yield Figure(work, samples / taken, samples / plain, "samples/s", PLAIN, "1.5x")
+    with mock.patch.object(layers, "dropout", functional.dropout):
+        drawn = samples / train_ours(data, scratch / "drawn", timed, device="cpu")
+    pooled = samples / list(ours.values())[-1]
+    yield Figure("Pooled dropout", pooled, drawn, "samples/s", "ours, with PyTorch's dropout")
     yield time_search(data, scratch / "run", "cpu")

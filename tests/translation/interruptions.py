@@ -41,7 +41,8 @@ def interrupt(after_steps, *arguments, **options):
 
 def outcome(run):
     """All that a run consists of, but for the clock."""
-    files = sorted(str(path.relative_to(run.path)) for path in run.path.rglob("*"))
+    paths = (str(path.relative_to(run.path)) for path in run.path.rglob("*"))
+    files = sorted(path.partition("tfevents")[0] for path in paths)  # the time follows
     history = [entry.model_dump(exclude={"seconds"}) for entry in run.history]
     weights = (run.path / "model.safetensors").read_bytes()
     return files, history, weights, run.record.model_dump(exclude={"config": {"machine"}})

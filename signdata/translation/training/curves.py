@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import logging
 import shutil
+import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from torch.utils.tensorboard import SummaryWriter
 
 from signdata import atomic
 from signdata.translation.run import HISTORY_FILE, Validation
@@ -20,25 +23,17 @@ class Curves:
         self._folder = folder
         self._written = 0
         shutil.rmtree(folder / "tensorboard", ignore_errors=True)
+        self._events = SummaryWriter(folder / "tensorboard")
+        weakref.finalize(self, self._events.close)
 
     def update(self, history: Sequence[Validation]) -> None:
         lines = "".join(entry.model_dump_json() + "\n" for entry in history)
         atomic.write_text(self._folder / HISTORY_FILE, lines)
-        self._add_events(history[self._written :])
+        for entry in history[self._written :]:
+            for name, value in _series(entry):
+                self._events.add_scalar(f"{entry.stage}/{name}", value, entry.step, entry.seconds)
+        self._events.flush()
         self._written = len(history)
-
-    def _add_events(self, entries: Sequence[Validation]) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event
-        from tensorboard.summary.writer.record_writer import RecordWriter
-
-        path = self._folder / "tensorboard" / "events.out.tfevents.signdata"
-        path.parent.mkdir(exist_ok=True)
-        with path.open("ab") as file:
-            for entry in entries:
-                event = Event(step=entry.step, wall_time=entry.seconds)
-                for name, value in _series(entry):
-                    event.summary.value.add(tag=f"{entry.stage}/{name}", simple_value=value)
-                RecordWriter(file).write(event.SerializeToString())
 
     def plot(self, history: Sequence[Validation]) -> None:
         from matplotlib.figure import Figure
