@@ -35,7 +35,7 @@ def train_without_loading(data: Path, run: Run) -> float:
     split = Split([signdata.open(data, split="train")], config, training=True)
     order = CorpusOrder(split.examples(run.vocabulary, None), stage, config.seed)
     steps = list(
-        Feed(order, stage, config, static_shapes=True).steps(TIMED[:EPOCH], workers=8, pin=True)
+        Feed(order, stage, config, static_shapes=True).steps(TIMED[:EPOCH], 0, torch.device("cuda"))
     )
     network = run.network().cuda().train()
     stepper = Stepper(network, "translation", stage, bfloat16=True, frozen_words=False)

@@ -16,6 +16,9 @@ from signdata.translation.network.model import Network
 from signdata.translation.search import Hypothesis, beam_search
 from signdata.translation.vocabulary import Vocabulary
 
+# Validation's loss holds every token's logits in float32, twice: a gigabyte in all.
+_MOST_LOGITS = 1 << 27
+
 
 def alike_in_length(
     examples: Examples, network: Network, device: torch.device, beams: int
@@ -25,7 +28,14 @@ def alike_in_length(
     sentences = max(1, min(rows // beams, rows // 4))
     lengths = examples.lengths[examples.usable]
     sampler = FrameBatchSampler(lengths, 128 * sentences, sentences, shuffle=False)
-    return [examples.usable[batch].tolist() for batch in sampler]
+    words = network.decoder.embedding.weight.shape[0] if network.decoder else 0
+    groups: list[Sequence[int]] = []
+    for batch in sampler:
+        indices = examples.usable[batch].tolist()
+        longest = max(len(examples.targets[index]) for index in indices)
+        size = max(1, _MOST_LOGITS // max(1, longest * words))
+        groups += [indices[first : first + size] for first in range(0, len(indices), size)]
+    return groups
 
 
 def on_device(

@@ -14,7 +14,7 @@ from torch import Tensor, distributed
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from signdata import progress
-from signdata.errors import UsageError
+from signdata.devices import open_device
 from signdata.startup import keep_freed_memory
 
 T = TypeVar("T")
@@ -26,12 +26,10 @@ _PATIENCE = timedelta(hours=6)
 def choose_device(name: str = "auto") -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        device = torch.device(name)
-        torch.empty(1, device=device)
-    except (RuntimeError, AssertionError) as error:
-        cause = str(error).partition("\n")[0]
-        raise UsageError(f"The device {name!r} cannot be used ({cause}). Try 'cpu'.") from error
+    if name == "cuda" and _launched():
+        # Plain `cuda` is GPU 0, on which every process would leave half a gigabyte.
+        name = f"cuda:{int(os.environ.get('LOCAL_RANK', '0')) % max(1, torch.cuda.device_count())}"
+    device = open_device(name)
     if device.type == "cpu":
         keep_freed_memory(largest=1 << 30, in_all=1 << 30)  # whole tensors
     return device
@@ -45,11 +43,15 @@ def made_current(device: torch.device) -> AbstractContextManager[object]:
 def join(device: str) -> torch.device:
     """Meet the other processes, if a launcher started any, and return this one's device."""
     chosen = choose_device(device)
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+    if not _launched():
         return chosen
     from accelerate import PartialState
 
     return torch.device(PartialState(cpu=chosen.type == "cpu", timeout=_PATIENCE).device)
+
+
+def _launched() -> bool:
+    return int(os.environ.get("WORLD_SIZE", "1")) > 1
 
 
 def count() -> int:

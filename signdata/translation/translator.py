@@ -14,6 +14,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from signdata import store
+from signdata.devices import explaining_full_memory
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.loading import GlossVocabulary, resample_frames
 from signdata.progress import track
@@ -41,6 +42,7 @@ from signdata.translation.vocabulary import normalise
 log = logging.getLogger(__name__)
 
 _FILES_AT_ONCE = 64
+_LESS_MEMORY = "use --device cpu"
 
 Input = ArrayLike | Keypoints | Sequence[str] | str
 
@@ -59,6 +61,7 @@ class Translator:
     `ensemble` names further runs, such as other seeds, that choose each word together with `run`.
     """
 
+    @explaining_full_memory(_LESS_MEMORY)
     def __init__(
         self,
         run: Run | str | os.PathLike[str],
@@ -261,6 +264,7 @@ class Translator:
         return examples
 
     @torch.no_grad()
+    @explaining_full_memory(_LESS_MEMORY)
     def _decode(self, examples: Examples) -> list[Translation]:
         networks, vocabulary = self._networks, self.run.vocabulary
         longest = self.run.record.longest_output

@@ -173,19 +173,21 @@ def test_unusable_models_are_explained(tmp_path):
         Featurizer(StreamInfo(name="i3d", width=4, provenance={"method": "imported"}))
 
 
-def test_workers_take_different_gpus(tmp_path):
+def test_workers_take_different_gpus_whatever_they_are_numbered(tmp_path):
     script = (
-        "from signdata.extraction.features.gpus import claim; print(claim(2), flush=True); input()"
+        "import sys; from signdata.extraction.features import gpus; cards = sys.argv[1]; "
+        "gpus._uuid = cards.__getitem__; print(cards[gpus.claim(len(cards))], flush=True); input()"
     )
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    workers = [
-        subprocess.Popen([sys.executable, "-c", script], env=environment, **pipes) for _ in range(3)
-    ]
-    taken = sorted(int(worker.stdout.readline()) for worker in workers)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    workers, taken = [], ""
+    for visible in ("ab", "cd", "ab", "cd", "e", "ef", "ba"):
+        command = [sys.executable, "-c", script, visible]
+        workers.append(subprocess.Popen(command, env=environment, **pipes))
+        taken += workers[-1].stdout.readline().strip()
     for worker in workers:
-        worker.communicate(b"\n")
-    assert taken == [0, 0, 1]
+        worker.communicate("\n")
+    assert taken == "acbdefb"
 
 
 def test_a_plan_serves_each_clip_once_and_cuts_only_between_sentences():

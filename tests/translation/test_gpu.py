@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from signdata import SigndataError
 from signdata.translation import Translator, train
 from tests.translation.task import tiny
 
@@ -55,3 +56,29 @@ def test_the_second_gpu_trains_as_the_first_does(task, tmp_path):
         return [entry.training_losses["text"] for entry in history]
 
     assert losses("cuda:0") == pytest.approx(losses("cuda:1"), rel=2e-3)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_gpu_named_by_its_number_trains_as_a_cpu_does(task, tmp_path, workers):
+    def losses(device):
+        config = tiny(
+            input={"stretch": 0.2},
+            training={"steps": 12, "validate_every": 4, "learning_rate": 1e-3},
+            machine={"precision": "float32", "device": device, "workers": workers},
+        )
+        history = train(task, tmp_path / device, system="sign2text", config=config).history
+        return [entry.training_losses["text"] for entry in history]
+
+    assert losses("cuda:0") == pytest.approx(losses("cpu"), rel=2e-3)
+
+
+def test_a_batch_too_large_for_the_card_gets_its_cure(task, tmp_path):
+    config = tiny(model={"feed_forward": 1 << 18}, training={"batch_size": 48})
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + (1 << 30)
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    try:
+        with pytest.raises(SigndataError, match=r"ran out of memory.*batch_size"):
+            train(task, tmp_path, system="sign2text", config=config)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)

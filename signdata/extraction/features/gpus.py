@@ -39,15 +39,22 @@ def count() -> int:
 @functools.cache
 def claim(gpus: int) -> int:
     """The GPU that the fewest of this user's workers hold. It is held until the process ends."""
-    if gpus == 1:
-        return 0
+    # Jobs that see different cards each count theirs from 0, so a seat goes by the card's UUID.
+    cards = [_uuid(index) for index in range(gpus)]
     for seat in itertools.count():
-        path = Path(tempfile.gettempdir()) / f"signdata-{getpass.getuser()}-gpu-{seat}.lock"
-        lock = filelock.FileLock(path, timeout=0, thread_local=False)
+        turn, index = divmod(seat, gpus)
+        name = f"signdata-{getpass.getuser()}-gpu-{cards[index]}-{turn}.lock"
+        lock = filelock.FileLock(Path(tempfile.gettempdir()) / name, timeout=0, thread_local=False)
         try:
             lock.acquire()
         except filelock.Timeout:
             continue
         _held.append(lock)
         break
-    return seat % gpus
+    return index
+
+
+def _uuid(index: int) -> str:
+    import torch
+
+    return str(torch.cuda.get_device_properties(index).uuid)

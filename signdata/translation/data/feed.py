@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -11,10 +12,10 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from signdata.errors import SigndataError
-from signdata.loading import FrameBatchSampler, GlossVocabulary
+from signdata.loading import FrameBatchSampler, GlossVocabulary, resample_frames
 from signdata.translation import processes
 from signdata.translation.config import Config, Stage
-from signdata.translation.data.batch import Batch
+from signdata.translation.data.batch import Batch, made_ahead
 from signdata.translation.data.examples import Examples, Values
 from signdata.translation.data.text_stream import TextStream
 from signdata.translation.vocabulary import Vocabulary, normalise
@@ -76,12 +77,14 @@ class Feed(Dataset["list[Batch] | SigndataError"]):
 
     def __getitem__(self, step: int) -> list[Batch] | SigndataError:
         try:
-            return list(self._batches(step))
+            return self._batches(step, *self.samples(step), pin_memory=False)
         except SigndataError as error:
             return error  # raised in a worker, it would come back wrapped in a traceback
 
-    def _batches(self, step: int) -> Iterator[Batch]:
-        examples, indices = self.samples(step)
+    def _batches(
+        self, step: int, examples: Examples, indices: Sequence[int], pin_memory: bool
+    ) -> list[Batch]:
+        batches = []
         scales = 1 / torch.tensor(examples.totals(indices))
         passes = min(self.stage.accumulate, len(indices))
         for number in range(passes):
@@ -92,12 +95,13 @@ class Feed(Dataset["list[Batch] | SigndataError"]):
                 loaded = examples.load(own, step // self.order.steps_per_epoch)
                 values = self._augment(loaded, own, step)
             limit = self.config.input.max_frames if self.static_shapes else None
-            batch = examples.batch(own, values, limit)
+            batch = examples.batch(own, values, limit, pin_memory)
             batch.size = len(part)
             batch.scales = scales if len(part) >= self.world else scales / self.world
             if examples.load is None and examples.teacher is None:
                 batch.texts = [examples.texts[index] for index in own]
-            yield batch
+            batches.append(batch)
+        return batches
 
     def _augment(self, loaded: list[Values], indices: Sequence[int], step: int) -> list[Values]:
         settings, seed = self.config.input, self.config.seed
@@ -110,15 +114,15 @@ class Feed(Dataset["list[Batch] | SigndataError"]):
         if loaded[0].ndim == 2 and settings.stretch:
             # One speed for the whole batch keeps its lengths alike.
             factor = 1 + settings.stretch * np.random.default_rng([seed, step]).uniform(-1, 1)
-            counts = [np.clip(round(len(each) * factor), 1, settings.max_frames) for each in loaded]
-            # Not `resample_frames`, which breaks ties otherwise: seeded runs would change.
-            return [
-                each[((np.arange(count) + 0.5) * len(each) / count).astype(np.int64)]
-                for count, each in zip(counts, loaded, strict=True)
-            ]
+            return [resample_frames(each, 1, factor, settings.max_frames) for each in loaded]
         return loaded
 
-    def steps(self, steps: range, workers: int, pin: bool) -> Iterator[list[Batch]]:
+    def steps(self, steps: range, workers: int, device: torch.device) -> Iterator[list[Batch]]:
+        pin = device.type == "cuda"
+        if not workers:
+            makers = (partial(self._batches, step, *self.samples(step), pin) for step in steps)
+            yield from made_ahead(makers, device)
+            return
         loader = DataLoader(
             self,
             batch_size=None,

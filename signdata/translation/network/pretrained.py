@@ -59,8 +59,8 @@ class PretrainedDecoder(nn.Module):
         self.cache_argument = "cache" if "cache" in arguments else "past_key_values"
 
     @property
-    def embedding(self) -> nn.Module:
-        embedding: nn.Module = self.model.get_decoder().get_input_embeddings()
+    def embedding(self) -> nn.Embedding:
+        embedding: nn.Embedding = self.model.get_decoder().get_input_embeddings()
         return embedding
 
     def forward(self, tokens: Packed, memory: Packed) -> Tensor:

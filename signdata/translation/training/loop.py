@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from signdata.devices import explaining_full_memory
 from signdata.errors import SigndataError
 from signdata.jobs.engine import available_cores
 from signdata.progress import track
@@ -81,7 +82,8 @@ class StageTrainer:
         if self.progress.out_of_patience(self._stage):
             self._steps = self.progress.step
         if remaining := range(self.progress.step, self._steps):
-            self._take(remaining)
+            with explaining_full_memory(self._cure_for_full_memory()):
+                self._take(remaining)
         copy_into(self._changing(), self._best)
 
     def _take(self, steps: range) -> None:
@@ -91,7 +93,7 @@ class StageTrainer:
         if workers is None:
             workers = min(8, available_cores() // torch.cuda.device_count() - 1) if on_gpu else 0
         with track(f"Training {self._name}", len(steps), "steps") as advance:
-            for batches in self._feed.steps(steps, max(0, workers), pin=on_gpu):
+            for batches in self._feed.steps(steps, max(0, workers), session.device):
                 batches = [self._with_vectors(batch) for batch in batches]
                 self._unread.append(self._stepper(batches, progress.step, self._rate()))
                 progress.step += 1
@@ -144,6 +146,12 @@ class StageTrainer:
     def _cure_for_divergence(self) -> str:
         rate = self._stage.learning_rate
         return f"lower training.{self._name}.learning_rate (now {rate:g}), or set warmup or clip"
+
+    def _cure_for_full_memory(self) -> str:
+        return (
+            f"lower training.{self._name}.batch_size (now {self._stage.batch_size}) and raise "
+            "accumulate by the same factor, which keeps each update's size"
+        )
 
     def _changing(self) -> dict[str, Tensor]:
         buffers = dict(self._session.network.named_buffers())
