@@ -53,7 +53,7 @@ def sample_page(
     """The whole page, with its video inside at no more than `height` pixels."""
 
     def embed(view: str, clip: Clip) -> dict[str, Any]:
-        return {"data": base64.b64encode(encoded(clip, height)).decode(), "start": 0}
+        return {"data": base64.b64encode(encoded(clip, height)).decode()}
 
     saved = {"corpus": heading, "sample": sample_payload(sample, embed, translation)}
     # Without "<", no text can close the element that holds it.

@@ -100,6 +100,7 @@ def _clip_fact(clip: Clip) -> str:
         f"{info.width}×{info.height}",
         info.fps and f"{info.fps:.5g} fps",
         spanned and f"{start:.2f} to {start + (clip.duration or 0):.2f} s of {clip.recording.name}",
+        clip.crop and "cropped to {2}×{3} at {0},{1}".format(*clip.crop),
         clip.timing and f"{clip.timing} times",
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from signdata.display.playback import video_payload
 from signdata.display.poses import drawable, pose_payload
 from signdata.errors import SigndataError
 from signdata.pose import project
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
     from signdata.store import StoredSample
 
 VideoSource = Callable[[str, Clip], dict[str, Any]]
-"""Says where the page finds the video of a view: `url` or `data`, and the span's `start` there.
-It may count the span's `frames`, which otherwise follow from the duration."""
+"""Says where the page finds the video of a view: `url` or `data`. That is just the clip, unless a
+`start` says where the span starts in it."""
 
 _SLACK_SECONDS = 0.25
 _SLACK_SHARE = 0.02
@@ -45,38 +46,42 @@ def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
     poses: dict[str, dict[str, Any]] = {}
     scenes: list[dict[str, Any]] = []
     staged: dict[str, int] = {}
-    apart = None
+    apart, first_shown = None, False
 
-    def pose(name: str, points: Keypoints, clip: Clip | None) -> str:
+    def pose(name: str, points: Keypoints, frames: float | None) -> str:
         # Equal counts go frame for frame, since a stored rate may have been rounded.
-        fps = None if clip is None or _same_count(points, clip) else points.fps
+        fps = None if frames is None or _same_count(points, frames) else points.fps
         if (name := f"{name} at {fps}") not in poses:
             poses[name] = pose_payload(points, fps)
         return name
 
     for view, clip in sample.clips.items():
         scenes.append(scene := _video_scene(view, clip, source))
-        if not (following := [each for each in figures if not _why_apart(each.keypoints, clip)]):
-            apart = _why_apart(figures[0].keypoints, clip) if figures else None
+        frames = _frames(clip, scene)
+        reasons = [_why_apart(each.keypoints, clip, frames) for each in figures]
+        following = [each for each, reason in zip(figures, reasons, strict=True) if not reason]
+        first_shown |= bool(reasons) and not reasons[0]
+        if not following:
+            apart = reasons[0] if reasons else None
             scene["notice"] = scene["notice"] or apart
             continue
         solid = [each for each in following if each.keypoints.kind == "3d"]
         flat = [each for each in following if each.keypoints.kind != "3d" and view in each.views]
         figure = (solid or flat or following)[0]
-        scene["figure"] = pose(figure.name, figure.keypoints, clip)
+        scene["figure"] = pose(figure.name, figure.keypoints, frames)
         staged[figure.name] = figure.wild
         camera = figure.keypoints.camera
         if flat and are_fractions(flat[0].keypoints):
-            scene["notice"] = scene["notice"] or _FRACTIONS
+            scene["notice"] = " ".join(filter(None, [scene["notice"], _FRACTIONS]))
         elif flat:
-            scene["overlay"] = pose(flat[0].name, flat[0].keypoints, clip)
+            scene["overlay"] = pose(flat[0].name, flat[0].keypoints, frames)
         elif camera and view in camera.projections:
             size = {"width": None, "height": None} if view != figure.views[0] else {}
             seen = project(figure.keypoints, view).replace(**size)
-            scene["overlay"] = pose(f"{figure.name} from {view}", seen, clip)
+            scene["overlay"] = pose(f"{figure.name} from {view}", seen, frames)
 
     annotated = max((span.end for tier in sample.tiers.values() for span in tier), default=0)
-    if figures and all(_why_apart(figures[0].keypoints, clip) for clip in sample.clips.values()):
+    if figures and not first_shown:
         name, _, keypoints, wild = figures[0]
         staged[name] = wild
         rate = keypoints.fps or None
@@ -105,31 +110,31 @@ def _video_scene(view: str, clip: Clip, source: VideoSource) -> dict[str, Any]:
     duration = clip.duration if info.fps else (info.frames or 0) / RATE_WHEN_UNKNOWN
     scene = _scene(f"{view.capitalize()} video", duration or 0, info.fps, None)
     scene["timing"] = clip.timing
-    if not duration:
-        return scene | {"notice": f"The span of this sample lies outside {clip.recording.name}."}
     try:
-        return scene | {"video": source(view, clip) | {"width": info.width, "height": info.height}}
+        return scene | {"video": video_payload(clip) | source(view, clip)}
     except SigndataError as error:
         return scene | {"notice": str(error)}
 
 
-def _frames(clip: Clip) -> float:
+def _frames(clip: Clip, scene: dict[str, Any]) -> float:
+    if "video" in scene:
+        return len(scene["video"]["times"]) - 1
     info = clip.recording.info
     return (clip.duration or 0) * info.fps if info.fps else info.frames or 0
 
 
-def _same_count(keypoints: Keypoints, clip: Clip) -> bool:
-    return abs(keypoints.frames - _frames(clip)) < 1.5
+def _same_count(keypoints: Keypoints, frames: float) -> bool:
+    return abs(keypoints.frames - frames) < 1.5
 
 
-def _why_apart(keypoints: Keypoints, clip: Clip) -> str | None:
+def _why_apart(keypoints: Keypoints, clip: Clip, frames: float) -> str | None:
     """None if the keypoints follow this video frame by frame."""
     if keypoints.timing != clip.timing:
         return (
             f"The video follows the {clip.timing or 'unnamed'} times and the keypoints the "
             f"{keypoints.timing or 'unnamed'} times, so each plays alone."
         )
-    if _same_count(keypoints, clip):
+    if _same_count(keypoints, frames):
         return None
     if keypoints.fps and (seconds := clip.duration):
         own = keypoints.frames / keypoints.fps
@@ -137,5 +142,5 @@ def _why_apart(keypoints: Keypoints, clip: Clip) -> str | None:
             return None
         lengths = f"The video lasts {seconds:.2f} s and the keypoints {own:.2f} s"
     else:
-        lengths = f"The video has {_frames(clip):.0f} frames and the keypoints {keypoints.frames}"
+        lengths = f"The video has {frames:.0f} frames and the keypoints {keypoints.frames}"
     return f"{lengths}, so each plays alone."

@@ -12,7 +12,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from signdata.schema import Clip
 from signdata.video.errors import VideoError
 from signdata.video.pictures import Picture, Pixels
-from signdata.video.reading import Shown, scan_clip
+from signdata.video.reading import Shown, frame_size, scan_clip
 
 # Divides evenly into 23.976, 24, 25, 29.97, 30, 50, 59.94 and 60 frames a second.
 TICK = Fraction(1, 120_000)
@@ -33,6 +33,13 @@ class Colours(NamedTuple):
         if isinstance(picture, av.VideoFrame):
             return cls(picture.colorspace, picture.color_primaries, picture.color_trc)
         return cls()
+
+
+class TimedPicture(NamedTuple):
+    picture: Picture
+    time: float
+    until: float
+    pixel_shape: Fraction = Fraction(1)
 
 
 def picture_of(shown: Shown) -> Picture:
@@ -63,14 +70,15 @@ class TrackWriter:
         self._latest = -1
         self._durations: dict[int | None, int] = {}
 
-    def add(self, picture: Picture, time: float, until: float) -> None:
+    def add(self, timed: TimedPicture) -> None:
+        picture, time, until, pixel_shape = timed
         if isinstance(picture, av.VideoFrame):
             frame = picture
         else:
             frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "rgb24")
         if self._origin is None:
             self._origin = time
-            self._configure(frame.width, frame.height, Colours.of(picture))
+            self._configure(frame.width, frame.height, Colours.of(picture), pixel_shape)
         codec = self._stream.codec_context
         if frame.format.name != codec.pix_fmt:
             bt709 = codec.colorspace == _BT709
@@ -91,13 +99,15 @@ class TrackWriter:
     def finish(self) -> None:
         self._write(None)
 
-    def _configure(self, width: int, height: int, colours: Colours) -> None:
+    def _configure(self, width: int, height: int, colours: Colours, pixel_shape: Fraction) -> None:
         codec = self._stream.codec_context
         codec.width, codec.height = width, height
         # 4:2:0 needs even sides, and a changed size would shift keypoints and crop boxes.
         codec.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
         codec.colorspace, codec.color_primaries, codec.color_trc = colours
         codec.color_range = ColorRange.MPEG
+        if pixel_shape != 1:
+            codec.sample_aspect_ratio = pixel_shape
         codec.time_base = self._stream.time_base = TICK
         codec.thread_count = 1
 
@@ -109,20 +119,20 @@ class TrackWriter:
 
 def encode_frames(frames: Iterable[Pixels], fps: float) -> bytes:
     """An MP4 of RGB frames at a steady rate."""
-    timed = ((pixels, n / fps, (n + 1) / fps) for n, pixels in enumerate(frames))
-    return _encode(timed, fps, "veryfast")
+    timed = (TimedPicture(pixels, n / fps, (n + 1) / fps) for n, pixels in enumerate(frames))
+    return encode(timed, fps, "veryfast")
 
 
 def encode_clip(clip: Clip, size: tuple[int, int] | None = None) -> bytes:
     """An MP4 of a clip that browsers play, made for speed. Odd sides lose one pixel."""
-    info = clip.recording.info
-    width, height = size or (info.width or 0, info.height or 0)
+    width, height = size or frame_size(clip)
     if width % 2 or height % 2:
         size = max(2, width - width % 2), max(2, height - height % 2)
     timed = (
-        (picture_of(shown), *shown_between(shown, clip)) for shown in scan_clip(clip, size=size)
+        TimedPicture(picture_of(shown), *shown_between(shown, clip), shown.renderer.pixel_shape)
+        for shown in scan_clip(clip, size=size)
     )
-    return _encode(timed, clip.recording.info.fps or RATE_WHEN_UNKNOWN, "ultrafast")
+    return encode(timed, clip.recording.info.fps or RATE_WHEN_UNKNOWN, "ultrafast")
 
 
 def shown_between(shown: Shown, clip: Clip) -> tuple[float, float]:
@@ -131,16 +141,17 @@ def shown_between(shown: Shown, clip: Clip) -> tuple[float, float]:
     return shown.time / rate, shown.until / rate
 
 
-def _encode(timed: Iterator[tuple[Picture, float, float]], fps: float, preset: str) -> bytes:
+def encode(timed: Iterator[TimedPicture], fps: float, preset: str, quality: int = 20) -> bytes:
+    """An MP4 of these pictures. `preset` and `quality`, a constant rate factor, are x264's."""
     first = next(timed, None)
     if first is None:
         raise VideoError("There are no frames to encode.")
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
-        options = {"preset": preset, "crf": "20", "x264-params": REPEATABLE}
+        options = {"preset": preset, "crf": str(quality), "x264-params": REPEATABLE}
         track = TrackWriter(container, "libx264", fps, options)
-        track.add(*first)
+        track.add(first)
         for picture in timed:
-            track.add(*picture)
+            track.add(picture)
         track.finish()
     return file.getvalue()

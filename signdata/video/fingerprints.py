@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from xxhash import xxh3_64
 
 from signdata.schema import Extent, Recording
+from signdata.video.errors import ChangedVideoError
 from signdata.video.extents import open_range
-from signdata.video.images import list_frames
+from signdata.video.images import images_of, read_image
+from signdata.video.pictures import Orientation
 
 _RANGES = 16
 _RANGE_BYTES = 8 << 10
@@ -15,13 +17,45 @@ _RANGE_BYTES = 8 << 10
 
 def fingerprint_of(recording: Recording) -> str:
     """Read from where its bytes lie now. A link and an unchanged copy have the same one."""
-    first = recording.extents[0]
     if recording.kind == "file":
-        return file_fingerprint(first, recording.name)
-    in_folder = first.size is None and first.path.is_dir()
-    images = list_frames(first.path) if in_folder else recording.extents
+        return file_fingerprint(recording.extents[0], recording.name)
+    images = images_of(recording)
     sizes = [_size(image, recording.name) for image in images]
     return frames_fingerprint(sizes, lambda at: file_fingerprint(images[at], recording.name))
+
+
+def check_unchanged(recording: Recording) -> None:
+    """Refuse linked video that is missing, or is not what was converted. Copies pass.
+
+    Format 1 kept no fingerprint. There a file must have its size, and a folder as many images of
+    the same width and height.
+    """
+    if recording.extents[0].size is None and (change := _change(recording)):
+        raise ChangedVideoError(
+            f"{recording.extents[0].path} is not the video that was converted: {change}. To take "
+            "it as it is now, repeat `signdata convert` with --update. If the original lies "
+            "elsewhere, point the data set at it with `signdata relink`."
+        )
+
+
+def _change(recording: Recording) -> str | None:
+    for extent, size in zip(recording.extents, recording.linked_sizes, strict=False):
+        if size is not None and (found := _size(extent, recording.name)) != size:
+            cause = ", so it is truncated or replaced" if found < size else ""
+            return f"it has {found:,} bytes, and had {size:,}{cause}"
+    known, info = recording.fingerprint, recording.info
+    if known and fingerprint_of(recording) == known:
+        return None
+    if recording.kind == "frames" and info.frames:
+        images = images_of(recording)
+        if len(images) != info.frames:
+            return f"it has {len(images):,} frames, and had {info.frames:,}"
+        if not known and info.width:
+            first = read_image(images[0], str(images[0].path))
+            width, height = Orientation.of(first).size(first.width, first.height)
+            if (width, height) != (info.width, info.height):
+                return f"it is {width}x{height}, and was {info.width}x{info.height}"
+    return "its content has changed" if known else None
 
 
 def file_fingerprint(source: Extent | bytes, name: str) -> str:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from pathlib import Path, PurePath
 
 import av
@@ -41,6 +42,12 @@ def list_frames(folder: Path) -> list[Extent]:
     return [Extent(path=folder / name) for name in names]
 
 
+def images_of(recording: Recording) -> Sequence[Extent]:
+    first, *others = recording.extents
+    one_folder = not others and first.size is None and not first.path.is_file()
+    return list_frames(first.path) if one_folder else recording.extents
+
+
 def decode_image(data: bytes, name: str) -> av.VideoFrame:
     codec = next((codec for magic, codec in _CODECS.items() if data.startswith(magic)), None)
     if codec is None:
@@ -67,21 +74,13 @@ def read_image(extent: Extent, name: str) -> av.VideoFrame:
 class ImageSequence:
     rounding = 0.0
     timed = True
+    pixel_shape = Fraction(1)
 
     def __init__(self, recording: Recording) -> None:
-        first = recording.extents[0]
-        in_folder = len(recording.extents) == 1 and Path(first.path).is_dir()
-        self.name = describe(first, recording.name)
-        self._images = list_frames(Path(first.path)) if in_folder else recording.extents
+        self.name = describe(recording.extents[0], recording.name)
+        self._images = images_of(recording)
         # With no rate, a frame's number stands in for its time.
         self._rate = recording.info.fps or 1.0
-        if len(self._images) < (recording.info.frames or 0):
-            if not Path(first.path).exists():
-                raise missing(first)
-            raise VideoError(
-                f"{self.name} has {len(self._images)} of the {recording.info.frames} frames "
-                "that it had when it was converted. Restore them, or convert again."
-            )
 
     def frames(self, start: float = 0.0) -> Iterator[TimedFrame]:
         first = min(math.floor(max(start, 0) * self._rate), len(self._images) - 1)

@@ -1,5 +1,6 @@
 """Turn decoded frames into the pixels that a player would show: upright, in RGB."""
 
+from fractions import Fraction
 from threading import Lock
 from typing import NamedTuple, cast
 
@@ -17,6 +18,18 @@ Picture = Pixels | av.VideoFrame
 
 # Without the last two flags, scaling to RGB comes out one to two levels too dark.
 _BICUBIC = Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
+
+
+# FFmpeg's codes for colour matrices. It cannot convert the first kind. The reserved code is read
+# as no tag, and constant-luminance BT.2020 with the ordinary BT.2020 matrix, as players do.
+_ODD_MATRICES = {
+    **dict.fromkeys((8, 16, 17), "YCgCo"),
+    **dict.fromkeys((12, 13), "a chroma-derived matrix"),
+    11: "SMPTE 2085",
+    14: "ICtCp",
+    15: "IPT-C2",
+}
+_READ_AS = {3: 2, 10: 9}
 
 
 class Crop(NamedTuple):
@@ -42,6 +55,13 @@ class Crop(NamedTuple):
             raise UsageError(f"{self} needs a corner at 0,0 or beyond, and a positive size.")
         return self
 
+    def fits(self, width: int, height: int) -> bool:
+        return self.x + self.width <= width and self.y + self.height <= height
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
 
 class Orientation(NamedTuple):
     transposed: bool = False
@@ -62,6 +82,9 @@ class Orientation(NamedTuple):
     def size(self, width: int, height: int) -> tuple[int, int]:
         return (height, width) if self.transposed else (width, height)
 
+    def pixel_shape(self, stored: Fraction) -> Fraction:
+        return 1 / stored if self.transposed else stored
+
     def apply(self, pixels: Pixels) -> Pixels:
         if self.transposed:
             pixels = pixels.swapaxes(0, 1)
@@ -71,28 +94,42 @@ class Orientation(NamedTuple):
 class Renderer:
     """Renders the frames of one recording, all at the size of the first."""
 
-    def __init__(self, name: str, crop: Crop | None, size: tuple[int, int] | None) -> None:
+    def __init__(self, name: str, size: tuple[int, int] | None, pixel_shape: Fraction) -> None:
         self._name = name
-        self._crop = crop
+        self._pixel_shape = pixel_shape
         self._size = size
         self._first: tuple[Orientation, tuple[int, int]] | None = None
         self._scaler, self._resizer, self._converter = (VideoReformatter() for _ in range(3))
         self._converting = Lock()
+        self._upright: tuple[av.VideoFrame, Pixels] | None = None
 
-    def __call__(self, frame: av.VideoFrame) -> Picture:
+    @property
+    def pixel_shape(self) -> Fraction:
+        """How much wider than high a pixel of the upright frame is shown."""
+        return (self._first[0] if self._first else Orientation()).pixel_shape(self._pixel_shape)
+
+    def __call__(self, frame: av.VideoFrame, crop: Crop | None) -> Picture:
         """The frame itself where only its colours would change, which an encoder does not need."""
+        if frame.colorspace in _READ_AS:
+            frame.colorspace = _READ_AS[frame.colorspace]
+        elif matrix := _ODD_MATRICES.get(frame.colorspace):
+            raise VideoError(
+                f"{self._name} stores its colours in {matrix}, which cannot be turned into RGB. "
+                "Encode it again as BT.709, with ffmpeg's zscale filter."
+            )
         if self._first is None:
             self._first = Orientation.of(frame), (frame.width, frame.height)
         orientation, stored_size = self._first
-        if not self._crop:
+        if not crop:
             if self._size:
                 # Scaling straight from YUV never builds the large RGB frame.
                 return orientation.apply(_rgb(self._scaler, frame, orientation.size(*self._size)))
             if self._first == (Orientation(), (frame.width, frame.height)):
                 return frame
-        pixels = orientation.apply(_rgb(self._scaler, frame, stored_size))
-        if self._crop:
-            pixels = self._cut(pixels, self._crop)
+        # Two signers in one picture ask for two boxes of the same frame.
+        if self._upright is None or self._upright[0] is not frame:
+            self._upright = frame, orientation.apply(_rgb(self._scaler, frame, stored_size))
+        pixels = self._cut(self._upright[1], crop) if crop else self._upright[1]
         if self._size:
             cut = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
             pixels = _rgb(self._resizer, cut, self._size)
@@ -107,9 +144,9 @@ class Renderer:
 
     def _cut(self, pixels: Pixels, crop: Crop) -> Pixels:
         height, width = pixels.shape[:2]
-        if crop.x + crop.width > width or crop.y + crop.height > height:
+        if not crop.fits(width, height):
             raise VideoError(f"{crop} does not fit in {self._name}, which is {width}x{height}.")
-        return pixels[crop.y : crop.y + crop.height, crop.x : crop.x + crop.width]
+        return pixels[crop.slices]
 
 
 def _rgb(scaler: VideoReformatter, frame: av.VideoFrame, size: tuple[int, int]) -> Pixels:

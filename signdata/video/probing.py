@@ -3,22 +3,50 @@
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import av
+import numpy as np
+from numpy.typing import NDArray
 
-from signdata.schema import FRONT_VIEW, Extent, Recording, VideoInfo
+from signdata.schema import FRONT_VIEW, Clip, Extent, Recording, Span, VideoInfo
 from signdata.video.errors import VideoError
 from signdata.video.extents import describe, open_range
 from signdata.video.files import VideoFile, open_file
 from signdata.video.fingerprints import fingerprint_of
-from signdata.video.images import decode_image, list_frames, read_image
+from signdata.video.images import decode_image, images_of, list_frames, read_image
 from signdata.video.pictures import Orientation
+from signdata.video.reading import FLOAT_NOISE
 from signdata.video.truncation import broken_at, is_mp4
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts"}
-    | {".m2ts", ".wmv", ".flv", ".ogv", ".mxf"}
+    | {".m2ts", ".wmv", ".flv", ".ogv", ".mxf", ".m2t", ".vob", ".dv", ".asf"}
+    | {".f4v", ".3g2", ".qt", ".divx", ".ogm", ".y4m", ".h264", ".264", ".hevc"}
 )
+
+
+class FrameTable(NamedTuple):
+    """When each frame of a recording is shown."""
+
+    times: NDArray[np.float64]
+    """Seconds, with the recording's end as the last. Frames of unknown rate have their numbers."""
+    rate: float
+    """The steady one, from which the times may depart."""
+    rounding: float = 0.0
+    """By how much the container may have moved a time."""
+    origin: float = 0.0
+    """The time that the file itself gives its first frame."""
+    pixel_shape: Fraction = Fraction(1)
+
+    def frames_of(self, clip: Clip) -> range:
+        """The numbers of the frames that reading the clip gives."""
+        edges = np.array(Span.of(clip.start, clip.end)) - self.rounding - FLOAT_NOISE
+        return range(*self.times[:-1].searchsorted(edges))
+
+    def unrounded(self, time: float) -> float:
+        steady = round(time * self.rate) / self.rate
+        return steady if abs(steady - time) <= self.rounding + FLOAT_NOISE else time
 
 
 def is_video_name(name: str) -> bool:
@@ -44,7 +72,8 @@ def probe(source: Extent | bytes, name: str | None = None) -> VideoInfo:
     if broken is not None:
         raise VideoError(f"{name} is damaged at byte {broken:,}. Download or copy it again.")
     with open_file(source, name) as video:
-        frames, duration = _measure_packets(video)
+        times = video.frame_times()
+    frames, duration = len(times) - 1, Fraction(round(times[-1] / video.tick)) * video.tick
     # Stored times are rounded, and the last frame's duration is often arbitrary.
     if abs(duration * video.rate - frames) < 0.5 or duration <= 0:
         duration = frames / video.rate
@@ -69,6 +98,25 @@ def recording_at(
     return _known(Recording(name or path.name, view, "frames", (extent,), info))
 
 
+def frame_table(recording: Recording) -> FrameTable:
+    """Only the first frame is decoded."""
+    if recording.kind == "frames":
+        rate = recording.info.fps or 1.0
+        count = recording.info.frames or len(images_of(recording))
+        return FrameTable(np.arange(count + 1) / rate, rate)
+    source, name = recording.extents[0], describe(recording.extents[0], recording.name)
+    with open_file(source, name) as video:
+        shape = Orientation.of(video.first_frame()).pixel_shape(video.pixel_shape)
+        origin = video.origin
+    with open_file(source, name) as video:
+        frames = _steady_frames(video)
+        if frames and np.ptp(np.diff([each.timestamp for each in video.stream.index_entries])) == 0:
+            times = np.arange(frames + 1) / float(video.rate)
+        else:
+            times = np.array(video.frame_times())
+        return FrameTable(times, float(video.rate), video.rounding, origin, shape)
+
+
 def _known(recording: Recording) -> Recording:
     return replace(recording, fingerprint=fingerprint_of(recording))
 
@@ -90,31 +138,8 @@ def _steady_frames(video: VideoFile) -> int | None:
     entries = video.stream.index_entries
     if "mp4" not in video.container.format.name or not 1 < len(entries) == video.stream.frames:
         return None
-    if any(entry.is_discard for entry in entries):
+    if video.fields or any(entry.is_discard for entry in entries):
         return None
     span = (entries[len(entries) - 1].timestamp - entries[0].timestamp) * video.tick
     steady = abs(span * video.rate - (len(entries) - 1)) < 0.01
     return len(entries) if steady else None
-
-
-def _measure_packets(video: VideoFile) -> tuple[int, Fraction]:
-    frames = end = 0
-    start = key = None
-    try:
-        for packet in video.container.demux(video.stream):
-            if key is None and (packet.is_keyframe or not video.starts_anywhere):
-                key = packet.pts or 0
-            if key is None or not packet.size or packet.is_discard:
-                continue
-            if video.timed and packet.pts is not None:
-                if packet.pts < key:
-                    continue
-                finish = packet.pts + (packet.duration or round(1 / video.rate / video.tick))
-                end = finish if start is None else max(end, finish)
-                start = packet.pts if start is None else min(start, packet.pts)
-            frames += 1
-    except av.FFmpegError as error:
-        raise VideoError(f"{video.name} is damaged: {error.strerror}.") from None
-    if not frames:
-        raise VideoError(f"{video.name} holds no frames.")
-    return frames, (end - (start or 0)) * video.tick

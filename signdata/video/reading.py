@@ -12,10 +12,11 @@ import numpy as np
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.prefetch import prefetch
-from signdata.schema import Clip, Recording, VideoInfo
+from signdata.schema import Clip, Recording, Span, VideoInfo
 from signdata.video.errors import VideoError
 from signdata.video.extents import describe
 from signdata.video.files import TimedFrame, VideoFile, open_file
+from signdata.video.fingerprints import check_unchanged
 from signdata.video.images import ImageSequence
 from signdata.video.pictures import Crop, Picture, Pixels, Renderer
 
@@ -26,7 +27,10 @@ _FRAMES_AHEAD = 8
 
 @dataclass
 class Shown:
-    """A frame and the clips it belongs to. A clip stands twice if a higher rate repeats it."""
+    """A frame and the clips it belongs to. A clip stands twice if a higher rate repeats it.
+
+    Clips with different crop boxes each get a `Shown` of their own for the same frame.
+    """
 
     picture: Picture
     """Still in its stored colours, if it needed no turning, cutting or scaling."""
@@ -56,6 +60,7 @@ class _Span:
     clip: int
     start: float
     end: float
+    box: Crop | None
     first_time: float = 0.0
     taken: int = 0
 
@@ -78,11 +83,13 @@ def read_frames(
     crop: tuple[int, int, int, int] | None = None,
     size: tuple[int, int] | None = None,
 ) -> Pixels:
-    """RGB frames as (frames, height, width, 3). `crop` is x, y, width, height."""
+    """RGB frames as (frames, height, width, 3). `crop` is x, y, width, height.
+
+    A clip that has a crop box of its own shows just that, and `crop` is measured inside it.
+    """
     check_rate(fps)
     check_length(clip, fps)
-    info = clip.recording.info
-    width, height = size or (crop[2:] if crop else (info.width or 0, info.height or 0))
+    width, height = size or frame_size(clip, crop)
     frames = np.empty((0, height, width, 3), np.uint8)
     count = 0
     # Filling fresh memory with RGB takes as long as decoding, so the two go side by side.
@@ -138,11 +145,12 @@ def scan_clips(
     that it touches with an error, and the rest are still read. `size` is width, height.
     """
     check_rate(fps)
-    box = Crop(*crop).checked() if crop else None
-    spans = (
-        _Span(number, clip.start or 0.0, math.inf if clip.end is None else clip.end)
-        for number, clip in enumerate(clips)
-    )
+    spans = []
+    for number, clip in enumerate(clips):
+        try:
+            spans.append(_Span(number, *Span.of(clip.start, clip.end), box_of(clip, crop)))
+        except VideoError as error:
+            yield Ended(number, error)
     waiting = deque(sorted(spans, key=lambda span: span.start))
     while waiting:
         playing: list[_Span] = []
@@ -150,7 +158,7 @@ def scan_clips(
         try:
             with _open(clips[0].recording, needs_rate=_needs_rate(clips, fps)) as video:
                 passable = video.timed
-                render = Renderer(video.name, box, size)
+                render = Renderer(video.name, size, video.pixel_shape)
                 yield from _play(video, clips[0].recording.info, waiting, playing, fps, render)
         except VideoError as error:
             # A file whose frames are counted is read from its start, and so into the same damage.
@@ -159,6 +167,26 @@ def scan_clips(
                 waiting.clear()
             for span in playing or [waiting.popleft()]:
                 yield Ended(span.clip, error)
+
+
+def box_of(clip: Clip, crop: tuple[int, int, int, int] | None = None) -> Crop | None:
+    """The part of the recording's picture that is read: `crop`, inside the clip's own box."""
+    inner = Crop(*crop).checked() if crop else None
+    outer = Crop(*clip.crop) if clip.crop else None
+    if not (inner and outer):
+        return inner or outer
+    if not inner.fits(outer.width, outer.height):
+        raise VideoError(
+            f"{inner} does not fit in this clip of {clip.recording.name}, whose own crop box is "
+            f"{outer.width}x{outer.height}. Measure it from the corner of that box."
+        )
+    return inner._replace(x=outer.x + inner.x, y=outer.y + inner.y)
+
+
+def frame_size(clip: Clip, crop: tuple[int, int, int, int] | None = None) -> tuple[int, int]:
+    """The width and height of a clip's frames, without opening it; 0 where unknown."""
+    info, box = clip.recording.info, box_of(clip, crop)
+    return (box.width, box.height) if box else (info.width or 0, info.height or 0)
 
 
 def clips_in_view(samples: Iterable[Mapping[str, Clip]], view: str) -> Iterator[tuple[int, Clip]]:
@@ -204,6 +232,7 @@ def _needs_rate(clips: Sequence[Clip], fps: float | None) -> bool:
 
 @contextmanager
 def _open(recording: Recording, needs_rate: bool) -> Iterator[VideoFile | ImageSequence]:
+    check_unchanged(recording)
     name = describe(recording.extents[0], recording.name)
     if recording.kind == "frames":
         if needs_rate and not recording.info.fps:
@@ -233,14 +262,18 @@ def _play(
         frame, time, until = timed
         while waiting and waiting[0].start - slack <= time:
             playing.append(waiting.popleft())
-        takers = [
-            span.clip
-            for span in playing
-            if time < span.end - slack
-            for _ in range(span.take(time, until, fps, slack))
-        ]
-        if takers:
-            yield Shown(render(frame), takers, time, until, render)
+        takers: dict[Crop | None, list[int]] = {}
+        for span in playing:
+            if time < span.end - slack and (count := span.take(time, until, fps, slack)):
+                takers.setdefault(span.box, []).extend([span.clip] * count)
+        for box, numbers in takers.items():
+            try:
+                picture = render(frame, box)
+            except VideoError as error:
+                yield from (Ended(span.clip, error) for span in playing if span.box == box)
+                playing[:] = [span for span in playing if span.box != box]
+            else:
+                yield Shown(picture, numbers, time, until, render)
         for span in [span for span in playing if until >= span.end - slack]:
             playing.remove(span)
             yield Ended(span.clip)

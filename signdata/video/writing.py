@@ -22,12 +22,13 @@ from signdata.video.encoding import (
     REPEATABLE,
     TICK,
     Colours,
+    TimedPicture,
     TrackWriter,
     picture_of,
     shown_between,
 )
 from signdata.video.errors import VideoError
-from signdata.video.pictures import Crop, Picture
+from signdata.video.pictures import Crop
 from signdata.video.reading import Shown, scan_clips
 
 FAITHFUL = 18  # x264's constant rate factor
@@ -79,7 +80,8 @@ def write_clips(
                         )
                     encoder = encoders[number]
                     steady = encoder.frames / rate, (encoder.frames + 1) / rate
-                    encoder.add(picture, *(steady if fps else shown_between(event, spans[0])))
+                    times = steady if fps else shown_between(event, spans[0])
+                    encoder.add(TimedPicture(picture, *times, event.renderer.pixel_shape))
                 continue
             error = event.error
             if event.clip not in encoders:
@@ -130,9 +132,9 @@ class _Encoder:
         self._container = av.open(self._pipe, "w", format="nut", buffer_size=1 << 18)
         self._track = TrackWriter(self._container, "rawvideo", fps)
 
-    def add(self, picture: Picture, time: float, until: float) -> None:
+    def add(self, timed: TimedPicture) -> None:
         try:
-            self._track.add(picture, time, until)
+            self._track.add(timed)
         except (OSError, av.FFmpegError):
             raise self._failure() from None
         self.frames += 1

@@ -12,7 +12,7 @@ from signdata import atomic
 from signdata.display import page_path
 from signdata.display.page import sample_page
 from signdata.display.payload import corpus_heading, sample_payload
-from signdata.display.playback import encoded_once, original, span_in_original
+from signdata.display.playback import encoded_once, original, plays_as_it_is
 from signdata.errors import SigndataError, UsageError
 from signdata.schema import Clip, Extent
 from signdata.store import Corpus
@@ -68,9 +68,9 @@ class Site:
         def link(view: str, clip: Clip) -> dict[str, Any]:
             address = f"video?{urlencode({'id': sample_id, 'view': view})}"
             encoded = f"{address}&encode=1"
-            if clip.recording.kind == "frames":
-                return {"url": encoded, "start": 0}
-            return {"url": address, "fallback": encoded, **span_in_original(clip)}
+            if not plays_as_it_is(clip):
+                return {"url": encoded}
+            return {"url": address, "fallback": encoded, "start": clip.start or 0}
 
         sample = self._corpus[self._position(sample_id)]
         return sample_payload(sample, link, self._translations.get(sample_id))
@@ -79,7 +79,7 @@ class Site:
         clip = self._corpus.clips(self._position(sample_id)).get(view)
         if clip is None:
             raise NotFoundError(f"{sample_id} has no {view!r} video.")
-        return encoded_once(clip) if encode or clip.recording.kind == "frames" else original(clip)
+        return original(clip) if not encode and plays_as_it_is(clip) else encoded_once(clip)
 
     def _position(self, sample_id: str) -> int:
         try:

@@ -35,6 +35,7 @@ def write_video(
     fps=25,
     *,
     times=None,
+    slots=None,
     first=0,
     codec="libx264",
     draw=picture,
@@ -42,7 +43,10 @@ def write_video(
     muxing=None,
     prepare=None,
 ):
-    """`times` are milliseconds, for a variable rate. Key frames come every ten frames."""
+    """`times` are milliseconds, for a variable rate; `slots` are ticks of the steady one.
+
+    Key frames come every ten frames.
+    """
     tick = Fraction(1, 1000) if times else 1 / Fraction(fps)
     with av.open(f"file:{path}", "w", options={"fflags": "bitexact"} | (muxing or {})) as container:
         stream = container.add_stream(codec, Fraction(fps))
@@ -56,7 +60,7 @@ def write_video(
             encoder.options = {"crf": "12", "x264-params": "b-adapt=0:scenecut=0"} | (options or {})
         if prepare:
             prepare(stream)
-        for index, pts in enumerate(times or range(frames)):
+        for index, pts in enumerate(times or slots or range(frames)):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(draw(first + index)), "rgb24")
             frame.pts, frame.time_base = pts, tick
             container.mux(stream.encode(frame))

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -7,6 +8,11 @@ import pytest
 from signdata.schema import Clip
 from signdata.video import Ended, VideoError, probe, read_frames, recording_at, scan_clips
 from tests.video.numbered import clip_of, damage, indices, picture, write_folder, write_video
+
+
+def as_format_1(path):
+    """With no fingerprint, which would refuse a changed file before its damage is met."""
+    return Clip(replace(recording_at(path), fingerprint=None))
 
 
 def noisy(index):
@@ -29,7 +35,7 @@ def noisy(index):
 )
 def test_a_truncated_file_never_passes_as_whole(tmp_path, suffix, muxing):
     path = write_video(tmp_path / f"a.{suffix}", 40, muxing=muxing, draw=noisy)
-    clip = clip_of(path)
+    clip = as_format_1(path)
     assert indices(read_frames(clip)) == list(range(40))
     data = path.read_bytes()
     for size in [0, 5, 100, len(data) // 3 | 1, len(data) // 2 | 1, len(data) - 1001]:
@@ -42,7 +48,7 @@ def test_a_truncated_file_never_passes_as_whole(tmp_path, suffix, muxing):
 
 def test_a_video_that_has_shrunk_since_conversion_is_refused(tmp_path):
     path = write_video(tmp_path / "a.mp4", 40)
-    clip = clip_of(path)
+    clip = as_format_1(path)
     write_video(path, 20)
     with pytest.raises(VideoError, match="when it was converted"):
         read_frames(clip)
@@ -105,13 +111,13 @@ def test_a_playlist_named_like_a_video_is_not_followed(tmp_path):
 
 def test_missing_and_damaged_frames_are_named(tmp_path):
     folder = write_folder(tmp_path / "a", 5)
-    clip = clip_of(folder)
+    clip = as_format_1(folder)
     image = folder / "images0003.png"
     image.write_bytes(image.read_bytes()[:-40])
     with pytest.raises(VideoError, match=r"images0003\.png is damaged"):
         read_frames(clip)
     image.unlink()
-    with pytest.raises(VideoError, match="has 4 of the 5 frames"):
+    with pytest.raises(VideoError, match="has 4 frames, and had 5"):
         read_frames(clip)
     folder.rename(tmp_path / "b")
     with pytest.raises(VideoError, match="signdata relink"):
@@ -129,7 +135,7 @@ def test_limits_are_refused_before_decoding(tmp_path):
 
 def test_damage_in_an_avi_is_met_once_for_all_later_spans(tmp_path):
     path = write_video(tmp_path / "a.avi", 100, draw=noisy)
-    recording = recording_at(path)
+    recording = as_format_1(path).recording
     damage(path, 44)
     clips = [Clip(recording, start / 25, (start + 10) / 25) for start in range(0, 100, 10)]
     errors = [event.error for event in scan_clips(clips) if isinstance(event, Ended)]

@@ -1,4 +1,5 @@
 import shutil
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from tests.video.numbered import HEIGHT, WIDTH, write_folder, write_video
 MARKUP = (
     "</script><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
 )
+UNEVEN = [*range(0, 400, 20), *range(400, 2000, 200), 2000, 2020]  # milliseconds
 BROWSER_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -34,6 +36,10 @@ def moving_point(frames, kind="2d", **fields):
     return Keypoints(**{"values": values, "kind": kind, "fps": 25.0} | fields)
 
 
+def twice_as_wide(stream):
+    stream.codec_context.sample_aspect_ratio = Fraction(2)
+
+
 def sign(start, end, label, **fields):
     return Annotation(start=start, end=end, label=label, kind="type", **fields)
 
@@ -49,6 +55,9 @@ def corpus(tmp_path_factory):
     moved = recording_at(write_video(top / "moved.mp4", 50))
     replaced = recording_at(write_video(top / "replaced.mp4", 50))
     frames = recording_at(write_folder(top / "frames", 20), fps=25)
+    late = recording_at(write_video(top / "late.mp4", times=range(1500, 3500, 40)))
+    uneven = recording_at(write_video(top / "uneven.mp4", times=UNEVEN))
+    wide = recording_at(write_video(top / "wide.mp4", 50, prepare=twice_as_wide))
     side = recording_at(write_video(top / "side.mp4", 50, first=500), view="left")
 
     tiers = {
@@ -67,6 +76,11 @@ def corpus(tmp_path_factory):
         "span": {"keypoints": moving_point(25), "glosses": ["RAIN10"]},
         "between frames": {},
         "rounded times": {},
+        "late start": {"keypoints": moving_point(25), "tiers": {"hand": tiers["dominant"]}},
+        "uneven": {"keypoints": moving_point(50), "tiers": {"hand": [sign(0.8, 1.2, "SLOW")]}},
+        "uneven span": {"keypoints": moving_point(6)},
+        "widescreen": {"keypoints": moving_point(50)},
+        "cropped": {"keypoints": moving_point(50)},
         "copied": {},
         "frames": {"text": "비가 옵니다", "split": "test"},
         "old codec": {},
@@ -96,6 +110,11 @@ def corpus(tmp_path_factory):
         "between frames": [Clip(long, 4.01, 4.955)],
         "rounded times": [Clip(matroska, 0.067, 1.0)],
         "copied": [Clip(Recording("copied", "front", "file", (extents[1],), short.info))],
+        "late start": [Clip(late, 0.4, 1.4)],
+        "uneven": [Clip(uneven)],
+        "uneven span": [Clip(uneven, 0.5, 1.7)],
+        "widescreen": [Clip(wide)],
+        "cropped": [Clip(short, crop=(8, 32, 24, 32))],
         "frames": [Clip(frames)],
         "old codec": [Clip(old, 1.0, 2.0)],
         "moved": [Clip(moved)],

@@ -7,8 +7,9 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from signdata.viewer import write_page
 from signdata.viewer.launch import opened_in_browser
-from tests.video.numbered import BITS, HEIGHT, WIDTH, indices
+from tests.video.numbered import BITS, indices
 from tests.viewer.conftest import MARKUP
 
 SHOWN_FRAME = f"""() => {{
@@ -20,19 +21,21 @@ SHOWN_FRAME = f"""() => {{
   return [...Array({BITS}).keys()].reduce((sum, n) => sum + (bit(n) << n), 0);
 }}"""
 
-DRAWN_POINT = f"""() => {{
+# In the pixels of the video as the browser shows it.
+DRAWN_POINT = """() => {
   const canvas = document.getElementById("overlay");
-  const {{ width, height }} = canvas;
-  const {{ data }} = canvas.getContext("2d").getImageData(0, 0, width, height);
+  const { width, height } = canvas;
+  const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
   let x = 0, y = 0, ink = 0;
-  for (let n = 0; n < width * height; n++) {{
+  for (let n = 0; n < width * height; n++) {
     const alpha = data[4 * n + 3];
     ink += alpha, x += alpha * (n % width + 0.5), y += alpha * (Math.floor(n / width) + 0.5);
-  }}
-  const scale = Math.min(width / {WIDTH}, height / {HEIGHT});
+  }
+  const { videoWidth: wide, videoHeight: high } = document.getElementById("video");
+  const scale = Math.min(width / wide, height / high);
   const inVideo = (at, side, pixels) => Math.round((at / ink - side / 2) / scale + pixels / 2);
-  return ink ? [inVideo(x, width, {WIDTH}), inVideo(y, height, {HEIGHT})] : null;
-}}"""
+  return ink ? [inVideo(x, width, wide), inVideo(y, height, high)] : null;
+}"""
 
 FIGURE = "() => document.getElementById('figure').toDataURL()"
 
@@ -60,7 +63,16 @@ def press(page, *keys):
 
 @pytest.mark.parametrize(
     ("sample_id", "first"),
-    [("whole", 0), ("span", 100), ("copied", 0), ("frames", 0), ("old codec", 25)],
+    [
+        ("whole", 0),
+        ("span", 100),
+        ("copied", 0),
+        ("frames", 0),
+        ("old codec", 25),
+        ("late start", 10),
+        ("uneven", 0),
+        ("uneven span", 21),
+    ],
 )
 def test_keys_step_through_exact_frames(page, show, sample_id, first):
     show(sample_id)
@@ -70,7 +82,9 @@ def test_keys_step_through_exact_frames(page, show, sample_id, first):
     expect(page.locator("#frame")).to_contain_text("frame 4 of")
 
 
-@pytest.mark.parametrize("sample_id", ["between frames", "rounded times"])
+@pytest.mark.parametrize(
+    "sample_id", ["between frames", "rounded times", "late start", "uneven span"]
+)
 def test_a_span_has_the_frames_that_a_model_gets(page, show, corpus, sample_id):
     frames = indices(corpus[sample_id].frames())
     show(sample_id)
@@ -105,7 +119,16 @@ def test_a_span_stops_before_the_next_sentence(page, show):
 
 @pytest.mark.parametrize(
     ("sample_id", "point"),
-    [("whole", [12, 48]), ("span", [12, 48]), ("solid", [12, 48]), ("half size", [6, 24])],
+    [
+        ("whole", [12, 48]),
+        ("span", [12, 48]),
+        ("solid", [12, 48]),
+        ("half size", [6, 24]),
+        ("late start", [12, 48]),
+        ("uneven span", [12, 48]),
+        ("widescreen", [24, 48]),
+        ("cropped", [4, 16]),
+    ],
 )
 def test_the_skeleton_lies_on_its_pixels(page, show, sample_id, point):
     show(sample_id)
@@ -146,6 +169,38 @@ def test_clicking_an_annotation_plays_just_it(page, show):
     expect(page.locator("#annotation")).to_contain_text("4B")
     press(page, "p")
     expect(page.locator(".annotation.current")).to_have_text(["RAIN1", "rain"])
+
+
+@pytest.mark.parametrize(
+    ("sample_id", "label", "frame", "time", "x"),
+    [("late start", "RAIN1", 19, "0.36", 19), ("uneven", "SLOW", 23, "1.00", 35)],
+)
+@pytest.mark.parametrize("saved", [False, True])
+def test_tiers_skeleton_and_video_have_one_clock(
+    page, show, corpus, tmp_path, saved, sample_id, label, frame, time, x
+):
+    if saved:
+        write_page(corpus, sample_id, str(tmp_path / "page.html"))
+        page.goto((tmp_path / "page.html").as_uri())
+    else:
+        show(sample_id)
+    page.get_by_role("button", name=f"{label}, Sign").click()
+    expect(page.locator("#time")).to_contain_text(f"{time} /")
+    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
+    becomes(page, SHOWN_FRAME, frame)
+    becomes(page, DRAWN_POINT, [x, 48])
+    expect(page.locator(".annotation.current")).to_have_text([label])
+
+
+@pytest.mark.parametrize(
+    ("sample_id", "size", "point"),
+    [("widescreen", [192, 64], [20, 48]), ("cropped", [24, 32], [2, 16])],
+)
+def test_a_saved_page_has_the_shape_of_its_clip(page, corpus, tmp_path, sample_id, size, point):
+    write_page(corpus, sample_id, tmp_path / "page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    becomes(page, "[video.videoWidth, video.videoHeight]", size)
+    becomes(page, DRAWN_POINT, point)
 
 
 def test_tiers_repairs_and_the_translation_are_shown(page, show):
@@ -198,9 +253,9 @@ def test_any_stream_may_be_missing(page, show):
 
 def test_search_filter_page_and_go_back(page, show):
     show("whole")
-    expect(page.locator("#matches")).to_have_text("125 samples")
+    expect(page.locator("#matches")).to_have_text("130 samples")
     page.get_by_role("button", name="Next page").click()
-    expect(page.locator("#results a").first).to_contain_text("s034")
+    expect(page.locator("#results a").first).to_contain_text("s029")
     press(page, "/")
     page.keyboard.type("sentence 10")
     expect(page.locator("#matches")).to_have_text("10 samples")
@@ -217,9 +272,9 @@ def test_search_filter_page_and_go_back(page, show):
 
 
 def test_the_next_sample_may_be_on_the_next_page(page, show):
-    show("s033")
+    show("s028")
     press(page, "j")
-    expect(page.locator("#sample-id")).to_have_text("s034")
+    expect(page.locator("#sample-id")).to_have_text("s029")
     expect(page.locator("#page")).to_have_value("2")
     show("s100")
     expect(page.locator("#results [aria-current]")).to_contain_text("sentence 100")

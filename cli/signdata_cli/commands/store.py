@@ -45,7 +45,7 @@ def verify(
     dataset: DataSet,
     workers: Annotated[int | None, typer.Option(min=1, help="Default: all cores.")] = None,
 ) -> None:
-    """Check every stored file against its checksum, and that linked video is in place."""
+    """Check every stored file against its checksum, and that linked video is unchanged."""
     from rich.filesize import decimal
 
     from signdata.store.verifying import verify
@@ -53,6 +53,8 @@ def verify(
     result = verify(dataset, workers)
     for stream in result.unfinished:
         say(f"{stream} is unfinished; run its command again to finish it.")
+    for stream, rows in result.stale.items():
+        say(f"{stream} is stale for {rows:,} samples; run its command again to make them anew.")
     if result.faults:
         print_table(["File", "Fault"], result.faults.items())
         raise SigndataError(
@@ -61,7 +63,13 @@ def verify(
     if lost := result.lost_links:
         raise SigndataError(
             f"{len(lost):,} linked videos are missing or changed: {some_of(lost, 2)}. "
-            f"If they have moved, run: signdata relink {dataset} NEW_FOLDER"
+            f"If they have moved, run: signdata relink {dataset} NEW_FOLDER. To take them as they "
+            "are now, repeat `signdata convert` with --update."
+        )
+    if wrong := result.mismeasured:
+        raise SigndataError(
+            f"An earlier signdata stored a wrong length for {len(wrong):,} videos: "
+            f"{some_of(wrong, 2)}. Repeat `signdata convert` with --update."
         )
     say(f"{dataset} is intact: {result.files:,} files, {decimal(result.size)}.")
 

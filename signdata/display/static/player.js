@@ -3,7 +3,7 @@
 
 import { clamp, decodeBase64 } from "./dom.js";
 
-const ROUNDING = 1e-3;
+const ROUNDING = 2e-5; // seconds
 
 export class Player extends EventTarget {
   time = 0;
@@ -15,6 +15,7 @@ export class Player extends EventTarget {
   loop = false;
   #video;
   #source = null;
+  #times = null; // when each frame appears and, last, when it ends; null at a steady rate
   #stretch = null;
   #lastTick = 0;
   #request = 0;
@@ -34,9 +35,21 @@ export class Player extends EventTarget {
     return this.#frameAt(this.time);
   }
 
+  timeOf(frame) {
+    const within = clamp(frame, 0, this.frames);
+    return this.#times?.[within] ?? within / this.fps;
+  }
+
+  /** A moment at which the frame is surely shown: on its edge, a browser may show the one before. */
+  insideOf(frame) {
+    const time = this.timeOf(frame);
+    return time + Math.min(this.timeOf(frame + 1) - time, 1 / this.fps) / 2;
+  }
+
   load({ video, duration, fps }, time = 0) {
     this.pause();
-    const frames = Math.max(1, video?.frames ?? Math.round(duration * fps));
+    this.#times = video?.times;
+    const frames = video ? video.times.length - 1 : Math.max(1, Math.round(duration * fps));
     Object.assign(this, { duration, fps, frames });
     this.#open(video);
     this.seek(time);
@@ -49,7 +62,7 @@ export class Player extends EventTarget {
 
   step(frames) {
     this.pause();
-    this.seek((this.frame + frames) / this.fps);
+    this.seek(this.timeOf(this.frame + frames));
   }
 
   /** Play on from here, or just the stretch {start, end}. */
@@ -80,16 +93,28 @@ export class Player extends EventTarget {
     this.rate = this.#video.defaultPlaybackRate = this.#video.playbackRate = rate;
   }
 
+  /** Where the sample starts in the video. One that was encoded for it has its first frame at 0. */
+  get #start() {
+    return this.#source.start ?? -this.timeOf(0);
+  }
+
   #frameAt(time) {
-    return clamp(Math.floor(time * this.fps + ROUNDING), 0, this.frames - 1);
+    let [first, last] = [0, this.frames - 1];
+    while (first < last) {
+      const middle = Math.ceil((first + last) / 2);
+      if (this.timeOf(middle) <= time + ROUNDING) first = middle;
+      else last = middle - 1;
+    }
+    return first;
   }
 
   #firstFrameOf(stretch) {
-    return Math.min(Math.ceil(stretch.start * this.fps - ROUNDING), this.frames - 1);
+    const frame = this.#frameAt(stretch.start);
+    return Math.min(frame + (this.timeOf(frame) < stretch.start - ROUNDING), this.frames - 1);
   }
 
   #show(frame) {
-    this.time = Math.max(frame, 0) / this.fps;
+    this.time = this.timeOf(frame);
     this.#behind = true;
     this.#catchUp();
     this.dispatchEvent(new Event("change"));
@@ -99,8 +124,7 @@ export class Player extends EventTarget {
   #catchUp() {
     if (!this.#behind || !this.#source || !this.#video.readyState || this.#video.seeking) return;
     this.#behind = false;
-    // Aim at the middle of the frame: on its edge, a browser may show the one before.
-    this.#video.currentTime = this.#source.start + this.time + 0.5 / this.fps;
+    this.#video.currentTime = this.#start + this.insideOf(this.frame);
     if (this.playing) this.#roll();
   }
 
@@ -119,10 +143,10 @@ export class Player extends EventTarget {
     const now = performance.now();
     const following = this.#source && this.#video.readyState && !this.#behind && !this.#video.seeking;
     if (!this.#source) this.time += ((now - this.#lastTick) / 1000) * this.rate;
-    else if (following) this.time = this.#video.currentTime - this.#source.start;
+    else if (following) this.time = this.#video.currentTime - this.#start;
     this.#lastTick = now;
 
-    const end = Math.min(this.#stretch?.end ?? Infinity, this.duration, this.frames / this.fps);
+    const end = Math.min(this.#stretch?.end ?? Infinity, this.duration, this.timeOf(this.frames));
     if (this.time < end && !(following && this.#video.ended)) {
       this.dispatchEvent(new Event("change"));
     } else if (this.loop) {
@@ -153,7 +177,7 @@ export class Player extends EventTarget {
   #fallBack() {
     const source = this.#source;
     if (!source) return;
-    this.#open(source.fallback ? { url: source.fallback, start: 0 } : null);
+    this.#open(source.fallback ? { url: source.fallback } : null);
     if (!source.fallback) this.dispatchEvent(new CustomEvent("failure", { detail: source.url }));
   }
 }

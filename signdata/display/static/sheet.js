@@ -27,7 +27,7 @@ export class Sheet {
       this.#stage.draw();
     });
     byId("speed").addEventListener("change", () => this.changeSpeed(0));
-    byId("position").addEventListener("input", (event) => player.seek(event.target.value / player.fps));
+    byId("position").addEventListener("input", (event) => player.seek(player.timeOf(+event.target.value)));
     player.addEventListener("change", () => this.#showClock());
     player.addEventListener("failure", (event) => this.#explainFailure(event.detail));
   }

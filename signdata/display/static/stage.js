@@ -54,14 +54,14 @@ export class Stage {
 
   show(video, overlay, figure) {
     this.#video = video;
-    this.#overlay = overlay;
+    this.#overlay = video && overlay;
     this.#figure = figure;
     byId("stage").hidden = !video && !figure;
     byId("video-pane").hidden = !video;
     byId("figure-pane").hidden = !figure;
-    byId("skeleton").hidden = !overlay;
+    byId("skeleton").hidden = !this.#overlay;
     byId("angles").hidden = !this.#solid;
-    if (video) byId("video-pane").style.setProperty("--aspect", video.width / video.height);
+    if (video) byId("video-pane").style.setProperty("--aspect", video.aspect);
 
     const canvas = byId("figure");
     byId("figure-caption").textContent = this.#solid ? "3D keypoints · drag to turn" : "2D keypoints";
@@ -98,20 +98,24 @@ export class Stage {
 
   /** The frame of `pose` that belongs to the picture on the screen. */
   #frameOf(pose) {
-    const { frame, fps } = this.#player;
-    return pose.fps ? Math.floor(((frame + 0.5) / fps) * pose.fps) : frame;
+    const { frame } = this.#player;
+    return pose.fps ? Math.floor(this.#player.insideOf(frame) * pose.fps) : frame;
   }
 
   #drawOverlay() {
     const { context, width, height } = surface(byId("overlay"));
     const pose = this.#overlay;
     if (!pose || byId("skeleton").ariaPressed !== "true") return;
-    const { width: videoWidth, height: videoHeight } = this.#video;
-    const fit = Math.min(width / videoWidth, height / videoHeight);
-    const [wide, high] = [videoWidth * fit, videoHeight * fit];
+    const { aspect, box, ...picture } = this.#video;
+    const high = Math.min(height, width / aspect);
+    const wide = high * aspect;
     const [left, top] = [(width - wide) / 2, (height - high) / 2];
-    const scale = wide / (pose.width ?? videoWidth);
-    const stretch = high / (pose.height ?? videoHeight);
+    // Keypoints are in the pixels of the whole picture, of which the video shows the box.
+    const [across, down] = ["width", "height"].map((side) => picture[side] / (pose[side] ?? picture[side]));
+    const place = ({ x, y }) => ({
+      x: left + ((x * across - box[0]) / box[2]) * wide,
+      y: top + ((y * down - box[1]) / box[3]) * high,
+    });
     context.save();
     context.beginPath();
     context.rect(left, top, wide, high);
@@ -119,7 +123,7 @@ export class Stage {
     for (const part of pose.parts) {
       const points = pose
         .pointsOf(part, this.#frameOf(pose))
-        .map((point) => point && { ...point, x: left + point.x * scale, y: top + point.y * stretch });
+        .map((point) => point && { ...point, ...place(point) });
       drawPart(context, part, points, { dark: true, thickness: Math.max(1.5, high / 190), halo: true });
     }
     context.restore();

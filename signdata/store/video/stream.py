@@ -235,7 +235,7 @@ class VideoStream(Mapping[str, list[Clip]]):
         names, views = (self.recordings[column].to_pylist() for column in ("name", "view"))
         return {key: row for row, key in enumerate(zip(names, views, strict=True))}
 
-    def _recording(self, name: str, view: str) -> Recording:
+    def recording(self, name: str, view: str) -> Recording:
         try:
             at = self._recording_rows[name, view]
             row = {column: self.recordings[column][at].as_py() for column in _RECORDINGS.names}
@@ -257,7 +257,7 @@ class VideoStream(Mapping[str, list[Clip]]):
             [self.clips[name][at].as_py() for name in fields] for at in self._clip_rows[sample_id]
         )
         return [
-            Clip(self._recording(name, view), start, end, timing, crop and tuple(crop))
+            Clip(self.recording(name, view), start, end, timing, crop and tuple(crop))
             for name, view, start, end, timing, crop in rows
         ]
 
