@@ -105,7 +105,7 @@ def _costs(folder: Path, count: int) -> dict[str, Cost]:
     some = folder / "ids.txt"
     corpus = signdata.open(dataset)
     validation = corpus.select(split="validation").ids[:_VALIDATED]
-    write_ids(some, [*corpus.select(split="train").ids, *validation])
+    write_ids(some, [*corpus.select(split="train").ids, *validation], corpus.folder.row_of)
     options = ("--system", "sign2text", "--config", config, "--ids", some)
     costs["train for 20 steps"] = _cost(*cli, "train", dataset, "-o", folder / "run", *options)
     if (kept := len(corpus)) != count:

@@ -141,7 +141,7 @@ class Corpus:
 
     def save_ids(self, path: str | Path) -> None:
         self.require_samples()
-        write_ids(Path(path), self.ids)
+        write_ids(Path(path), self.ids, self.folder.row_of)
 
     def keypoints(self, position: int) -> Keypoints | None:
         return shown_keypoints(self.folder, self.rows.item(position), self.chosen_track)

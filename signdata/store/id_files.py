@@ -8,10 +8,12 @@ import io
 import unicodedata
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from signdata.atomic import write_text
 from signdata.errors import SigndataError, some_of
+from signdata.limits import MIB
 from signdata.schema import SPLITS, Split, split_named
 from signdata.store import layout
 from signdata.store.formula_guard import DESTROYED, guarded, unguarded
@@ -94,7 +96,20 @@ def _write(path: Path, text: str) -> None:
     write_text(path, text)
 
 
-def write_ids(path: Path, ids: Iterable[str]) -> None:
+def _lists_ids(path: Path, known: Container[str]) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = iter(partial(file.readline, MIB), "")
+        return all(line == "\n" or line.removesuffix("\n") in known for line in lines)
+
+
+def write_ids(path: Path, ids: Iterable[str], known: Container[str]) -> None:
+    """One a line. A file that is there is replaced only if it is such a list."""
+    path = path.expanduser()
+    if path.exists() and not path.is_dir() and not (path.is_file() and _lists_ids(path, known)):
+        raise SigndataError(
+            f"{path} exists and is not a list of this data set's ids. "
+            "Name a file of its own for them, or delete this one first."
+        )
     _write(path, "".join(f"{sample_id}\n" for sample_id in ids))
 
 
