@@ -1,33 +1,50 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test lint schemas benchmarks
+# Upper bounds, so that no new release can break these commands. The variables carry them into
+# the environment in which pip builds the package: the first for older pips, the second for newer.
+BOUNDS := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt
+INSTALL := $(BOUNDS) $(BIN)/python -m pip install --quiet --editable
 
-demo: .venv/base-installed
+.PHONY: demo test lint test-latest constraints schemas benchmarks
+
+demo: $(VENV)/base-installed
 	$(BIN)/signdata demo
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-lint: .venv/dev-installed
+lint: $(VENV)/dev-installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-schemas: .venv/base-installed
+test-latest:
+	rm -rf .venv-latest
+	$(MAKE) test VENV=.venv-latest BOUNDS=
+
+# Raises the bounds to the releases that have just passed. PyTorch pins NVIDIA's packages itself.
+constraints: test-latest
+	.venv-latest/bin/python -m pip install --quiet hatchling editables
+	.venv-latest/bin/python -m pip list --format=freeze > .venv-latest/installed.txt
+	grep -vE '^(signdata=|pip=|triton=|nvidia-|cuda-)' .venv-latest/installed.txt \
+	    | sed 's/==/<=/; s/+.*//' > constraints.txt
+
+schemas: $(VENV)/base-installed
 	$(BIN)/python -m schemas.generate
 
-benchmarks: .venv/dev-installed
+benchmarks: $(VENV)/dev-installed
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/base-installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+$(VENV)/base-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
 	touch $@
 
-.venv/dev-installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+$(VENV)/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[dev]"
 	touch $@
