@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from signdata.atomic import replacing
 from signdata.errors import SigndataError
 from signdata.jobs import Engine, Task, Workspace
 from signdata.progress import track
-from signdata.schema import FORMAT_VERSION, Manifest, Shard, Split, StreamKind
+from signdata.schema import FORMAT_VERSION, FRONT_VIEW, Manifest, Shard, Split, StreamKind
 from signdata.store import layout
 from signdata.store.corpus import Corpus
 from signdata.store.files import cut, digest_of, write_shard
@@ -23,8 +24,9 @@ from signdata.store.manifests import read_manifest
 from signdata.store.sample_rows import sample_schema
 from signdata.store.shard_set import Rows, ShardSet
 from signdata.store.space import check_free_space
-from signdata.store.streams import finish_stream, stream_schema
+from signdata.store.streams import Stream, finish_stream, stream_schema
 from signdata.store.verifying import require_intact
+from signdata.store.video.stream import VideoStream
 from signdata.store.video.subset import SubsetVideo
 
 _BYTES_BESIDE_ARRAYS = 4096
@@ -108,16 +110,28 @@ def _copy(
         for (table, task), shard in zip(owners, results, strict=True):
             written[table].append(shard)
             advance(task.size or 0)
+    if video:
+        video.write(work, engine)
+    order = np.concatenate(list(splits.values()))
     for (kind, name), shards in written.items():
         if kind:
             stream = folder.stream(kind, name)
-            order = np.concatenate(list(splits.values()))
-            made_from, details = stream.made_from.take(order), stream.details.take(order)
+            made_from = _made_from(stream, order, folder, work.folder)
+            details = stream.details.take(order)
             finish_stream(work.folder, kind, stream.info, shards, made_from, details)
-    if video:
-        video.write(work, engine)
     _copy_report(corpus, video.names if video else set(), work.folder)
     return written[_Table()]
+
+
+def _made_from(stream: Stream, rows: Rows, source: Folder, out: Path) -> pa.Array:
+    """A clip that was cut has a new fingerprint. What was made from it follows, unless stale."""
+    made_from = stream.made_from.take(rows)
+    if source.video is None:
+        return made_from
+    ids, video = source.index["id"].take(rows), VideoStream.at(out)
+    views = stream.info.views or [FRONT_VIEW]
+    now = video.fingerprints(ids, views) if video else pa.nulls(len(ids), pa.string())
+    return pc.if_else(pc.or_(made_from.is_null(), stream.stale[rows]), made_from, now)
 
 
 def _copy_report(corpus: Corpus, recordings: set[str], out: Path) -> None:
@@ -144,7 +158,10 @@ def _copy_report(corpus: Corpus, recordings: set[str], out: Path) -> None:
 
 
 def write_subset(corpus: Corpus, out: str | Path, engine: Engine | None = None) -> Manifest:
-    """Linked video stays linked. A rerun continues where an earlier one stopped."""
+    """Linked video stays linked, and copied video is cut to the selection's spans and crop boxes.
+
+    A rerun continues where an earlier one stopped.
+    """
     corpus.require_samples()
     root, folder = Path(out).expanduser().resolve(), corpus.folder
     if root.is_relative_to(folder.root):
@@ -170,6 +187,7 @@ def write_subset(corpus: Corpus, out: str | Path, engine: Engine | None = None) 
                 "origin": origin,
                 "format_version": FORMAT_VERSION,
                 "ledger": None,
+                "sources": [],  # Their paths may name people who were not selected.
             }
             publish(root, corpus.manifest.model_copy(update=changes))
         work.finish()

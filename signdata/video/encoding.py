@@ -120,7 +120,7 @@ class TrackWriter:
 def encode_frames(frames: Iterable[Pixels], fps: float) -> bytes:
     """An MP4 of RGB frames at a steady rate."""
     timed = (TimedPicture(pixels, n / fps, (n + 1) / fps) for n, pixels in enumerate(frames))
-    return encode(timed, fps, "veryfast")
+    return encode(timed, fps, preset="veryfast")
 
 
 def encode_clip(clip: Clip, size: tuple[int, int] | None = None) -> bytes:
@@ -132,7 +132,7 @@ def encode_clip(clip: Clip, size: tuple[int, int] | None = None) -> bytes:
         TimedPicture(picture_of(shown), *shown_between(shown, clip), shown.renderer.pixel_shape)
         for shown in scan_clip(clip, size=size)
     )
-    return encode(timed, clip.recording.info.fps or RATE_WHEN_UNKNOWN, "ultrafast")
+    return encode(timed, clip.recording.info.fps or RATE_WHEN_UNKNOWN, preset="ultrafast")
 
 
 def shown_between(shown: Shown, clip: Clip) -> tuple[float, float]:
@@ -141,14 +141,14 @@ def shown_between(shown: Shown, clip: Clip) -> tuple[float, float]:
     return shown.time / rate, shown.until / rate
 
 
-def encode(timed: Iterator[TimedPicture], fps: float, preset: str, quality: int = 20) -> bytes:
-    """An MP4 of these pictures. `preset` and `quality`, a constant rate factor, are x264's."""
+def encode(timed: Iterator[TimedPicture], fps: float, **settings: str) -> bytes:
+    """An MP4 of these pictures. The `settings` are x264's."""
     first = next(timed, None)
     if first is None:
         raise VideoError("There are no frames to encode.")
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
-        options = {"preset": preset, "crf": str(quality), "x264-params": REPEATABLE}
+        options = {"crf": "20", "x264-params": REPEATABLE} | settings
         track = TrackWriter(container, "libx264", fps, options)
         track.add(first)
         for picture in timed:

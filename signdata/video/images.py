@@ -13,7 +13,7 @@ from signdata.schema import Extent, Recording
 from signdata.video.errors import VideoError
 from signdata.video.extents import describe, missing, open_range
 from signdata.video.files import TimedFrame
-from signdata.video.pictures import check_resolution
+from signdata.video.pictures import Pixels, check_resolution
 
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp"}
 _CODECS = {b"\x89PNG": "png", b"\xff\xd8": "mjpeg", b"BM": "bmp", b"RIFF": "webp"}
@@ -64,6 +64,15 @@ def decode_image(data: bytes, name: str) -> av.VideoFrame:
         ) from None
     check_resolution(frame.width, frame.height, name)
     return frame
+
+
+def encode_png(pixels: Pixels) -> bytes:
+    encoder = av.CodecContext.create("png", "w")
+    assert isinstance(encoder, av.VideoCodecContext)
+    encoder.height, encoder.width = pixels.shape[:2]
+    encoder.pix_fmt, encoder.thread_count = "rgb24", 1
+    (packet,) = [*encoder.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")), *encoder.encode()]
+    return bytes(packet)
 
 
 def read_image(extent: Extent, name: str) -> av.VideoFrame:

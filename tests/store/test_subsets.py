@@ -36,7 +36,7 @@ def dataset(tmp_path):
         "s000": [Clip(Recording("other", "front", "file", (extents[0],)))],
         "s001": [
             Clip(Recording("frames", "side", "frames", tuple(extents[1:3]))),
-            Clip(long, 1, 3),
+            Clip(long),
         ],
         "s004": [Clip(long, 8, 12, "realigned")],
     }
@@ -48,7 +48,7 @@ def test_video_added_later_reaches_the_index(dataset):
     corpus = signdata.open(dataset, has_video=True)
     assert corpus.ids == ["s000", "s001", "s004"]
     assert list(corpus["s001"].clips) == ["front", "side"]
-    assert [corpus[name].duration for name in ("s001", "s004")] == [2, 1]
+    assert [corpus[name].duration for name in ("s001", "s004")] == [9, 1]
 
 
 def test_a_subset_stands_alone(dataset, tmp_path, cli):
