@@ -8,6 +8,7 @@ each file went, where its baseline is told; the files are empty.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from benchmarks.harness import Figure, in_turn, seconds
 from benchmarks.simulated import large_dataset
 from signdata.schema import FRONT_VIEW, Clip, Extent, Recording
 from signdata.store import finish_video
+from signdata.video.fingerprints import fingerprint_of
 
 SAVE_WITH_DATASETS = """
 import sys, datasets
@@ -114,7 +116,11 @@ def _relinking(folder: Path, scratch: Path) -> Figure:
     clips = {}
     for name in signdata.open(folder).ids:
         (path := old / f"{name}.mp4").touch()
-        clips[name] = [Clip(Recording(name, FRONT_VIEW, "file", (Extent(path),)))]
+        recording = Recording(name, FRONT_VIEW, "file", (Extent(path),))
+        known = fingerprint_of(recording)
+        clips[name] = [
+            Clip(replace(recording, fingerprint=known, modified=path.stat().st_mtime_ns))
+        ]
     finish_video(folder, clips)
     old.rename(new)
     ours, baseline = in_turn(

@@ -79,7 +79,7 @@ def _show_everything(clips: Sequence[Clip], table: FrameTable) -> bool:
     starts, stops = np.array([(run.start, run.stop) for run in runs]).T
     # From one edge to the next, the same clips are playing.
     boxes = {
-        frozenset(clips[number].crop for number in np.flatnonzero((starts <= at) & (at < stops)))
+        frozenset(clips[n].crop for n in np.flatnonzero((starts <= at) & (at < stops)).tolist())
         for at in edges[:-1]
     }
     masks = (_mask(each, clips[0].recording) for each in boxes if each)
@@ -173,7 +173,8 @@ def _images(
                 failures |= dict.fromkeys(numbers, str(error))
                 continue
             image = encode_png(pixels * mask[..., None])
-        yield from (image for _ in splice.add(*table.times[frame : frame + 2].tolist(), numbers))
+        time, until = table.times[frame : frame + 2].tolist()
+        yield from (image for _ in splice.add(time, until, numbers))
 
 
 def _mask(
@@ -205,4 +206,4 @@ def _masked(picture: Picture, mask: NDArray[np.bool_]) -> Picture:
 
 
 def _values(plane: av.video.plane.VideoPlane) -> NDArray[np.uint8]:
-    return np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)[:, : plane.width]
+    return np.asarray(memoryview(plane)).reshape(plane.height, plane.line_size)[:, : plane.width]

@@ -151,7 +151,7 @@ def _keys(table: pa.Table, name: str) -> pa.ChunkedArray:
 def _sizes(recordings: pa.Table) -> NDArray[np.int64]:
     sizes = recordings["sizes"].combine_chunks()
     ends = np.concatenate([[0], np.cumsum(sizes.values.to_numpy())])
-    return np.diff(ends[sizes.offsets.to_numpy()])
+    return np.asarray(np.diff(ends[sizes.offsets.to_numpy()]), np.int64)
 
 
 def _clip(recording: Recording, row: Row) -> Clip:
