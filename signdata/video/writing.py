@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -72,16 +73,15 @@ def write_clips(
     try:
         for event in scan_clips(spans, fps, crop):
             if isinstance(event, Shown):
-                picture = picture_of(event)
+                picture, shape = picture_of(event), event.renderer.pixel_shape
                 for number in event.clips:
                     if number not in encoders:
-                        encoders[number] = _Encoder(
-                            paths[number], rate, quality, Colours.of(picture)
-                        )
+                        colours = Colours.of(picture)
+                        encoders[number] = _Encoder(paths[number], rate, quality, colours, shape)
                     encoder = encoders[number]
                     steady = encoder.frames / rate, (encoder.frames + 1) / rate
                     times = steady if fps else shown_between(event, spans[0])
-                    encoder.add(TimedPicture(picture, *times, event.renderer.pixel_shape))
+                    encoder.add(TimedPicture(picture, *times))
                 continue
             error = event.error
             if event.clip not in encoders:
@@ -98,13 +98,16 @@ def write_clips(
 
 
 class _Encoder:
-    def __init__(self, path: Path, fps: float, quality: int, colours: Colours) -> None:
+    def __init__(
+        self, path: Path, fps: float, quality: int, colours: Colours, pixel_shape: Fraction
+    ) -> None:
         import ffmpeg  # 60 ms, which most processes need not spend
 
         self._path = path
         self.frames = 0
         # ffmpeg 5.1 renamed this option.
         sync = "fps_mode" if "-fps_mode" in _ask("ffmpeg", "-h", "long") else "vsync"
+        tags = "range=tv:colorspace={}:color_primaries={}:color_trc={}".format(*colours)
         command = ffmpeg.input("pipe:", format="nut").output(
             f"file:{path}",
             format="mp4",
@@ -114,7 +117,7 @@ class _Encoder:
             # A key frame every two seconds keeps seeking to a sentence cheap.
             g=max(1, round(2 * fps)),
             threads=1,
-            vf="setparams=range=tv:colorspace={}:color_primaries={}:color_trc={}".format(*colours),
+            vf=f"setparams={tags},setsar={pixel_shape}:max=65535",
             enc_time_base=f"1:{TICK.denominator}",
             video_track_timescale=TICK.denominator,
             movflags="+faststart",
