@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from signdata.pose import mask_missing, mask_outliers
+from signdata.pose import drop_depth, mask_missing, mask_outliers
 from signdata.pose.anatomy import are_legs, are_pictured, pictured_parts
 from signdata.pose.geometry import dimensions
 from signdata.schema import FloatArray, Keypoints, Part
@@ -21,6 +21,8 @@ _ROLES = {
 
 def drawable(keypoints: Keypoints) -> tuple[Keypoints, int]:
     """Without undetected points and wild ones, and how many wild ones there were."""
+    if keypoints.kind == "3d_confidence" and keypoints.skeleton.name == "mediapipe_holistic":
+        keypoints = drop_depth(keypoints)  # Earlier releases stored MediaPipe's unscaled z.
     detected = mask_missing(keypoints)
     clean = mask_outliers(detected)
     wild = np.isnan(clean.values[..., 0]).sum() - np.isnan(detected.values[..., 0]).sum()

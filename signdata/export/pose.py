@@ -13,6 +13,8 @@ from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spread
 from signdata.extras import require
 from signdata.formats.pose import pose_bytes
 from signdata.jobs import Engine
+from signdata.pose.common import with_mediapipe_hands
+from signdata.schema import Keypoints
 from signdata.store import Corpus
 from signdata.store.files import cut
 from signdata.store.space import check_free_space
@@ -57,4 +59,12 @@ def _write_files(corpus: Corpus, track_name: str, folder: Path, names: list[str 
     track = corpus.track(track_name)
     for position, name in enumerate(names):
         if name and (keypoints := track[position]):
-            (folder / name).write_bytes(pose_bytes(keypoints))
+            (folder / name).write_bytes(pose_bytes(_for_pose_format(keypoints)))
+
+
+def _for_pose_format(keypoints: Keypoints) -> Keypoints:
+    """Its tools know MediaPipe's points only under MediaPipe's own names."""
+    if keypoints.skeleton.name != "mediapipe_543":
+        return keypoints
+    skeleton = with_mediapipe_hands(keypoints.skeleton)
+    return keypoints.replace(skeleton=skeleton.model_copy(update={"name": "mediapipe_holistic"}))

@@ -39,17 +39,18 @@ _LEAST_MESH_NUMBER = 200  # no other numbered face comes near
 
 # A hand has one order everywhere, under the names of OpenPose, MediaPipe and COCO-WholeBody.
 _HAND = OPENPOSE_137.part("left_hand").points
+_MEDIAPIPE_HAND = (
+    "wrist",
+    *(f"thumb_{joint}" for joint in ("cmc", "mcp", "ip", "tip")),
+    *(
+        f"{finger}_{joint}"
+        for finger in ("index_finger", "middle_finger", "ring_finger", "pinky")
+        for joint in ("mcp", "pip", "dip", "tip")
+    ),
+)
 _HAND_NAMES = (
     _HAND,
-    [
-        "wrist",
-        *(f"thumb_{joint}" for joint in ("cmc", "mcp", "ip", "tip")),
-        *(
-            f"{finger}_{joint}"
-            for finger in ("index_finger", "middle_finger", "ring_finger", "pinky")
-            for joint in ("mcp", "pip", "dip", "tip")
-        ),
-    ],
+    _MEDIAPIPE_HAND,
     [
         "hand_root",
         *(
@@ -112,6 +113,15 @@ def common_places(skeleton: Skeleton) -> NDArray[np.intp]:
         for place, point in enumerate(_as_common(skeleton.part(name)), skeleton.slice(name).start):
             found.setdefault(point, place)
     return np.array([found.get(point, -1) for point in _POINTS], np.intp)
+
+
+def with_mediapipe_hands(skeleton: Skeleton) -> Skeleton:
+    """The same points, those of the hands under MediaPipe's names in place of OpenPose's."""
+    parts = (
+        part.model_copy(update={"points": _MEDIAPIPE_HAND}) if part.points == _HAND else part
+        for part in skeleton.parts
+    )
+    return skeleton.model_copy(update={"parts": tuple(parts)})
 
 
 def lacking_points(skeleton: Skeleton) -> list[tuple[str, str]]:

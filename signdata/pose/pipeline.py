@@ -55,8 +55,9 @@ class KeypointPipeline(Record):
         if self.common:
             keypoints = to_common(keypoints)
         keypoints = mask_outliers(mask_missing(keypoints, self.min_confidence))
-        has_camera = keypoints.camera is not None and FRONT_VIEW in keypoints.camera.projections
-        keypoints = normalise(project(keypoints) if has_camera else drop_depth(keypoints))
+        views = list(keypoints.camera.projections) if keypoints.camera else []
+        view = FRONT_VIEW if FRONT_VIEW in views else next(iter(views), None)
+        keypoints = normalise(project(keypoints, view) if view else drop_depth(keypoints))
         keypoints = select_parts(keypoints, *self._choice(keypoints.skeleton))
         keypoints = fill_gaps(keypoints, self.max_gap)
         if fps is not None and keypoints.fps:

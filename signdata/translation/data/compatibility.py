@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from signdata.errors import SigndataError, some_of
 from signdata.pose import COMMON_SKELETON, KeypointPipeline
-from signdata.pose.common import lacking_points, suits_common
+from signdata.pose.common import lacking_points, suits_common, with_mediapipe_hands
 from signdata.schema import Skeleton, StreamInfo
 from signdata.store import Corpus, Track
 from signdata.store.tracks import OWN, find_track, usual_name
@@ -106,5 +106,6 @@ def check_skeleton(
 
 def same_points(one: Skeleton, other: Skeleton, pipeline: KeypointPipeline) -> bool:
     """Whether the pipeline takes points of the same names, in the same order, from both."""
-    ours, theirs = ([part.points for part in pipeline.kept(each).parts] for each in (one, other))
+    kept = (with_mediapipe_hands(pipeline.kept(each)) for each in (one, other))
+    ours, theirs = ([part.points for part in each.parts] for each in kept)
     return ours == theirs
