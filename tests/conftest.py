@@ -40,3 +40,20 @@ def cli(capsys):
     yield run
     logger = logging.getLogger("signdata")
     logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture
+def small_card():
+    """Leave this process so many more bytes of the GPU."""
+    import gc
+
+    import torch
+
+    def limit(spare):
+        gc.collect()
+        torch.cuda.empty_cache()
+        allowed = torch.cuda.memory_reserved() + spare
+        torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+
+    yield limit
+    torch.cuda.set_per_process_memory_fraction(1.0)

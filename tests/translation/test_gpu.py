@@ -72,13 +72,8 @@ def test_a_gpu_named_by_its_number_trains_as_a_cpu_does(task, tmp_path, workers)
     assert losses("cuda:0") == pytest.approx(losses("cpu"), rel=2e-3)
 
 
-def test_a_batch_too_large_for_the_card_gets_its_cure(task, tmp_path):
+def test_a_batch_too_large_for_the_card_gets_its_cure(task, tmp_path, small_card):
     config = tiny(model={"feed_forward": 1 << 18}, training={"batch_size": 48})
-    torch.cuda.empty_cache()
-    allowed = torch.cuda.memory_reserved() + (1 << 30)
-    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
-    try:
-        with pytest.raises(SigndataError, match=r"ran out of memory.*batch_size"):
-            train(task, tmp_path, system="sign2text", config=config)
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
+    small_card(1 << 30)
+    with pytest.raises(SigndataError, match=r"ran out of memory.*batch_size"):
+        train(task, tmp_path, system="sign2text", config=config)
