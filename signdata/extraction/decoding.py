@@ -6,7 +6,8 @@ the interpreter's lock, so there each thread relays a process of its own.
 
 import os
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,17 +19,19 @@ from signdata.prefetch import interleave
 from signdata.schema import Clip
 from signdata.video import Pixels, Shown, scan_clips
 
-Group = dict[str, Clip]
-"""The clips of one recording, by sample id."""
+Pass = dict[str, Clip]
+"""The clips that one pass over a recording serves, by sample id."""
 
-_CHUNK_FRAMES = 16
+_CHUNK_BYTES = 16 * 224 * 224 * 3
 _CHUNKS_AHEAD = 4  # for each decoder
 
 
 class Framing(NamedTuple):
+    """Which frames an extractor sees, and what part of them, as `scan_clips` takes it."""
+
     fps: float | None
     crop: tuple[int, int, int, int] | None
-    size: int
+    size: tuple[int, int] | None
 
 
 class Chunk(NamedTuple):
@@ -37,89 +40,102 @@ class Chunk(NamedTuple):
     """For each frame, the ids whose next row it is."""
 
 
-class Finished(NamedTuple):
+class LastFrame(NamedTuple):
+    """A sample has had all its frames. With a problem, they must be thrown away."""
+
     id: str
     problem: str | None = None
 
 
-Event = Chunk | Finished
+Event = Chunk | LastFrame
 
 
-def decode(group: Group, framing: Framing) -> Iterator[Event]:
-    ids = list(group)
+def decode(clips: Pass, framing: Framing) -> Iterator[Event]:
+    ids = list(clips)
     frames: list[Pixels] = []
     owners: list[list[str]] = []
-    size = framing.size, framing.size
-    for event in scan_clips(list(group.values()), framing.fps, framing.crop, size):
+    for event in scan_clips(list(clips.values()), *framing):
         if isinstance(event, Shown):
             frames.append(event.pixels)
             owners.append([ids[clip] for clip in event.clips])
-            if len(frames) < _CHUNK_FRAMES:
+            if len(frames) * event.pixels.nbytes < _CHUNK_BYTES:
                 continue
         if frames:
-            yield Chunk(np.stack(frames), owners)
+            yield Chunk(np.stack(frames) if len(frames) > 1 else frames[0][None], owners)
             frames, owners = [], []
         if not isinstance(event, Shown):
-            yield Finished(ids[event.clip], str(event.error) if event.error else None)
+            yield LastFrame(ids[event.clip], str(event.error) if event.error else None)
 
 
-def decode_here(group: Group, framing: Framing) -> Iterator[Event]:
+def _decode_here(clips: Pass, framing: Framing) -> Iterator[Event]:
     try:
-        working_on(_name(group))
+        working_on(_name(clips))
     except FatalFileError as error:
-        yield from (Finished(sample, str(error)) for sample in group)
+        yield from (LastFrame(sample, str(error)) for sample in clips)
     else:
-        yield from decode(group, framing)
+        yield from decode(clips, framing)
 
 
 class DecoderProcess:
     """`decode` in a child process. A crash costs one video."""
 
     def __init__(self) -> None:
-        self._start()
+        self.child = self._start()
 
-    def __call__(self, group: Group, framing: Framing) -> Iterator[Event]:
-        unfinished = set(group)
+    def __call__(self, clips: Pass, framing: Framing) -> Iterator[Event]:
+        unfinished = set(clips)
         try:
-            for event in self._child.call(decode, group, framing):
-                if isinstance(event, Finished):
+            for event in self.child.call(decode, clips, framing):
+                if isinstance(event, LastFrame):
                     unfinished.remove(event.id)
                 yield event
         except ChildEndedError:
-            ending = self._child.close()
-            self._start()
+            ending, self.child = self.child.close(), self._start()
             if not ending.startswith("SIG"):
-                raise SigndataError(f"The decoder failed on {_name(group)}; see above.") from None
-            problem = f"The process that decoded {_name(group)} was ended by {ending}."
-            yield from (Finished(sample, problem) for sample in group if sample in unfinished)
+                raise SigndataError(f"The decoder failed on {_name(clips)}; see above.") from None
+            problem = f"The process that decoded {_name(clips)} was ended by {ending}."
+            yield from (LastFrame(sample, problem) for sample in clips if sample in unfinished)
 
-    def close(self) -> None:
-        self._child.close()
-
-    def _start(self) -> None:
+    @staticmethod
+    def _start() -> Child:
         setup = f"import os, {__name__}"
         if sys.platform != "win32":
             setup += "; os.nice(5)"  # The one thread that feeds the GPU must not wait for a core.
-        self._child = Child(os.environ | dict.fromkeys(THREAD_SETTINGS, "1"), setup)
-        widen(self._child.replies)
+        child = Child(os.environ | dict.fromkeys(THREAD_SETTINGS, "1"), setup)
+        widen(child.replies)
+        return child
 
 
-Decoder = Callable[[Group, Framing], Iterable[Event]]
+class Decoders:
+    """Decoding processes, which start at once and last. With none, one thread decodes."""
+
+    def __init__(self, processes: int = 0) -> None:
+        self._count = processes
+        self._processes = [DecoderProcess() for _ in range(processes)]
+        weakref.finalize(self, _close_all, self._processes)
+
+    def decode(self, passes: Iterable[Pass], framing: Framing) -> Generator[Event, None, None]:
+        """The events of all passes, interleaved; those of one pass stay in order."""
+        waiting = iter(list(passes))  # Threads can share a list's iterator.
+
+        def events(decoder: Callable[[Pass, Framing], Iterator[Event]]) -> Iterator[Event]:
+            for clips in waiting:
+                yield from decoder(clips, framing)
+
+        self._processes += (DecoderProcess() for _ in range(self._count - len(self._processes)))
+        parts = list(map(events, self._processes)) or [events(_decode_here)]
+        try:
+            yield from interleave(parts, _CHUNKS_AHEAD)
+        except BaseException:
+            _close_all(self._processes)  # They may be in the middle of a recording.
+            raise
 
 
-def decode_ahead(
-    groups: Iterable[Group], framing: Framing, decoders: Sequence[Decoder]
-) -> Generator[Event, None, None]:
-    """Events of all groups, interleaved; those of one group stay in order."""
-    waiting = iter(list(groups))  # Threads can share a list's iterator.
-
-    def events(decoder: Decoder) -> Iterator[Event]:
-        for group in waiting:
-            yield from decoder(group, framing)
-
-    return interleave([events(decoder) for decoder in decoders], _CHUNKS_AHEAD)
+def _close_all(processes: list[DecoderProcess]) -> None:
+    while processes:
+        processes.pop().child.close()
 
 
-def _name(group: Group) -> str:
-    recording = next(iter(group.values())).recording
+def _name(clips: Pass) -> str:
+    recording = next(iter(clips.values())).recording
     return f"{recording.name} ({recording.extents[0].path})"

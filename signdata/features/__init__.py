@@ -1,37 +1,39 @@
 """A vector for each frame: extracted with a timm model, or imported."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
 
-if TYPE_CHECKING:
-    from signdata.extraction.extraction import extract_features
-    from signdata.extraction.features.backends import Runtime
-    from signdata.extraction.features.featurizer import Featurizer
-    from signdata.extraction.features.settings import FeatureSettings
-    from signdata.extraction.storing import Summary
-    from signdata.features.importing import import_features
+from signdata.extraction.features.backends import Runtime
+from signdata.extraction.features.featurizer import Featurizer, TimmExtractor, recipe_for
+from signdata.extraction.features.settings import FeatureSettings
+from signdata.extraction.pipeline import extract, require_view
+from signdata.extraction.storing import StreamSummary
+from signdata.features.importing import import_features
+from signdata.jobs import Engine
+from signdata.selection import Selection
+from signdata.store import open_corpus
 
 __all__ = [
     "FeatureSettings",
     "Featurizer",
     "Runtime",
-    "Summary",
+    "StreamSummary",
     "extract_features",
     "import_features",
 ]
 
-_MODULES = {
-    "FeatureSettings": "extraction.features.settings",
-    "Featurizer": "extraction.features.featurizer",
-    "Runtime": "extraction.features.backends",
-    "Summary": "extraction.storing",
-    "extract_features": "extraction.extraction",
-    "import_features": "features.importing",
-}
 
-
-def __getattr__(name: str) -> Any:
-    # Workers and decoders import this package too, and need neither Arrow nor the archive readers.
-    if name in _MODULES:
-        return getattr(import_module(f"signdata.{_MODULES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def extract_features(
+    dataset: str | Path,
+    settings: FeatureSettings | None = None,
+    name: str | None = None,
+    selection: Selection | None = None,
+    engine: Engine | None = None,
+    runtime: Runtime | None = None,
+) -> StreamSummary:
+    """Give the selected samples a timm model's features. Those that have them are left alone."""
+    settings = settings or FeatureSettings()
+    require_view(open_corpus(dataset, selection), settings.view)  # before any download
+    recipe = recipe_for(settings)
+    checkpoint = Path(str(settings.weights)).absolute() if recipe.network.origin == "file" else None
+    extractor = TimmExtractor(recipe, runtime or Runtime(), checkpoint)
+    return extract(dataset, extractor, name, selection, engine)

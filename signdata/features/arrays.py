@@ -1,6 +1,7 @@
-"""Check and spool the arrays that users bring."""
+"""Read, check and spool the arrays that users bring."""
 
 import io
+import json
 import math
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
@@ -13,24 +14,35 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from signdata.errors import SigndataError
-from signdata.extraction.spool import Problem, Spooled, SpoolFile, spool_file
+from signdata.extraction.extractor import Problem
 from signdata.features.signjoey import is_signjoey, read_signjoey
+from signdata.jobs.spool import Spooled, SpoolFile, spool_file
 from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.sources import Member
 
 
-class Arrival(NamedTuple):
-    row: Spooled
+class CheckedArray(NamedTuple):
+    spooled: Spooled
     peak: float
     """The largest magnitude."""
     checksum: str
 
+    @property
+    def width(self) -> int:
+        return self.spooled.shape[1]
+
+    @property
+    def details(self) -> str:
+        """For the stream's index, where it outlasts the array."""
+        return json.dumps({"checksum": self.checksum})
+
 
 @dataclass
-class Delivery:
-    """What one task read: arrays by id and the file they came from."""
+class ArraysRead:
+    """A task's result."""
 
-    arrivals: list[tuple[str, str, Arrival]] = field(default_factory=list)
+    arrays: list[tuple[str, str, CheckedArray]] = field(default_factory=list)
+    """Each with its id, and the name of its file."""
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -41,42 +53,42 @@ def id_in(path: str, ids: Container[str]) -> str:
     return path
 
 
-def read_npy_files(members: Iterable[tuple[str, Member]], spool: Path, key: str) -> Delivery:
-    delivery = Delivery()
+def read_npy_files(members: Iterable[tuple[str, Member]], spool: Path, key: str) -> ArraysRead:
+    result = ArraysRead()
     with spool_file(spool, key) as file:
         for sample, member in members:
             try:
-                arrival = _spool(_parse_npy(member.read()), file)
+                array = _spool(_parse_npy(member.read()), file)
             except SigndataError as error:
-                delivery.problems.append(Problem(sample, "unreadable", f"{member.name}: {error}"))
+                result.problems.append(Problem(sample, "unreadable", f"{member.name}: {error}"))
             else:
-                delivery.arrivals.append((sample, member.name, arrival))
-    return delivery
+                result.arrays.append((sample, member.name, array))
+    return result
 
 
 def read_signjoey_file(
     source: Path | Member, name: str, ids: Container[str], spool: Path, key: str
-) -> Delivery:
-    delivery = Delivery()
+) -> ArraysRead:
+    result = ArraysRead()
     with _open(source) as packed, spool_file(spool, key) as file:
         if not is_signjoey(packed, name):  # such as a list of ids called ids.train
-            return delivery
+            return result
 
-        def keep(array: NDArray[Any]) -> Arrival | str:
+        def keep(array: NDArray[Any]) -> CheckedArray | str:
             try:
                 return _spool(array, file)
             except SigndataError as error:
                 return f"{name}: {error}"
 
-        for entry, arrival in read_signjoey(packed, name, keep):
+        for entry, array in read_signjoey(packed, name, keep):
             sample = id_in(entry, ids)
             if sample not in ids:
-                delivery.problems.append(surplus(sample, name))
-            elif isinstance(arrival, str):
-                delivery.problems.append(Problem(sample, "unreadable", arrival))
+                result.problems.append(surplus(sample, name))
+            elif isinstance(array, str):
+                result.problems.append(Problem(sample, "unreadable", array))
             else:
-                delivery.arrivals.append((sample, name, arrival))
-    return delivery
+                result.arrays.append((sample, name, array))
+    return result
 
 
 def surplus(sample: str, name: str) -> Problem:
@@ -109,7 +121,7 @@ def _parse_npy(data: bytes) -> NDArray[Any]:
     return np.ndarray(shape, dtype, data, file.tell(), order="F" if fortran_order else "C")
 
 
-def _spool(array: NDArray[Any], file: SpoolFile) -> Arrival:
+def _spool(array: NDArray[Any], file: SpoolFile) -> CheckedArray:
     if array.ndim > 2 and len(array) == 1:
         raise SigndataError(f"its shape {array.shape} may have a batch axis. Save (frames, width).")
     if array.ndim < 2 or not array.size:
@@ -125,4 +137,4 @@ def _spool(array: NDArray[Any], file: SpoolFile) -> Arrival:
         raise SigndataError(
             "it holds values that are infinite or beyond float32. Use NaN for missing."
         )
-    return Arrival(file.add(values), peak, xxh3_64_hexdigest(values.data))
+    return CheckedArray(file.add(values), peak, xxh3_64_hexdigest(values.data))

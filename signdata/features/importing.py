@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -12,18 +12,11 @@ import numpy as np
 
 from signdata import progress
 from signdata.errors import SigndataError, UsageError, some_of
-from signdata.extraction.spool import Problem
-from signdata.extraction.storing import (
-    Summary,
-    merge,
-    refuse_mixing,
-    stored_stream,
-    stream_folder,
-    write_report,
-)
+from signdata.extraction.extractor import Problem
+from signdata.extraction.storing import NewRow, StreamSummary, StreamWriter, writing_stream
 from signdata.features.arrays import (
-    Arrival,
-    Delivery,
+    ArraysRead,
+    CheckedArray,
     id_in,
     read_npy_files,
     read_signjoey_file,
@@ -31,9 +24,10 @@ from signdata.features.arrays import (
 )
 from signdata.features.signjoey import is_signjoey
 from signdata.jobs import Task, Workspace
-from signdata.schema import StreamInfo
+from signdata.schema import FRONT_VIEW, StreamInfo, split_named
 from signdata.sources import Member, Source, open_sources
 from signdata.store import Corpus, open_corpus
+from signdata.store.files import digest_of
 from signdata.store.streams import Stream
 from signdata.video import check_rate
 
@@ -53,54 +47,58 @@ def import_features(
     name: str,
     fps: float | None = None,
     dtype: Precision | None = None,
-) -> Summary:
-    """Imports under one name add up. `dtype` is float16 unless the values need more."""
+    names_encoding: str | None = None,
+) -> StreamSummary:
+    """Store arrays that are named after the samples. Imports under one name add up.
+
+    `dtype` is float16 unless the values need more. Each array is taken to show the video that its
+    sample has now, and is stale once that changes.
+    """
     check_rate(fps)
     if dtype not in (None, "float16", "float32"):
         raise UsageError(f"The dtype must be float16 or float32, not {dtype!r}.")
     corpus = open_corpus(dataset)
-    folder = stream_folder(corpus, name)
     paths = [Path(source).absolute() for source in sources]
     pickles = sorted({path for path in paths if _is_signjoey_file(path)})
     others = [path for path in paths if path not in pickles]
-    opened = open_sources(others, ignore=folder) if others else []
+    folder = corpus.path / "features" / name
+    opened = open_sources(others, ignore=folder, names_encoding=names_encoding) if others else []
     identity = {
-        "samples": corpus.folder.digest,
         "sources": [[source.name, source.fingerprint] for source in opened],
         "pickles": [[path.name, path.stat().st_size, path.stat().st_mtime_ns] for path in pickles],
     }
     ids = {unicodedata.normalize("NFC", sample): sample for sample in corpus.ids}
-    with Workspace(folder, identity, update=True) as work:
-        stored = stored_stream(corpus, name)
-        problems: list[Problem] = []
+    with writing_stream(corpus.path, "features", name, identity) as writer:
+        work, problems = writer.work, list[Problem]()
         try:
-            deliveries = list(work.run(_plan(work, pickles, opened, ids, problems)))
-            problems += (problem for delivery in deliveries for problem in delivery.problems)
-            arrivals = {ids[key]: value for key, value in _usable(deliveries, problems).items()}
-            if not arrivals:
+            results = list(work.run(_plan(work, pickles, opened, ids, problems)))
+            problems += (problem for result in results for problem in result.problems)
+            arrays = {ids[key]: value for key, value in _usable(results, problems).items()}
+            problems += _take_out_stale(writer, arrays)
+            if not arrays:
                 raise _nothing_usable(corpus, paths, problems)
-            info = _describe(name, arrivals, stored, fps, dtype)
-            refuse_mixing(corpus, stored, info)
-            present = _present(corpus, stored, arrivals, work)
+            info = _describe(name, arrays, writer.stored, fps, dtype)
+            writer.refuse_mixing(info)
+            present = _present(corpus, writer.stored, arrays, work)
         except SigndataError:
             work.discard()  # The cure is other sources, which unfinished work would refuse.
             raise
+        clips = writer.fingerprints([FRONT_VIEW])
         new = {
-            sample: arrival.row
-            for sample, arrival in arrivals.items()
+            sample: NewRow(array.spooled, clips.get(sample), array.details)
+            for sample, array in arrays.items()
             if sample not in present or work.resumed
         }
-        merge(corpus, work, info, stored, new)
+        writer.store(info, new)
         reported = {problem.id for problem in problems}
         problems += (
             Problem(sample, "missing", "The sources have no array for it.")
             for sample in corpus.ids
-            if sample not in arrivals and sample not in present and sample not in reported
+            if sample not in arrays and sample not in present and sample not in reported
         )
-        report = write_report(folder, problems)
-        work.finish()
+        report = writer.finish(problems)
     frames = sum(row.frames for row in new.values())
-    return Summary(info, len(new), frames, len(present - new.keys()), problems, report)
+    return StreamSummary(info, len(new), frames, len(present - new.keys()), problems, report)
 
 
 def _is_signjoey_file(path: Path) -> bool:
@@ -114,20 +112,22 @@ def _plan(
     work: Workspace,
     pickles: Sequence[Path],
     sources: Sequence[Source],
-    ids: Container[str],
+    ids: Collection[str],
     problems: list[Problem],
-) -> Iterator[Task[Delivery]]:
-    def signjoey(key: str, source: Path | Member) -> Task[Delivery]:
+) -> Iterator[Task[ArraysRead]]:
+    scope = digest_of(ids)  # What a stopped run read does not serve other samples.
+
+    def signjoey(key: str, source: Path | Member) -> Task[ArraysRead]:
         arguments = source, source.name, ids, work.spool, key
         return Task(key, read_signjoey_file, arguments, size=0, local=True)
 
-    def npy(key: str, members: list[tuple[str, Member]]) -> Task[Delivery]:
+    def npy(key: str, members: list[tuple[str, Member]]) -> Task[ArraysRead]:
         return Task(key, read_npy_files, (members, work.spool, key), size=0, local=True)
 
     total = sum(path.stat().st_size for path in pickles) + sum(source.size for source in sources)
     with progress.track("Reading", total, "bytes") as advance:
         for number, path in enumerate(pickles):
-            yield signjoey(f"pickle-{number}", path)
+            yield signjoey(f"{scope}-pickle-{number}", path)
             advance(path.stat().st_size)
         members = (member for source in sources for member in source.members(advance))
         group: list[tuple[str, Member]] = []
@@ -135,54 +135,97 @@ def _plan(
         for number, member in enumerate(members):
             if not member.name.lower().endswith(".npy"):
                 if _SIGNJOEY_NAME.search(member.name):
-                    yield signjoey(f"member-{number}", member.keep())
+                    yield signjoey(f"{scope}-member-{number}", member.keep())
             elif (sample := id_in(member.name[: -len(".npy")], ids)) not in ids:
                 problems.append(surplus(sample, member.name))
             else:
-                group.append((sample, member if work.done(f"npy-{groups}") else member.keep()))
+                done = work.done(f"{scope}-npy-{groups}")
+                group.append((sample, member if done else member.keep()))
                 held += member.size
             if held >= _TASK_BYTES:
-                yield npy(f"npy-{groups}", group)
+                yield npy(f"{scope}-npy-{groups}", group)
                 group, groups, held = [], groups + 1, 0
         if group:
-            yield npy(f"npy-{groups}", group)
+            yield npy(f"{scope}-npy-{groups}", group)
 
 
-def _usable(deliveries: Iterable[Delivery], problems: list[Problem]) -> dict[str, Arrival]:
+def _usable(results: Iterable[ArraysRead], problems: list[Problem]) -> dict[str, CheckedArray]:
     """Those of the commonest width whose id stands for one array only."""
-    found: dict[str, tuple[str, Arrival]] = {}
+    found: dict[str, tuple[str, CheckedArray]] = {}
     contested: set[str] = set()
-    for sample, file, arrival in (item for delivery in deliveries for item in delivery.arrivals):
-        first_file, first = found.setdefault(sample, (file, arrival))
-        if (first.checksum, first.row.width) != (arrival.checksum, arrival.row.width):
+    for sample, file, array in (item for result in results for item in result.arrays):
+        first_file, first = found.setdefault(sample, (file, array))
+        if (first.checksum, first.width) != (array.checksum, array.width):
             contested.add(sample)
             detail = f"{first_file} and {file} hold different arrays for it. Give only one."
             problems.append(Problem(sample, "duplicate", detail))
-    widths = Counter(arrival.row.width for _, arrival in found.values()).most_common(1)
+    for problem in _set_aside({sample: file for sample, (file, _) in found.items()}):
+        if problem.id not in contested:
+            problems.append(problem)
+        del found[problem.id]
+    widths = Counter(array.width for _, array in found.values()).most_common(1)
     usable = {}
-    for sample, (file, arrival) in found.items():
+    for sample, (file, array) in found.items():
         width, count = widths[0]
         if 2 * count <= len(found):
             raise SigndataError(
                 f"The arrays have no common width: {count:,} of {len(found):,} are {width} wide. "
                 "Each must be (frames, width); transpose any that are (width, frames)."
             )
-        if arrival.row.width != width:
-            detail = f"{file} is {arrival.row.width} wide, and most arrays are {width} wide."
+        if array.width != width:
+            detail = f"{file} is {array.width} wide, and most arrays are {width} wide."
             problems.append(Problem(sample, "unreadable", detail))
         elif sample not in contested:
-            usable[sample] = arrival
+            usable[sample] = array
     return usable
+
+
+def _set_aside(files: Mapping[str, str]) -> list[Problem]:
+    """Arrays in a folder such as `old/` beneath the others, which may only be their namesakes."""
+    folders = {
+        sample: tuple(part for part in parts if not split_named(part))
+        for sample, file in files.items()
+        if file.lower().endswith(".npy")
+        for parts in [file.split("/")[: -1 - sample.count("/")]]
+    }
+    counts = Counter(folders.values())
+    return [
+        Problem(
+            sample,
+            "ambiguous",
+            f"{files[sample]} lies in a folder beneath most other arrays, and may be an old or "
+            "foreign one. If it is right, import that folder by itself.",
+        )
+        for sample, folder in folders.items()
+        if any(counts[folder[:depth]] >= counts[folder] for depth in range(1, len(folder)))
+    ]
+
+
+def _take_out_stale(writer: StreamWriter, arrays: dict[str, CheckedArray]) -> list[Problem]:
+    """The very arrays that were imported for a sample's earlier video."""
+    stored, problems = writer.stored, []
+    if stored is None:
+        return []
+    for row in np.flatnonzero(stored.stale).tolist():
+        sample = stored.index["id"][row].as_py()
+        if sample in arrays and arrays[sample].details == stored.details[row].as_py():
+            del arrays[sample]
+            detail = (
+                f"The array of {sample} was imported before its video changed. Make it again or, "
+                f"if it still fits, delete {writer.work.folder} and import everything anew."
+            )
+            problems.append(Problem(sample, "stale", detail))
+    return problems
 
 
 def _describe(
     name: str,
-    arrivals: dict[str, Arrival],
+    arrays: dict[str, CheckedArray],
     stored: Stream | None,
     fps: float | None,
     dtype: Precision | None,
 ) -> StreamInfo:
-    sample, largest = max(arrivals.items(), key=lambda item: item[1].peak)
+    sample, largest = max(arrays.items(), key=lambda item: item[1].peak)
     if dtype == "float16" and largest.peak > np.finfo(np.float16).max.item():
         raise SigndataError(
             f"{sample} holds {largest.peak:g}, which float16 cannot. Use --dtype float32."
@@ -195,7 +238,7 @@ def _describe(
         dtype = "float32"
     return StreamInfo(
         name=name,
-        width=largest.row.width,
+        width=largest.width,
         dtype=dtype or "float16",
         fps=fps,
         provenance={"method": "imported"},
@@ -203,20 +246,20 @@ def _describe(
 
 
 def _present(
-    corpus: Corpus, stored: Stream | None, arrivals: dict[str, Arrival], work: Workspace
+    corpus: Corpus, stored: Stream | None, arrays: dict[str, CheckedArray], work: Workspace
 ) -> set[str]:
     """The samples that have these features already, none of them with other values."""
     if stored is None:
         return set()
     present = set()
-    for row in np.flatnonzero(stored.frame_counts).tolist():
+    for row in np.flatnonzero(stored.frame_counts * ~stored.stale).tolist():
         # A run killed while finishing leaves an index that is ahead of the shards.
         if not len(old := stored[row]):
             continue
         present.add(sample := corpus.ids[row])
-        if sample not in arrivals:
+        if sample not in arrays:
             continue
-        given = arrivals[sample].row.read(work.spool)
+        given = arrays[sample].spooled.read(work.spool)
         with np.errstate(over="ignore"):
             halved = given.astype(np.float16)
         if not any(np.array_equal(old, values, equal_nan=True) for values in (halved, given)):

@@ -92,11 +92,11 @@ def serve(parent: int) -> None:
     os.dup2(2, 1)
     with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
         while True:
-            _answer(*pickle.load(requests), replies)
+            _answer(replies, *pickle.load(requests))
     os._exit(0)
 
 
-def _answer(function: Callable[..., Iterable[Any]], args: Any, replies: IO[bytes]) -> None:
+def _answer(replies: IO[bytes], function: Callable[..., Iterable[Any]], args: Any) -> None:
     for item in chain(function(*args), [None]):
         pickle.dump(item, replies, protocol=5)
         replies.flush()

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 def shrink_tasks(set_value=setattr):
     from signdata.corpora.engine import table_join, walk
     from signdata.corpora.reader import Role
-    from signdata.extraction import extraction
+    from signdata.extraction import pipeline
     from signdata.store import layout
 
     def shrunk(cuts):
@@ -28,7 +28,7 @@ def shrink_tasks(set_value=setattr):
     set_value(walk, "LINK_CUTS", shrunk(walk.LINK_CUTS))
     set_value(table_join, "SHARD_ROWS", 3)
     set_value(layout, "SHARD_BYTES", 60_000)
-    set_value(extraction, "_CPU_TASK_FRAMES", 20)
+    set_value(pipeline, "_CPU_TASK_FRAMES", 20)
 
 
 def start(arguments, **options):

@@ -10,19 +10,17 @@ import pytest
 import signdata
 from signdata import SigndataError
 from signdata.errors import UsageError
-from signdata.extraction.decoding import DecoderProcess, Finished, Framing
+from signdata.extraction.decoding import DecoderProcess, Decoders, Framing, LastFrame
 from signdata.extraction.features import gpus, networks
-from signdata.extraction.features.backends import open_backend
-from signdata.extraction.features.featurizer import recipe_for
-from signdata.extraction.pipeline import Pipeline
-from signdata.extraction.planning import Wanted, plan_passes, plan_tasks
+from signdata.extraction.features.featurizer import TimmExtractor, open_backend, recipe_for
+from signdata.extraction.pipeline import PlannedClip, describe, plan_passes, plan_tasks
 from signdata.features import FeatureSettings, Featurizer, Runtime
 from signdata.schema import StreamInfo
 from signdata.video import read_frames
 from tests.features.filmed import TINY, cosines, filmed_dataset, plain_features, tiny_model
 from tests.video.numbered import clip_of, picture, write_video
 
-FRAMING = Framing(None, None, 32)
+FRAMING = Framing(None, None, (32, 32))
 
 
 def torch_backend(settings=TINY, device="cpu", **options):
@@ -30,6 +28,12 @@ def torch_backend(settings=TINY, device="cpu", **options):
 
     network = recipe_for(settings).network
     return TorchBackend(network, networks.weights_file(network), device, **options)
+
+
+def run(backend, passes, processes=0):
+    extractor = TimmExtractor(recipe_for(TINY), Runtime("cpu"))
+    extractor.use(Decoders(processes), backend)
+    return list(extractor.extract_passes(passes))
 
 
 def embed(backend, pixels):
@@ -78,8 +82,7 @@ def test_the_gpu_pipeline_on_a_cpu(tmp_path, batch_size):
     for sample in corpus:
         for clip in sample.clips.values():
             groups.setdefault(clip.recording.name, {})[sample.id] = clip
-    pipeline = Pipeline(lambda: torch_backend(batch_size=batch_size), processes=2)
-    outcomes = list(pipeline.run(list(groups.values()), FRAMING))
+    outcomes = run(torch_backend(batch_size=batch_size), list(groups.values()), processes=2)
     assert sorted(outcome.id for outcome in outcomes) == corpus.ids[:7]
     model = tiny_model()
     for sample, features, _ in outcomes:
@@ -90,12 +93,12 @@ def test_the_gpu_pipeline_on_a_cpu(tmp_path, batch_size):
 def test_a_decoder_that_dies_costs_one_video(tmp_path):
     clip = clip_of(write_video(tmp_path / "a.mp4", 400))
     decoder = DecoderProcess()
-    events = decoder({"a": clip}, Framing(None, None, 224))
+    events = decoder({"a": clip}, Framing(None, None, (224, 224)))
     next(events)
-    os.kill(decoder._child.process.pid, signal.SIGKILL)
+    os.kill(decoder.child.process.pid, signal.SIGKILL)
     assert "SIGKILL" in list(events)[-1].problem
-    assert list(decoder({"b": clip}, FRAMING))[-1] == Finished("b")
-    decoder.close()
+    assert list(decoder({"b": clip}, FRAMING))[-1] == LastFrame("b")
+    decoder.child.close()
 
 
 def checkpoint(path, scale=1.0):
@@ -113,7 +116,7 @@ def test_a_model_that_overflows_half_precision_runs_in_full_and_is_not_stored(tm
     assert np.isfinite(embed(backend, np.stack([picture(1, 32, 32)]))).all()
     assert "runs in float32" in caplog.text
     clip = clip_of(write_video(tmp_path / "a.mp4", 2))
-    ((_, features, problem),) = Pipeline(lambda: backend).run([{"a": clip}], FRAMING)
+    ((_, features, problem),) = run(backend, [{"a": clip}])
     assert features is None
     assert "too large for float16" in problem
 
@@ -122,11 +125,12 @@ def test_local_weights_are_known_by_content(tmp_path, monkeypatch):
     first = recipe_for(checkpoint(tmp_path / "a.pth", 2.0))
     same, other = checkpoint(tmp_path / "b.pth", 2.0), checkpoint(tmp_path / "c.pth", 3.0)
     assert first == recipe_for(same) != recipe_for(other)
+    info = describe(TimmExtractor(first, Runtime()))
     monkeypatch.setenv("SIGNDATA_CACHE", str(tmp_path / "elsewhere"))
     with pytest.raises(SigndataError, match="Give that file"):
-        Featurizer(first.stream("mine"))
+        Featurizer(info)
     with pytest.raises(SigndataError, match="Give the original file"):
-        Featurizer(first.stream("mine"), other.weights)
+        Featurizer(info, other.weights)
     assert networks.fetch(first.network, same.weights).exists()
 
 
@@ -192,10 +196,10 @@ def test_workers_take_different_gpus_whatever_they_are_numbered(tmp_path):
 
 def test_a_plan_serves_each_clip_once_and_cuts_only_between_sentences():
     long = [
-        Wanted(f"l{n}", n, "long", 10 * n, 10 * n + 10 + 5 * (n % 2 == 0), 300, "")
+        PlannedClip(f"l{n}", n, "long", 10 * n, 10 * n + 10 + 5 * (n % 2 == 0), 300)
         for n in range(60)
     ]
-    short = [Wanted(f"s{n}", n, f"short{n}", 0, 4, 100, "") for n in range(50)]
+    short = [PlannedClip(f"s{n}", n, f"short{n}", 0, 4, 100) for n in range(50)]
     assert len(plan_passes(long + short, 1)) == 51
     passes = plan_passes(long + short, 4)
     assert len(passes) > 55

@@ -16,7 +16,9 @@ import signdata
 from signdata import SigndataError
 from signdata.features import import_features
 from signdata.features.signjoey import read_signjoey
+from signdata.store import finish_video
 from tests.factories import make_dataset, make_sample
+from tests.features.filmed import filmed_dataset
 
 
 @pytest.fixture
@@ -113,6 +115,30 @@ def test_imports_add_up_and_never_mix(dataset, tmp_path):
     )
     assert (summary.added, summary.kept) == (1, 1)
     assert signdata.open(dataset).features("mine").frame_counts.tolist()[:3] == [3, 4, 0]
+
+
+def test_a_namesake_in_a_folder_beneath_the_others_is_not_taken(dataset, tmp_path):
+    arrays = {"train/s000.npy": array(0), "s001.npy": array(1), "train/old/s002.npy": array(2)}
+    folder = npy_folder(tmp_path / "npy", arrays)
+    summary = import_features(dataset, [folder], "mine")
+    assert (summary.added, summary.problems[0][:2]) == (2, ("s002", "ambiguous"))
+    assert import_features(dataset, [folder / "train/old"], "mine").added == 1
+    by_signer = npy_folder(tmp_path / "signers", {f"p{n}/s00{n}.npy": array(n) for n in range(3)})
+    assert import_features(dataset, [by_signer], "others").added == 3
+
+
+def test_an_array_is_stale_once_its_video_changes_and_only_a_new_one_mends_it(tmp_path):
+    dataset = filmed_dataset(tmp_path)
+    folder = npy_folder(tmp_path / "npy", {f"s00{n}.npy": array(n) for n in range(8)})
+    import_features(dataset, [folder], "mine")
+    clips = dict(signdata.open(dataset).folder.video)
+    finish_video(dataset, clips | {"s000": clips["s002"]})
+    summary = import_features(dataset, [folder], "mine")
+    assert (summary.kept, [p[:2] for p in summary.problems]) == (7, [("s000", "stale")])
+    with pytest.raises(SigndataError, match="stale for s000"):
+        stored(dataset, "s000")
+    assert import_features(dataset, [npy_folder(folder, {"s000.npy": array(9)})], "mine").added == 1
+    assert len(stored(dataset, "s000")) == 12
 
 
 def test_bad_arrays_are_reported_and_the_rest_kept(dataset, tmp_path):

@@ -19,7 +19,7 @@ from signdata_cli.options import (
 from signdata_cli.output import say
 
 if TYPE_CHECKING:
-    from signdata.features import Summary
+    from signdata.features import StreamSummary
 
 app = typer.Typer()
 features = typer.Typer(help="Give each video frame a feature vector.", no_args_is_help=True)
@@ -71,7 +71,7 @@ def extract(
     box = Crop.parse(crop) if crop else None
     settings = FeatureSettings(model, weights and at_home(weights), fps, box, size, view)
     runtime = Runtime(device.value, batch_size, compile)
-    _show(extract_features(dataset, settings, name, selection, engine, runtime), strict)
+    show_summary(extract_features(dataset, settings, name, selection, engine, runtime), strict)
 
 
 @features.command("import")
@@ -90,15 +90,21 @@ def import_(
     dtype: Annotated[
         Precision | None, typer.Option(help="Default: float16, unless the values need float32.")
     ] = None,
+    names_encoding: Annotated[
+        str | None, typer.Option(help="Of file names that are not in Unicode, such as cp949.")
+    ] = None,
     strict: Strict = False,
 ) -> None:
     """Add features that were made elsewhere."""
     from signdata.features import import_features
 
-    _show(import_features(dataset, sources, name, fps, dtype.value if dtype else None), strict)
+    summary = import_features(
+        dataset, sources, name, fps, dtype.value if dtype else None, names_encoding
+    )
+    show_summary(summary, strict)
 
 
-def _show(summary: "Summary", strict: bool) -> None:
+def show_summary(summary: "StreamSummary", strict: bool) -> None:
     info = summary.info
     already = f"; {summary.kept:,} had them already" if summary.kept else ""
     say(

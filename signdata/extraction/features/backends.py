@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signdata.errors import SigndataError, UsageError
-from signdata.extraction.features import gpus, networks
-from signdata.extraction.features.settings import Network
+from signdata.extraction.features import gpus
 from signdata.extras import require
 from signdata.video import Pixels
 
@@ -88,16 +87,3 @@ class OnnxBackend:
     def _embed(self, frame: Pixels) -> NDArray[np.float32]:
         features: NDArray[np.float32] = self._session.run(None, {"pixels": frame[None]})[0]
         return features
-
-
-def open_backend(network: Network, runtime: Runtime, threads: int = 1) -> Backend:
-    count = runtime.gpus()
-    if not count and (model := networks.exported(network)):
-        return OnnxBackend(model, threads)
-    weights = networks.fetch(network)
-    from signdata.extraction.features.torch_backend import TorchBackend
-
-    device = runtime.device if count else "cpu"
-    if device in ("auto", "cuda"):
-        device = f"cuda:{gpus.claim(count)}"
-    return TorchBackend(network, weights, device, runtime.batch_size, runtime.compile)

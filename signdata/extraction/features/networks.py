@@ -12,18 +12,13 @@ from pydantic import ValidationError
 
 from signdata import atomic
 from signdata.errors import SigndataError
+from signdata.extraction.extractor import cache_folder
 from signdata.extraction.features.settings import RANDOM_WEIGHTS, Network
 from signdata.extras import require
 
 logger = logging.getLogger(__name__)
 
 _LAYOUT = 1  # Raise it when the cached files change their meaning.
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("SIGNDATA_CACHE"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "signdata"
 
 
 def resolve(model: str, weights: str | Path | None, size: int | None) -> Network:

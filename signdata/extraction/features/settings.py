@@ -1,15 +1,12 @@
 """How features are made, and the record of it that is stored with them."""
 
-import re
-from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from signdata.errors import UsageError
 from signdata.limits import MAX_FRAME_SIDE
-from signdata.schema import FRONT_VIEW, StreamInfo
-from signdata.schema.manifest import STREAM_NAME
+from signdata.schema import FRONT_VIEW
 from signdata.schema.record import Record
 from signdata.video import Crop, check_rate
 
@@ -37,11 +34,6 @@ class FeatureSettings:
         if self.size is not None and not 16 <= self.size <= MAX_FRAME_SIDE:
             raise UsageError(f"The size must be from 16 to {MAX_FRAME_SIDE}, not {self.size}.")
 
-    @property
-    def default_name(self) -> str:
-        architecture = self.model.rpartition("/")[2].partition(".")[0]
-        return architecture if self.view == FRONT_VIEW else f"{architecture}_{self.view}"
-
 
 class Network(Record):
     """A pooled image model, known by its content."""
@@ -65,33 +57,3 @@ class Recipe(Record):
     fps: float | None = None
     crop: tuple[int, int, int, int] | None = None
     view: str = FRONT_VIEW
-
-    def stream(self, name: str) -> StreamInfo:
-        provenance = self.model_dump(mode="json")
-        return StreamInfo(name=name, width=self.network.width, fps=self.fps, provenance=provenance)
-
-
-def check_name(name: str) -> str:
-    if not re.fullmatch(STREAM_NAME, name):
-        raise UsageError(
-            f"{name!r} cannot name features. Give --name with letters, digits, '_', '-' and '.'."
-        )
-    return name
-
-
-def differences(stored: StreamInfo, new: StreamInfo, ignore: Container[str] = ()) -> list[str]:
-    """Why two sets of features cannot share a name; empty if they can."""
-    old, now = _facts(stored), _facts(new)
-    keys = ["method"] if old.get("method") != now.get("method") else list(old | now)
-    return [
-        f"{key} was {old.get(key)} and is now {now.get(key)}"
-        for key in keys
-        if old.get(key) != now.get(key) and key not in ignore
-    ]
-
-
-def _facts(info: StreamInfo) -> dict[str, Any]:
-    facts = {**info.provenance, "width": info.width, "fps": info.fps}
-    facts |= facts.pop("network", {})
-    facts.pop("origin", None)  # The same weights may be downloaded here and copied there.
-    return facts

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def feature_differences(expected: StreamInfo, found: StreamInfo) -> list[str]:
-    from signdata.extraction.features.settings import differences
+    from signdata.extraction.storing import differences
 
     # Rates are resampled, and each corpus frames its signer with a crop of its own.
     return differences(expected, found, ignore=("fps", "crop"))

@@ -1,0 +1,243 @@
+"""What an extractor is, and how a worker runs one. This needs the videos, and not the data set."""
+
+import logging
+import math
+import os
+import pickle
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from signdata.errors import UsageError
+from signdata.extraction.decoding import Chunk, Decoders, Event, Framing, LastFrame, Pass
+from signdata.jobs import per_worker
+from signdata.jobs.spool import Spooled, spool_file
+from signdata.schema import FRONT_VIEW, Clip, Skeleton
+from signdata.video import Pixels, VideoError, check_length, recording_at
+
+logger = logging.getLogger(__name__)
+
+DOUBTFUL = "doubtful"
+_ALL_MISSING = "Every value is missing. Check the video, its span and the crop box."
+
+
+class Problem(NamedTuple):
+    """A line of a stream's report."""
+
+    id: str
+    kind: str
+    detail: str
+
+
+class Outcome(NamedTuple):
+    """A sample's array, and why it has none or is in doubt."""
+
+    id: str
+    array: NDArray[Any] | None
+    problem: str | None = None
+
+
+class Doubtful(NamedTuple):
+    """An array that is stored, and listed in the report with the reason to look at it."""
+
+    array: ArrayLike
+    reason: str
+
+
+class Extractor:
+    """Turns the frames of a clip into an array with a row for each frame.
+
+    Subclass it, give it a `name` and a `width`, and write `extract`::
+
+        class Brightness(Extractor):
+            name, width, size = "brightness", 1, (64, 64)
+
+            def extract(self, frames, clip):
+                return [[frame.mean()] for frame in frames]
+
+    It is pickled and sent to each worker, so keep settings in its attributes and open models in
+    `load`.
+    """
+
+    name: str
+    """Of the stream, unless the caller gives another. A further view's name is added to it."""
+    width: int
+    dtype: Literal["float16", "float32"] = "float16"
+    skeleton: Skeleton | None = None
+    """With one, the rows are 2D keypoints and are stored as a track."""
+    view: str = FRONT_VIEW
+    fps: float | None = None
+    crop: tuple[int, int, int, int] | None = None
+    size: tuple[int, int] | None = None
+    """Frames are resized to this width and height."""
+    thread_safe = False
+    """Whether the threads of a cluster's worker may share one loaded copy."""
+
+    def load(self, cores: int | None) -> None:
+        """Called once in each worker, with the cores that it has; None on a cluster."""
+
+    def extract(self, frames: Iterator[Pixels], clip: Clip) -> ArrayLike | Doubtful:
+        """(frames, width) from RGB frames, each (height, width, 3). NaN means missing."""
+        raise NotImplementedError
+
+    def recipe(self) -> dict[str, Any]:
+        """All that decides the values. Arrays of two recipes never share a stream."""
+        framing = {name: getattr(self, name) for name in ("view", "fps", "crop", "size")}
+        method = type(self).__name__
+        try:
+            return dict(to_jsonable_python({"method": method} | framing | vars(self)))
+        except PydanticSerializationError as error:
+            raise UsageError(
+                f"The attributes of {method} are not plain settings ({error}). Open models in its "
+                "`load`, or give it a `recipe`."
+            ) from None
+
+    def prepare(self, cluster: bool) -> int:
+        """Called once before any worker starts. Returns how many GPUs there are to work on."""
+        return 0
+
+    def extract_passes(self, passes: Sequence[Pass]) -> Generator[Outcome, None, None]:
+        """An outcome for each clip. Override this only to batch frames across clips."""
+        clips = {sample: clip for each in passes for sample, clip in each.items()}
+        one_by_one = chain.from_iterable(map(_without_overlap, passes))
+        with closing(Decoders().decode(one_by_one, self.framing)) as events:
+            for event in events:
+                if isinstance(event, LastFrame):
+                    yield self.outcome(event, [])
+                    continue
+                sample, ends = event.owners[0][0], list[LastFrame]()
+                frames = _frames_of(sample, chain([event], events), ends)
+                rows = self.extract(frames, clips[sample])
+                deque(frames, maxlen=0)  # Damage further on still counts.
+                yield from (self.outcome(end, rows if end.id == sample else []) for end in ends)
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.fps, self.crop, self.size)
+
+    def outcome(self, end: LastFrame, rows: ArrayLike | Doubtful) -> Outcome:
+        rows, doubt = rows if isinstance(rows, Doubtful) else (rows, None)
+        with np.errstate(over="ignore"):
+            array = np.asarray(rows, self.dtype)
+        if end.problem or array.shape[:1] == (0,):
+            return Outcome(end.id, None, end.problem or "No frame starts inside this span.")
+        if array.ndim < 2 or math.prod(array.shape[1:]) != self.width:
+            raise UsageError(
+                f"{type(self).__name__} gave the shape {array.shape} for {end.id}, and must give "
+                f"(frames, {self.width})."
+            )
+        if np.isinf(array).any():
+            return Outcome(end.id, None, f"Its values are invalid, or too large for {self.dtype}.")
+        if np.isnan(array[0]).all() and np.isnan(array).all():
+            doubt = doubt or _ALL_MISSING
+        return Outcome(end.id, array.reshape(len(array), self.width), doubt)
+
+
+def _without_overlap(clips: Pass) -> list[Pass]:
+    """As few passes as show each frame to one clip at most."""
+    passes: list[Pass] = []
+    ends: list[float] = []
+    for sample, clip in sorted(clips.items(), key=lambda item: item[1].start or 0):
+        free = next((at for at, end in enumerate(ends) if end <= (clip.start or 0)), len(ends))
+        if free == len(ends):
+            passes.append({})
+            ends.append(0)
+        passes[free][sample] = clip
+        ends[free] = math.inf if clip.end is None else clip.end
+    return passes
+
+
+def _frames_of(sample: str, events: Iterable[Event], ends: list[LastFrame]) -> Iterator[Pixels]:
+    """Up to the sample's end. Clips that hold no frame may end meanwhile."""
+    for event in events:
+        if isinstance(event, Chunk):
+            for pixels, owners in zip(event.pixels, event.owners, strict=True):
+                yield from repeat(pixels, len(owners))
+        else:
+            ends.append(event)
+            if event.id == sample:
+                return
+
+
+def as_clip(video: Clip | str | Path) -> Clip:
+    return video if isinstance(video, Clip) else Clip(recording_at(video))
+
+
+def extract_clip(extractor: Extractor, clip: Clip) -> NDArray[Any]:
+    """One clip's array, from a loaded extractor."""
+    check_length(clip, extractor.fps)
+    (outcome,) = extractor.extract_passes([{clip.recording.name: clip}])
+    if outcome.array is None:
+        raise VideoError(outcome.problem)
+    if outcome.problem:
+        logger.warning("%s: %s", outcome.id, outcome.problem)
+    return outcome.array
+
+
+def cache_folder() -> Path:
+    """Where models are kept between runs."""
+    if chosen := os.environ.get("SIGNDATA_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "signdata"
+
+
+class PackedExtractor(NamedTuple):
+    """An extractor on its way to the workers."""
+
+    pickled: bytes
+    thread_safe: bool
+    cores: int | None
+
+    def load(self) -> Extractor:
+        extractor: Extractor = pickle.loads(self.pickled)
+        extractor.load(self.cores)
+        return extractor
+
+
+class _PerThread(threading.local):
+    def __init__(self, packed: PackedExtractor) -> None:
+        self.extractor = packed.load()
+
+
+@dataclass
+class Extracted:
+    """A task's result."""
+
+    arrays: list[tuple[str, str, Spooled]] = field(default_factory=list)
+    """Each with its sample's id and the fingerprint of its clip."""
+    problems: list[tuple[str, Problem]] = field(default_factory=list)
+    """Each with the fingerprint of its clip."""
+
+
+def run_task(
+    packed: PackedExtractor,
+    passes: Sequence[Pass],
+    spool: Path,
+    key: str,
+    advance: Callable[[str], None] | None = None,
+) -> Extracted:
+    if packed.thread_safe:
+        extractor = per_worker(PackedExtractor.load, packed)
+    else:
+        extractor = per_worker(_PerThread, packed).extractor
+    made_from = {sample: clip.fingerprint for clips in passes for sample, clip in clips.items()}
+    result = Extracted()
+    with spool_file(spool, key) as file, closing(extractor.extract_passes(passes)) as outcomes:
+        for sample, array, problem in outcomes:
+            if array is not None:
+                result.arrays.append((sample, made_from[sample], file.add(array)))
+            if problem:
+                kind = "unreadable" if array is None else DOUBTFUL
+                result.problems.append((made_from[sample], Problem(sample, kind, problem)))
+            if advance:
+                advance(sample)
+    return result
