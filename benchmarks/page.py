@@ -23,6 +23,7 @@ AREAS = {
     "scoring": "Scores, audits and splits",
     "viewer": "Viewing",
     "export": "Exporting",
+    "plumbing": "Zip archives, tables and start-up",
 }
 
 INTRODUCTION = """\

@@ -1,4 +1,7 @@
-"""Tables that open rightly in a spreadsheet: as UTF-8, and with every cell as text, not code."""
+"""Tables that open rightly in a spreadsheet: as UTF-8, and with every cell as text, not code.
+
+Arrow's own writer would put every text in quotation marks, which `cut` and `awk` then pass on.
+"""
 
 import codecs
 import json
@@ -56,7 +59,8 @@ def _bytes(strings: pa.Array) -> pa.Buffer:
 
 def _cells(column: pa.Array, separator: str) -> pa.Array:
     cells = column.cast(pa.string()).fill_null("")
-    if not pa.types.is_string(column.type):
+    # One search through all of a column's bytes is far quicker than one in each cell.
+    if not pa.types.is_string(column.type) or not _may_need_care(bytes(_bytes(cells)), separator):
         return cells
     if (risky := pc.match_substring_regex(cells, f"^{FORMULA}")).true_count:
         cells = pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)
@@ -66,6 +70,10 @@ def _cells(column: pa.Array, separator: str) -> pa.Array:
             cells, split, pc.binary_join_element_wise('"', doubled, '"', "")
         )
     return cells
+
+
+def _may_need_care(text: bytes, separator: str) -> bool:
+    return any(mark in text for mark in f'{separator}"\r\n\t=+-@'.encode())
 
 
 def _gloss_cells(glosses: pa.Array) -> pa.Array:

@@ -197,9 +197,10 @@ class ZipMember(Member):
     def _unpack(self, blocks: Iterable[bytes]) -> bytes:
         gathered = io.BytesIO()
         try:
+            if self._method == _DEFLATE and self._packed <= MIB:
+                inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
+                return inflater.decompress(b"".join(blocks), self.size + 1)
             for chunk in _chunks(self._method, blocks):
-                if len(chunk) == self.size and not gathered.tell():
-                    return chunk
                 gathered.write(chunk)
                 if gathered.tell() > self.size:
                     break

@@ -242,10 +242,9 @@ def test_more_videos_in_a_converted_folder_are_not_passed_over_in_silence(conver
         converted(("two.mp4", films[1]))
 
 
-def test_a_path_that_cannot_be_stored_rejects_its_file(converted, films):
-    corpus = converted(("one.mp4", films[0]), (os.fsdecode(b"caf\xe9.mp4"), films[1]))
-    assert corpus.ids == ["one"]
-    assert "not UTF-8" in reasons(corpus.path, status="rejected")
+def test_a_name_of_unknown_encoding_stops_the_run(converted, films):
+    with pytest.raises(SigndataError, match="--names-encoding"):
+        converted(("one.mp4", films[0]), (os.fsdecode(b"caf\xe9.mp4"), films[1]))
 
 
 def test_a_spreadsheets_total_is_no_sample_though_the_sign_total_is(converted, tmp_path):
