@@ -24,8 +24,10 @@ class Selection:
     studio: bool | None = _criterion("Only studio recordings, or only crowd ones.")
     keypoints: Literal["2d", "3d"] | None = _criterion("Only samples with 2d, or 3d, keypoints.")
     has_video: bool | None = _criterion("Only samples with video, or without.")
+    aligned: bool | None = _criterion("Only samples whose video is as long as their span, or not.")
     category: Names | None = _criterion("Only these categories.")
     signer: Names | None = _criterion("Only these signers.")
+    gloss: Names | None = _criterion("Only samples with one of these glosses or its # variants.")
     min_duration: float | None = _criterion("At least this many seconds.")
     max_duration: float | None = _criterion("At most this many seconds.")
     ids: Collection[str] | Path | None = _criterion("A file of ids, one a line.")
@@ -53,8 +55,10 @@ class Criteria(TypedDict, total=False):
     studio: bool | None
     keypoints: Literal["2d", "3d"] | None
     has_video: bool | None
+    aligned: bool | None
     category: Names | None
     signer: Names | None
+    gloss: Names | None
     min_duration: float | None
     max_duration: float | None
     ids: Collection[str] | Path | None

@@ -1,8 +1,45 @@
-"""When two sentences are the same."""
+"""What a word is, and when two sentences or two signers' names are the same."""
 
+import re
 import unicodedata
+
+_HAN_OR_KANA = (
+    "\u3005\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+)
+_THAI_OR_KIN = "\u0e01-\u0e4e\u0e81-\u0ecf\u0f40-\u0fbc\u1000-\u103f\u1780-\u17d3"
+_VOWEL_BEFORE = "\u0e40-\u0e44\u0ec0-\u0ec4"
+_VOWEL_OR_MARK_AFTER = (
+    "\u0e30-\u0e3a\u0e45\u0e47-\u0e4e\u0eb0-\u0ebc\u0ec8-\u0ece"
+    "\u0f71-\u0fbc\u102b-\u103e\u17b4-\u17d3"
+)
+UNSPACED_WORD = re.compile(
+    f"([{_HAN_OR_KANA}]|[{_VOWEL_BEFORE}]?[{_THAI_OR_KIN}][{_VOWEL_OR_MARK_AFTER}]*)"
+)
+"""What stands for a word in Chinese, Japanese, Thai, Lao, Tibetan, Burmese and Khmer."""
 
 
 def canonical(text: str) -> str:
     """NFC with single spaces: what differs only in these reads alike."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def words(text: str) -> list[str]:
+    """A text's words, in lower case and without the punctuation around them.
+
+    Spaces part them. In a language that is written without spaces, each character counts as a
+    word, together with its vowels and tone marks: that needs no dictionary, so it is the same on
+    every installation.
+    """
+    text = text.lower()
+    if not text.isascii():
+        text = " ".join(UNSPACED_WORD.split(unicodedata.normalize("NFC", text)))
+    return [word for piece in text.split() if (word := piece if piece.isalnum() else _bare(piece))]
+
+
+def _bare(piece: str) -> str:
+    return piece.strip("".join(each for each in piece if unicodedata.category(each)[0] == "P"))
+
+
+def signer_key(name: str) -> str:
+    """Equal for one signer: `P1`, `p1` and `p 1` are how one person gets typed three times."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())

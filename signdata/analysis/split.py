@@ -1,6 +1,6 @@
-"""New splits that keep signers, sentences or both apart."""
+"""New splits that share no footage and, as asked, no sentence, signer or recording."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,19 +8,29 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from signdata.analysis.sentences import sentence_keys, unspaced
+from signdata.analysis.sameness import (
+    Floats,
+    Integers,
+    Links,
+    Recordings,
+    connected,
+    identical_arrays,
+    numbered,
+    sentence_keys,
+    signers,
+)
 from signdata.errors import SigndataError, UsageError
 from signdata.schema import Split
 from signdata.store import Corpus
 
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
-
 NAMES: tuple[Split, ...] = ("train", "validation", "test")
+CONSTRAINTS = ("signer", "recording", "text")
+"""From the largest groups to the smallest, which is the order in which they are met."""
+
+_NOUNS = {"text": "sentence", "signer": "signer", "recording": "recording", "footage": "footage"}
 _LEFT_OUT = -1
-_SIGNER_DRAWS = 500
+_MOST_DRAWS, _SAMPLES_DRAWN = 500, 20_000_000
 _CLOSE_ENOUGH = 0.2  # a split's share may be this much of itself off
 
 
@@ -32,32 +42,48 @@ class Splits:
     ids: dict[Split, list[str]]
     signers: dict[Split, list[str]]
     left_out: dict[str, list[str]]
+    apart: list[str]
+    """What no two splits share."""
+    binding: str | None = None
+    """Where a split has under half of its share: which constraint is the cause, in words."""
 
     def to_json(self) -> dict[str, Any]:
         return {
             "samples": {name: len(ids) for name, ids in self.ids.items()},
             "signers": self.signers,
             "left_out": {reason: len(ids) for reason, ids in self.left_out.items()},
+            "apart": self.apart,
+            "binding": self.binding,
         }
+
+
+@dataclass(frozen=True)
+class _Deal:
+    split: Integers
+    """For each sample, its place in `NAMES`, or `_LEFT_OUT`."""
+    lost: dict[str, Integers]
+    """The samples left out, by the constraint that they broke."""
+    cost: float
 
 
 def make_splits(
     corpus: Corpus,
-    by: str | Collection[str] = "text",
+    by: str | Collection[str] | None = None,
     *,
     validation: float = 0.1,
     test: float = 0.1,
     stratify: bool = False,
     seed: int = 0,
 ) -> Splits:
-    """Deal the corpus's samples out again, so that no `signer`, or no `text`, is in two splits.
+    """Deal the samples out again, so that no `text`, `signer` or `recording` is in two splits.
 
-    With both, a sentence signed by people of different splits stays in one and is left out of the
-    others. The result depends on the samples and the seed, not on their order or present splits.
+    The default is text and recording. The same footage is never in two splits. Samples that are
+    linked in any of these ways go together; where that would spoil the shares, some are left out.
+    The result depends on the samples and the seed, not on their order or present splits.
     """
-    apart = {by} if isinstance(by, str) else set(by)
-    if not apart or apart - {"signer", "text"}:
-        raise UsageError(f"Splits can be made by signer, text or both, not by {by!r}.")
+    asked = {"text", "recording"} if by is None else {by} if isinstance(by, str) else set(by)
+    if not asked or asked - {*CONSTRAINTS}:
+        raise UsageError(f"Splits can be made by text, signer and recording, not by {by!r}.")
     if not (validation >= 0 and test >= 0 and 0 < validation + test < 1) or seed < 0:
         raise UsageError(
             "The shares of validation and test are fractions, such as 0.1, that together lie "
@@ -65,32 +91,40 @@ def make_splits(
         )
     corpus.require_samples()
     shares = np.array([1 - validation - test, validation, test])
-    columns = ("id", "text", "signer", "category")
-    index = pa.table({name: corpus.column(name) for name in columns}).sort_by("id")
-    for column in ["signer"] * ("signer" in apart) + ["category"] * stratify:
+    recordings = Recordings.of(corpus)
+    columns = {"signer": signers(corpus), "recording": recordings.names}
+    index = pa.table(columns | {name: corpus.column(name) for name in ("id", "category")})
+    if by is None and index["recording"].null_count == len(index):
+        asked = {"text"}
+    for column in [*sorted(asked - {"text"}), *["category"] * stratify]:
         if index[column].null_count == len(index):
             raise SigndataError(f"{corpus.path} records no {column}, so it cannot be split by one.")
 
-    rng = np.random.default_rng(seed)
-    strata = _numbers(index["category"]) + 1 if stratify else np.zeros(len(index), np.int64)
-    signers = _numbers(index["signer"])
-    if "signer" in apart:
-        split = _deal_signers(signers, strata, shares, rng)
-        if "text" in apart:
-            split = _settle_shared_texts(split, _text_groups(index), shares, rng)
-    else:
-        split = _deal_texts(_text_groups(index), strata, shares, rng)
+    links = {name: _links(name, corpus, recordings) for name in CONSTRAINTS if name in asked}
+    links["footage"] = [*recordings.footage, identical_arrays(corpus)]
+    by_id = np.array(pc.sort_indices(index["id"]), np.int64)
+    unsigned = np.array(index["signer"].is_null())[by_id] & ("signer" in asked)
+    dealt, unknown = by_id[~unsigned], index["id"].take(by_id[unsigned])
+    index = index.take(dealt)
+    groups = {
+        name: numbered(pa.array(connected(len(corpus), each)[dealt]))
+        for name, each in links.items()
+    }
+    strata = numbered(index["category"]) + 1 if stratify else np.zeros(len(index), np.int64)
+    deal = _best_deal(groups, strata, shares, seed)
 
-    for number, name in enumerate(NAMES):
-        if shares[number] and not np.any(split == number):
-            raise SigndataError(
-                f"Kept apart by {' and '.join(sorted(apart))}, the {len(index):,} samples of "
-                f"{corpus.path} leave none for {name}. Raise its share or try another seed."
-            )
-    parts = {name: index.filter(split == n) for n, name in enumerate(NAMES) if shares[n]}
-    reasons = {"signer unknown": signers < 0, "sentence in another split": signers >= 0}
-    lost = {reason: index["id"].filter(rows & (split < 0)) for reason, rows in reasons.items()}
-    recipe = ["by", *sorted(apart), *["stratified"] * stratify, validation, test, "seed", seed]
+    sizes = np.bincount(deal.split[deal.split >= 0], minlength=len(NAMES))
+    short = int(np.argmin(np.where(shares > 0, sizes / np.maximum(shares, 1e-9), np.inf)))
+    binding = (
+        _binding(groups, deal, shares) if sizes[short] < shares[short] * len(index) / 2 else None
+    )
+    if not sizes[short]:
+        raise SigndataError(
+            f"The {len(index):,} samples of {corpus.path} leave none for {NAMES[short]}. {binding}"
+        )
+    parts = {name: index.filter(deal.split == n) for n, name in enumerate(NAMES) if shares[n]}
+    lost = {f"{_NOUNS[n]} in another split": index["id"].take(at) for n, at in deal.lost.items()}
+    recipe = ["by", *sorted(asked), *["stratified"] * stratify, validation, test, "seed", seed]
     return Splits(
         name="-".join(map(str, recipe)),
         ids={name: part["id"].to_pylist() for name, part in parts.items()},
@@ -98,21 +132,87 @@ def make_splits(
             name: sorted(part["signer"].drop_null().unique().to_pylist())
             for name, part in parts.items()
         },
-        left_out={reason: ids.to_pylist() for reason, ids in lost.items() if len(ids)},
+        left_out={
+            reason: ids.to_pylist()
+            for reason, ids in {"signer unknown": unknown, **lost}.items()
+            if len(ids)
+        },
+        apart=list(groups),
+        binding=binding,
     )
 
 
-def _numbers(values: pa.ChunkedArray) -> Integers:
-    """A number for each distinct value, in order of appearance; -1 for null."""
-    numbers = pc.index_in(values, values.drop_null().unique()).fill_null(-1)
-    return np.array(numbers, dtype=np.int64)
+def _links(constraint: str, corpus: Corpus, recordings: Recordings) -> list[Links]:
+    if constraint == "recording":
+        return recordings.whole
+    if constraint == "signer":
+        return [Links.of(signers(corpus))]
+    return [Links.of(sentence_keys(corpus.column("text").to_pylist()))]
 
 
-def _text_groups(index: pa.Table) -> Integers:
-    groups = _numbers(unspaced(sentence_keys(index["text"].to_pylist())))
-    textless = np.flatnonzero(groups < 0)
-    groups[textless] = groups.max() + 1 + np.arange(len(textless))
-    return groups
+def _joined(groups: Collection[Integers]) -> Integers:
+    everyone = np.arange(len(next(iter(groups))))
+    return connected(len(everyone), (Links(everyone, each) for each in groups))
+
+
+def _best_deal(
+    groups: Mapping[str, Integers], strata: Integers, shares: Floats, seed: int
+) -> _Deal:
+    """Keeping all that is linked together loses no sample, but one greeting can link everything.
+
+    So fewer constraints are also tried as the units to deal, and the others met by leaving out.
+    """
+    first, deals, tried = next(iter(groups)), list[_Deal](), set[int]()
+    for joined in (list(groups), [first, "footage"], [first]):
+        units = _joined([groups[name] for name in joined])
+        if (count := int(units.max())) in tried:  # Each try only parts the units of the last.
+            continue
+        tried.add(count)
+        rng = np.random.default_rng(seed)
+        if first == "signer":
+            split = _draw(units, strata, shares, rng)
+        else:
+            split = _deal_in_turn(units, strata, shares, rng)
+            if _error(split, shares) > _CLOSE_ENOUGH and count + 1 < len(units):
+                drawn = _draw(units, strata, shares, rng)
+                split = min(split, drawn, key=lambda each: _error(each, shares))
+        lost = {}
+        for name in (name for name in groups if name not in joined):
+            before, split = split, _settle(split, groups[name], shares, rng)
+            lost[name] = np.flatnonzero(before != split)
+        deals.append(_Deal(split, lost, _error(split, shares) + float(np.mean(split < 0))))
+        if deals[-1].cost <= _CLOSE_ENOUGH:
+            return deals[-1]
+    return min(deals, key=lambda deal: deal.cost)
+
+
+def _error(split: Integers, shares: Floats) -> float:
+    """The most that a split is off, as a part of its own share. An empty one is worse than any."""
+    sizes = np.bincount(split[split >= 0], minlength=len(NAMES))[shares > 0]
+    off = np.abs(sizes / sizes.sum() / shares[shares > 0] - 1)
+    return float(off.max() + 1e9 * np.sum(sizes == 0))
+
+
+def _binding(groups: Mapping[str, Integers], deal: _Deal, shares: Floats) -> str:
+    """The constraint that cost the most samples, or else the one with the largest group."""
+    total, wanted = len(deal.split), np.count_nonzero(shares)
+    sizes = {name: np.bincount(each) for name, each in reversed([*groups.items()])}
+    name = max(sizes, key=lambda name: sizes[name].max())
+    if len(sizes[name]) >= wanted and any(map(len, deal.lost.values())):
+        name = max(deal.lost, key=lambda name: len(deal.lost[name]))
+        cause = f"{len(deal.lost[name]):,} samples had to be left out for it"
+    elif sizes[name].max() == 1:
+        return "There are too few for these shares: raise the smallest."
+    elif len(sizes[name]) < wanted:
+        cause = f"{wanted} splits need as many {_NOUNS[name]}s, and there are {len(sizes[name])}"
+        cause = cause.replace("footages", "separate stretches of footage")
+    else:
+        cause = (
+            f"of its {len(sizes[name]):,} groups, one has {sizes[name].max() / total:.0%} of all"
+        )
+    others = [each for each in groups if each not in (name, "footage")] or ["text"]
+    cure = "" if name in ("footage", *others) else f", or split --by {','.join(others)} alone"
+    return f"The constraint that binds is {name}: {cause}. Change the shares or the seed{cure}."
 
 
 def _cut(sizes: Integers, shares: Floats) -> Integers:
@@ -122,9 +222,10 @@ def _cut(sizes: Integers, shares: Floats) -> Integers:
     return split
 
 
-def _deal_texts(groups: Integers, strata: Integers, shares: Floats, rng: Generator) -> Integers:
-    sizes = np.bincount(groups)
-    stratum = strata[np.unique(groups, return_index=True)[1]]
+def _deal_in_turn(units: Integers, strata: Integers, shares: Floats, rng: Generator) -> Integers:
+    """For many small units: shuffle those of each stratum, and cut."""
+    sizes = np.bincount(units)
+    stratum = strata[np.unique(units, return_index=True)[1]]
     shuffled = rng.permutation(len(sizes))
     by_stratum = shuffled[np.argsort(stratum[shuffled], kind="stable")]
     each = np.split(by_stratum, np.flatnonzero(np.diff(stratum[by_stratum])) + 1)
@@ -136,48 +237,40 @@ def _deal_texts(groups: Integers, strata: Integers, shares: Floats, rng: Generat
         members, total = each[number], totals[number]
         split[members] = _cut(sizes[members], np.maximum(shares + owed / total, 0))
         owed += shares * total - np.bincount(split[members], sizes[members], len(shares))
-    return split[groups]
+    return split[units]
 
 
-def _deal_signers(signers: Integers, strata: Integers, shares: Floats, rng: Generator) -> Integers:
-    """Signers are few and unequal, so draw until the shares come close, or keep the closest."""
-    known, wanted = signers >= 0, np.flatnonzero(shares)
-    counts = np.zeros((signers.max() + 1, strata.max() + 1))
-    np.add.at(counts, (signers[known], strata[known]), 1)
-    if len(counts) < len(wanted):
-        raise SigndataError(
-            f"{len(wanted)} splits need as many signers, and there are {len(counts)}. "
-            "Split by text instead."
-        )
-    target = shares[wanted, None] * counts.sum(axis=0)
-    best, least = np.zeros(len(counts), dtype=np.int64), np.inf
-    for _ in range(_SIGNER_DRAWS):
-        order = rng.permutation(len(counts))
+def _draw(units: Integers, strata: Integers, shares: Floats, rng: Generator) -> Integers:
+    """For few and unequal units: draw until the shares come close, or keep the closest."""
+    sizes, wanted, width = np.bincount(units), np.flatnonzero(shares), strata.max() + 1
+    cells, counts = np.unique(units * width + strata, return_counts=True)
+    target = shares[wanted, None] * np.bincount(strata)
+    best, least = np.zeros(len(sizes), dtype=np.int64), np.inf
+    for _ in range(min(_MOST_DRAWS, _SAMPLES_DRAWN // len(cells) + 1)):
+        order = rng.permutation(len(sizes))
         split = np.empty_like(best)
-        split[order] = _cut(counts[order].sum(axis=1), shares)
-        for number in wanted[::-1]:  # a split too small for any signer still gets one
-            if number not in split:
-                split[order[split[order] == np.bincount(split).argmax()][-1]] = number
-        got = (split == wanted[:, None]) @ counts
-        error = np.max(np.abs(got - target).sum(axis=1) / target.sum(axis=1))
-        if error < least:
+        split[order] = _cut(sizes[order], shares)
+        for number in wanted[::-1]:  # a split too small for any unit still gets one
+            if number not in split and (held := np.bincount(split)).max() > 1:
+                split[order[split[order] == held.argmax()][-1]] = number
+        got = np.bincount(split[cells // width] * width + cells % width, counts, len(NAMES) * width)
+        gaps = np.abs(got.reshape(-1, width)[wanted] - target).sum(axis=1)
+        if (error := np.max(gaps / target.sum(axis=1))) < least:
             best, least = split, error
-        if least <= _CLOSE_ENOUGH and counts.shape[1] == 1:
+        if least <= _CLOSE_ENOUGH and width == 1:
             break
-    return np.where(known, best[signers], _LEFT_OUT)
+    return best[units]
 
 
-def _settle_shared_texts(
-    split: Integers, groups: Integers, shares: Floats, rng: Generator
-) -> Integers:
-    """Give each text to one of the splits that have it: the one furthest below its share."""
+def _settle(split: Integers, groups: Integers, shares: Floats, rng: Generator) -> Integers:
+    """Give each group to one of the splits that have it: the one furthest below its share."""
     counts = np.zeros((groups.max() + 1, len(NAMES)), dtype=np.int64)
     np.add.at(counts, (groups[split >= 0], split[split >= 0]), 1)
     owner, shared = counts.argmax(axis=1), np.count_nonzero(counts, axis=1) > 1
     kept, share = counts[~shared].sum(axis=0).tolist(), shares.tolist()
-    texts = rng.permutation(np.flatnonzero(shared))
-    for text, held in zip(texts.tolist(), counts[texts].tolist(), strict=True):
+    contested = rng.permutation(np.flatnonzero(shared))
+    for group, held in zip(contested.tolist(), counts[contested].tolist(), strict=True):
         _, neediest = min((kept[n] / share[n], n) for n in range(len(NAMES)) if held[n])
-        owner[text] = neediest
+        owner[group] = neediest
         kept[neediest] += held[neediest]
     return np.where(split == owner[groups], split, _LEFT_OUT)

@@ -1,4 +1,4 @@
-"""Translation scores with intervals and signatures. Only BLEURT needs PyTorch."""
+"""Scores of a system's output, with intervals and signatures. Only BLEURT needs PyTorch."""
 
 from signdata.metrics.results import DataSignature, Score, Scores
 from signdata.metrics.scorer import Scorer, sentence_scores

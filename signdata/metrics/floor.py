@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from signdata.metrics.measures import BLEU_ORDERS, bleu
 from signdata.metrics.scorer import Scorer
-from signdata.metrics.text import word_splitter
+from signdata.metrics.text import are_single_signs, word_splitter
 
 _SENTENCES_TRIED = 8000
 
@@ -17,8 +17,11 @@ def best_constant_sentence(training_texts: Sequence[str], scorer: Scorer) -> str
     """The training sentence with the highest BLEU against the training set itself.
 
     The test set has no say, so its score is one that a system blind to the video really reaches.
+    Of single signs, it is the commonest.
     """
     texts = sorted(training_texts)
+    if are_single_signs(texts):
+        return Counter(texts).most_common(1)[0][0]
     if len(texts) > _SENTENCES_TRIED:
         texts = random.Random(scorer.seed).sample(texts, _SENTENCES_TRIED)
     prepared = [scorer.prepare(text) for text in texts]

@@ -9,17 +9,19 @@ from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz.distance import LCSseq, Levenshtein
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
-from signdata.metrics.alignment import common_subsequence_length, edit_distance
 from signdata.metrics.ngrams import Integers, Symbols, ngram_matches, ngram_totals
+from signdata.metrics.signbleu import signbleu
 
 Floats = NDArray[np.float64]
 Formula = Callable[[list[float]], float]
 
 BLEU_ORDERS = 4
 ROUGE_BETA = 1.2
+WER_COUNTS = ("edits", "reference_words", "substitutions", "deletions", "insertions")
 _CHRF = CHRF()
 
 
@@ -30,6 +32,8 @@ class Rows:
     hypotheses: list[str]
     references: list[list[str]]
     split_words: Callable[[str], list[str]]
+    split_glosses: Callable[[str], list[str]] = str.split
+    """For recognition. A tokeniser would cut `시:9시` or `loc-NORD` apart."""
 
     @cached_property
     def hypothesis_words(self) -> list[list[str]]:
@@ -104,7 +108,7 @@ def rouge_statistics(rows: Rows) -> Floats:
     for row, words in enumerate(rows.hypothesis_words):
         precision = recall = 0.0
         for reference in rows.reference_words[row]:
-            if common := common_subsequence_length(reference, words):
+            if common := LCSseq.similarity(reference, words):
                 precision = max(precision, common / len(words))
                 recall = max(recall, common / len(reference))
         weighted = recall + ROUGE_BETA**2 * precision
@@ -114,18 +118,29 @@ def rouge_statistics(rows: Rows) -> Floats:
 
 
 def wer_statistics(rows: Rows) -> Floats:
-    """Edits and reference words, with the reference that gives the lowest rate.
-
-    Glosses are split at spaces alone: a tokeniser would cut `시:9시` or `loc-NORD` apart.
-    """
+    """Edits, reference words and `WER_COUNTS`, with the reference that gives the lowest rate."""
+    split = rows.split_glosses
     statistics = np.array(
-        [
-            (edit_distance(reference.split(), hypothesis.split()), len(reference.split()))
-            for hypothesis, reference in rows.pairs()
-        ],
-        dtype=np.float64,
+        [_edits(split(own), split(wanted)) for own, wanted in rows.pairs()], float
     )
     return statistics[rows.best(-statistics[:, 0] / np.maximum(statistics[:, 1], 1))]
+
+
+def _edits(hypothesis: list[str], reference: list[str]) -> tuple[int, ...]:
+    # A substitution costs a little more, so that of the shortest alignments the one with the most
+    # right words is taken, and the remainder counts its substitutions.
+    unit = len(reference) + 1
+    cost = Levenshtein.distance(reference, hypothesis, weights=(unit, unit, unit + 1))
+    edits, substitutions = divmod(cost, unit)
+    deletions = (edits - substitutions + len(reference) - len(hypothesis)) // 2
+    return edits, len(reference), substitutions, deletions, edits - substitutions - deletions
+
+
+def exact_statistics(rows: Rows) -> Floats:
+    """Whether the hypothesis is one of its references, word for word; and a 1."""
+    split = rows.split_glosses
+    pairs = zip(rows.hypotheses, rows.references, strict=True)
+    return np.array([(split(own) in map(split, wanted), 1) for own, wanted in pairs], float)
 
 
 def ratio(sums: list[float], scale: float = 100.0) -> float:
@@ -138,6 +153,7 @@ class Measure:
     metric: str  # whose statistics it reads
     formula: Formula
     digits: int = 2
+    counts: tuple[str, ...] = ()  # names for the sums, if they are worth reporting
 
 
 MEASURES = {
@@ -145,7 +161,9 @@ MEASURES = {
     "bleu": Measure("BLEU-4", "bleu", bleu),
     "chrf": Measure("chrF2", "chrf", chrf),
     "rouge_l": Measure("ROUGE-L", "rouge_l", ratio),
-    "wer": Measure("WER", "wer", ratio),
+    "wer": Measure("WER", "wer", ratio, counts=WER_COUNTS),
+    "exact": Measure("Exact", "exact", ratio, counts=("right", "rows")),
+    "signbleu": Measure("SignBLEU", "signbleu", signbleu),
     "bleurt": Measure("BLEURT", "bleurt", partial(ratio, scale=1.0), digits=3),
 }
 
@@ -154,4 +172,5 @@ STATISTICS: dict[str, Callable[[Rows], Floats]] = {
     "chrf": chrf_statistics,
     "rouge_l": rouge_statistics,
     "wer": wer_statistics,
+    "exact": exact_statistics,
 }

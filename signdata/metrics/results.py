@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 
@@ -23,6 +23,10 @@ class DataSignature:
     rows: int | None = None
     ids: str | None = None
     references: str | None = None
+    target: str | None = None
+    """What of a data set's samples the references are: `text`, `glosses` and so on."""
+    translations: str | None = None
+    """`lower-bounds` if the rows depend on counts of translations in a part of the corpus."""
 
     def __str__(self) -> str:
         fields = asdict(self).items()
@@ -40,6 +44,11 @@ class Score:
     mean: float | None = None
     half_width: float | None = None
     p_value: float | None = None
+    counts: dict[str, int] = field(default_factory=dict)
+    """For `wer`, its `substitutions`, `deletions` and `insertions`; for `exact`, those `right`."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "counts"} | self.counts
 
 
 @dataclass(frozen=True)
@@ -64,11 +73,42 @@ class Scores(Mapping[str, Score]):
         return [name for name in self if not name.startswith("bleu_")]
 
     def to_json(self) -> dict[str, Any]:
-        scores = {name: asdict(score) for name, score in self.items()}
+        scores = {name: score.to_json() for name, score in self.items()}
         return {**scores, "data": {**asdict(self.data), "signature": str(self.data)}}
 
 
-def systems_to_json(systems: Mapping[str, Scores]) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class SystemScores:
+    """A system's scores over all rows and, against a data set, by group."""
+
+    scores: Scores
+    missing: list[str] = field(default_factory=list)
+    """The ids that it gave no output for. They are scored as empty."""
+    surplus: list[str] = field(default_factory=list)
+    """The ids in its output that have no reference."""
+    by_length: dict[str, Scores] = field(default_factory=dict)
+    """By the reference's number of words."""
+    by_signer: dict[str, Scores] = field(default_factory=dict)
+    unseen: Scores | None = None
+    """On the sentences that training did not hold; None if there are none, or that is unknown."""
+
+    @property
+    def untranslated(self) -> int:
+        return len(self.missing)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.scores.to_json(),
+            "untranslated": self.untranslated,
+            "missing_ids": self.missing,
+            "surplus_ids": self.surplus,
+            "unseen": self.unseen and self.unseen.to_json(),
+            "by_length": {name: scores.to_json() for name, scores in self.by_length.items()},
+            "by_signer": {name: scores.to_json() for name, scores in self.by_signer.items()},
+        }
+
+
+def systems_to_json(systems: Mapping[str, SystemScores]) -> dict[str, Any]:
     """The first system's scores at the top, so one path serves one system or several."""
     listed = [{"system": name, **scores.to_json()} for name, scores in systems.items()]
     return {**listed[0], "systems": listed} if len(listed) > 1 else listed[0]

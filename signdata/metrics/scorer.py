@@ -3,33 +3,47 @@
 import logging
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from sacrebleu.metrics.chrf import CHRF
 
 from signdata.errors import SigndataError, UsageError
 from signdata.extras import require
+from signdata.metrics.conventions import CHANNEL_MAPS, GLOSS_CLEANUPS
 from signdata.metrics.measures import MEASURES, ROUGE_BETA, STATISTICS, Floats, Rows, bleu, chrf
 from signdata.metrics.results import DataSignature, Scores
+from signdata.metrics.signbleu import (
+    TEMPORAL_ORDERS,
+    ChannelMap,
+    Signing,
+    digest_of,
+    signbleu_statistics,
+)
 from signdata.metrics.tally import Tally
 from signdata.metrics.text import (
     FinalStop,
     Tokeniser,
+    are_single_signs,
     choose_tokeniser,
+    lack_spaces,
     prepare,
     sacrebleu_bleu,
     word_splitter,
 )
+from signdata.text import words
 
 log = logging.getLogger(__name__)
 
-References = Sequence[str] | Sequence[Sequence[str]]
+Tiers = Signing | Mapping[str, Sequence[Any]]
+Sentences = Sequence[str | Tiers]
+References = Sequence[str | Tiers | Sequence[str | Tiers | None]]
 
-METRICS = (*STATISTICS, "bleurt")
+METRICS = (*STATISTICS, "signbleu", "bleurt")
+TRANSLATION_METRICS = ("bleu", "chrf", "rouge_l")
 BLEURT_20 = "lucadiliello/BLEURT-20"
 _MOST_RESAMPLES = 1_000_000  # all are held in memory, at about 1 kB each
 _ROWS_AT_ONCE = 256  # keeps the n-gram tables in the processor's cache
@@ -37,13 +51,15 @@ _ROWS_AT_ONCE = 256  # keeps the n-gram tables in the processor's cache
 
 @dataclass(frozen=True)
 class Scorer:
-    """`references` hold, for each hypothesis, a sentence or a list of sentences.
+    """Scores hypotheses against references: for each, a sentence or a list of sentences.
 
+    For `signbleu`, a sentence maps each tier to its annotations, and `channels` maps the tiers.
+    Without `metrics`, they are BLEU, chrF and ROUGE-L, led by `exact` for single signs.
     Without `tokenize`, the tokeniser follows `language` or the references' script.
     `resamples=0` leaves out the intervals. `bleurt` is a folder or a name on the Hugging Face Hub.
     """
 
-    metrics: tuple[str, ...] = ("bleu", "chrf", "rouge_l")
+    metrics: tuple[str, ...] = ()
     language: str | None = None
     tokenize: Tokeniser | None = None
     lowercase: bool = False
@@ -51,10 +67,18 @@ class Scorer:
     resamples: int = 1000
     seed: int = 16
     bleurt: str = BLEURT_20
+    gloss_cleanup: str | None = None
+    """For `wer` and `exact`: `phoenix2014t` or `none`."""
+    channels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for metric in self.metrics or ("",):
+        for metric in self.metrics:
             _check_choice("metric", metric, METRICS)
+        if (self.reads_tiers and len(self.metrics) > 1) or (self.channels and not self.reads_tiers):
+            raise UsageError(
+                "signbleu alone reads tiers and takes --channel. Ask for it by itself."
+            )
+        _check_choice("gloss clean-up", self.gloss_cleanup or "none", list(GLOSS_CLEANUPS))
         _check_choice("tokeniser", self.tokenize or "13a", get_args(Tokeniser))
         _check_choice("treatment of the final stop", self.final_stop, get_args(FinalStop))
         if self.resamples < 0 or self.seed < 0:
@@ -64,14 +88,24 @@ class Scorer:
                 f"Ask for at most {_MOST_RESAMPLES:,} resamples, not {self.resamples:,}."
             )
 
+    @property
+    def reads_tiers(self) -> bool:
+        return "signbleu" in self.metrics
+
+    def for_glosses_of(self, corpus: str | None) -> Self:
+        """With that corpus's conventions, wherever none was chosen."""
+        cleanup = self.gloss_cleanup or (corpus if corpus in GLOSS_CLEANUPS else None)
+        channels = CHANNEL_MAPS.get(corpus or "", ()) if self.reads_tiers else ()
+        return replace(self, gloss_cleanup=cleanup, channels=self.channels or channels)
+
     def score(
-        self, hypotheses: Sequence[str], references: References, data: DataSignature | None = None
+        self, hypotheses: Sentences, references: References, data: DataSignature | None = None
     ) -> Scores:
         return self.tally(hypotheses, references).scores(data)
 
     def compare(
         self,
-        systems: Mapping[str, Sequence[str]],
+        systems: Mapping[str, Sentences],
         references: References,
         data: DataSignature | None = None,
     ) -> dict[str, Scores]:
@@ -83,17 +117,50 @@ class Scorer:
             for name, tally in tallies.items()
         }
 
-    def tally(self, hypotheses: Sequence[str], references: References) -> Tally:
-        given = _reference_rows(hypotheses, references)
+    def tally(self, hypotheses: Sentences, references: References) -> Tally:
+        """Each row's statistics, from which all of the rows or any subset is scored."""
+        _check_rows(hypotheses, references)
+        rows = [[row] if isinstance(row, str | Signing | Mapping) else row for row in references]
+        if self.reads_tiers:
+            return self._tally_signing(hypotheses, rows)
+        given = [
+            [t.strip() for t in map(_text, row) if t and not t.isspace()] or [""] for row in rows
+        ]
+        if self.metrics:
+            return self._tally_text([*map(_text, hypotheses)], given)
+        leading = ["exact"] if are_single_signs([row[0] for row in given]) else []
+        return replace(self, metrics=(*leading, *TRANSLATION_METRICS)).tally(hypotheses, given)
+
+    def _tally_signing(self, hypotheses: Sentences, rows: Sequence[Sequence[object]]) -> Tally:
+        outputs = [
+            Signing.of(each or {}, f"Hypothesis {n}") for n, each in enumerate(hypotheses, 1)
+        ]
+        wanted = [
+            [*filter(None, (Signing.of(each or {}, f"Reference {n}") for each in row))]
+            or [Signing()]
+            for n, row in enumerate(rows, 1)
+        ]
+        statistics, channels = signbleu_statistics(outputs, wanted, ChannelMap.parse(self.channels))
+        counts = {len(row) for row in wanted}
+        signature = f"nrefs:{min(counts) if len(counts) == 1 else 'var'}"
+        signature += f"|bs:{self.resamples}|seed:{self.seed}" if self.resamples else ""
+        signature += f"|t:{TEMPORAL_ORDERS}|c:2|smooth:none|channels:{channels}"
+        digests = [list(map(digest_of, row)) for row in wanted]
+        return Tally(
+            {"signbleu": statistics}, {"signbleu": signature}, digests, self.resamples, self.seed
+        )
+
+    def _tally_text(self, hypotheses: list[str], given: list[list[str]]) -> Tally:
         outputs = [self.prepare(sentence) for sentence in hypotheses]
         wanted = [[self.prepare(sentence) for sentence in row] for row in given]
         _warn_of_unequal_stops(outputs, wanted)
         tokeniser = self.tokeniser_for([row[0] for row in wanted])
         split_words = word_splitter(tokeniser)
+        split_glosses, recognition = self._recognised_units([row[0] for row in wanted])
         pieces: dict[str, list[Floats]] = {name: [] for name in self.metrics if name in STATISTICS}
         for first in range(0, len(outputs), _ROWS_AT_ONCE):
             chunk = slice(first, first + _ROWS_AT_ONCE)
-            rows = Rows(outputs[chunk], wanted[chunk], split_words)
+            rows = Rows(outputs[chunk], wanted[chunk], split_words, split_glosses)
             for metric, tables in pieces.items():
                 tables.append(STATISTICS[metric](rows))
         if "bleurt" in self.metrics:  # whole, so that it can batch all sentences by length
@@ -101,7 +168,7 @@ class Scorer:
         composed = all(unicodedata.is_normalized("NFC", text) for text in chain(hypotheses, *given))
         return Tally(
             {metric: np.concatenate(tables) for metric, tables in pieces.items()},
-            self._signatures(tokeniser, {len(row) for row in wanted}, composed),
+            self._signatures(tokeniser, recognition, {len(row) for row in wanted}, composed),
             given,
             self.resamples,
             self.seed,
@@ -113,6 +180,17 @@ class Scorer:
     def tokeniser_for(self, prepared_references: Sequence[str]) -> Tokeniser:
         return self.tokenize or choose_tokeniser(self.language, prepared_references)
 
+    def _recognised_units(self, references: list[str]) -> tuple[Callable[[str], list[str]], str]:
+        """What `wer` and `exact` compare, and how their signatures name it."""
+        if self.gloss_cleanup not in (None, "none"):
+            clean = GLOSS_CLEANUPS[self.gloss_cleanup or ""]
+            # The rules go by case, which has been lowered by now.
+            units = (lambda text: clean(_restored(text))) if self.lowercase else clean
+            return units, f"tok:none|cleanup:{self.gloss_cleanup}"
+        if self.tokenize != "none" and lack_spaces(references):
+            return words, "tok:char"
+        return str.split, "tok:none"
+
     @cached_property
     def _bleurt(self) -> Callable[[Rows], Floats]:
         require("train", "torch", "transformers", "sentencepiece")
@@ -120,7 +198,9 @@ class Scorer:
 
         return Bleurt(self.bleurt).statistics
 
-    def _signatures(self, tokeniser: Tokeniser, counts: set[int], composed: bool) -> dict[str, str]:
+    def _signatures(
+        self, tokeniser: Tokeniser, recognition: str, counts: set[int], composed: bool
+    ) -> dict[str, str]:
         """sacreBLEU's own signatures, with a further field wherever the text was changed first."""
         references = min(counts) if len(counts) == 1 else -1
         by_metric = {}
@@ -138,14 +218,15 @@ class Scorer:
             f"{k}:{fields[k]}" for k in ("nrefs", "bs", "seed", "case") if k in fields
         )
         by_metric["rouge_l"] = f"{common}|tok:{fields['tok']}|beta:{ROUGE_BETA}"
-        by_metric["wer"] = f"{common}|tok:none"
+        by_metric["wer"] = by_metric["exact"] = f"{common}|{recognition}"
         by_metric["bleurt"] = f"{common}|model:{self.bleurt}"
         changes = "" if self.final_stop == "keep" else f"|stop:{self.final_stop}"
         changes += "" if composed else "|unicode:nfc"
         return {
             name: by_metric[measure.metric] + changes
+            for metric in self.metrics
             for name, measure in MEASURES.items()
-            if measure.metric in self.metrics
+            if measure.metric == metric
         }
 
 
@@ -164,7 +245,18 @@ def _check_choice(what: str, value: object, choices: Sequence[str]) -> None:
         raise UsageError(f"{value!r} is no {what}. Choose from {', '.join(choices)}.")
 
 
-def _reference_rows(hypotheses: Sequence[str], references: References) -> list[list[str]]:
+def _restored(lowered: str) -> str:
+    """Glosses are upper case, but for their prefixes."""
+    return lowered.upper().replace("LOC-", "loc-").replace("CL-", "cl-")
+
+
+def _text(sentence: object) -> str:
+    if not isinstance(sentence, str | None):
+        raise UsageError("Only signbleu reads tiers. Give the other metrics sentences as text.")
+    return sentence or ""
+
+
+def _check_rows(hypotheses: Sentences, references: References) -> None:
     if isinstance(hypotheses, str) or isinstance(references, str):
         raise UsageError("Give hypotheses and references as lists of sentences, not as one string.")
     if len(hypotheses) != len(references):
@@ -174,8 +266,6 @@ def _reference_rows(hypotheses: Sequence[str], references: References) -> list[l
         )
     if len(hypotheses) == 0:
         raise SigndataError("There is nothing to score: no hypotheses were given.")
-    rows = [[row] if isinstance(row, str) else row for row in references]
-    return [[text.strip() for text in row if text and not text.isspace()] or [""] for row in rows]
 
 
 def _warn_of_unequal_stops(hypotheses: list[str], references: list[list[str]]) -> None:

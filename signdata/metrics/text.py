@@ -10,12 +10,16 @@ from typing import Literal
 from sacrebleu.metrics.bleu import BLEU
 
 from signdata.extras import require
+from signdata.text import UNSPACED_WORD, words
 
 FinalStop = Literal["keep", "add", "remove"]
 # sacreBLEU's other tokenisers download a model or need a package that no extra installs.
 Tokeniser = Literal["13a", "char", "ko-mecab", "intl", "zh", "none"]
 
-_TOKENISER_OF_LANGUAGE: dict[str, Tokeniser] = {"ko": "char", "ja": "char", "zh": "zh"}
+_TOKENISER_OF_LANGUAGE: dict[str, Tokeniser] = {
+    **dict.fromkeys(("ko", "ja", "th", "lo", "km", "my", "bo"), "char"),
+    "zh": "zh",
+}
 _HANGUL_OR_KANA = re.compile("[\uac00-\ud7a3\u3040-\u30ff]")
 _HAN = re.compile("[\u4e00-\u9fff]")
 
@@ -33,7 +37,25 @@ def choose_tokeniser(language: str | None, references: Sequence[str]) -> Tokenis
         return "char"
     if 2 * sum(bool(_HAN.search(text)) for text in written) > len(written):
         return "zh"
-    return "13a"
+    return "char" if _most_are_unspaced(written) else "13a"
+
+
+def _most_are_unspaced(sentences: Sequence[str]) -> bool:
+    held = (not text.isascii() and UNSPACED_WORD.search(text) for text in sentences)
+    return 2 * sum(map(bool, held)) > len(sentences)
+
+
+def lack_spaces(references: Sequence[str]) -> bool:
+    """Whether spaces do not part their words. Chinese glosses have them, and Chinese text not."""
+    some = [text for text in references[:: len(references) // 1000 + 1] if text]
+    pieces = sum(len(text.split()) for text in some)
+    return _most_are_unspaced(some) and sum(len(words(text)) for text in some) > 4 * pieces
+
+
+def are_single_signs(references: Sequence[str]) -> bool:
+    """Whether three in four have under four words, so that BLEU-4 has next to nothing to count."""
+    some = references[:: len(references) // 1000 + 1]
+    return 4 * sum(len(words(text)) < 4 for text in some) >= 3 * len(some)
 
 
 def sacrebleu_bleu(tokeniser: Tokeniser, lowercase: bool = False) -> BLEU:

@@ -1,17 +1,17 @@
 """Which of a run's evaluations are of which data set: `evaluate` writes them, `view` reads them."""
 
 import os
-import re
 from pathlib import Path
 
+import orjson
 import xxhash
 
 from signdata.atomic import write_text
-from signdata.schema import SPLITS
+from signdata.store.corpus import Corpus
+from signdata.text import words
 
 EVALUATIONS = "evaluations"
 ROWS_FILE = "hypotheses.jsonl"
-SEARCH_CHANGES = r"(-beams\d+)?(-penalty[-+\d.e]+)?(-ensemble-[0-9a-f]{8})?"
 _MARK = "dataset.digest"
 
 
@@ -24,19 +24,31 @@ def mark(folder: Path, dataset: Path) -> None:
     write_text(folder / _MARK, place_digest(dataset))
 
 
-def is_marked_for(folder: Path, dataset: Path) -> bool | None:
-    """None if the folder has no mark."""
-    file = folder / _MARK
-    return file.read_bytes() == place_digest(dataset).encode() if file.exists() else None
+def is_of(folder: Path, corpus: Corpus) -> bool:
+    """By its mark or, since 0.1.0 wrote none, by its rows."""
+    if (file := folder / _MARK).exists():
+        return file.read_bytes() == place_digest(corpus.path).encode()
+    return _has_rows_of(folder, corpus)
 
 
-def evaluations_of(run: Path, dataset: Path) -> list[Path]:
-    """Those under its name, oldest first. Marks tell namesakes apart, unless it has moved."""
-    split = f"({'|'.join(SPLITS)})"
-    name = rf"{re.escape(dataset.name)}-{split}(\+{split})*(-[0-9a-f]{{8}})?{SEARCH_CHANGES}"
+def evaluations_of(run: Path, corpus: Corpus) -> list[Path]:
+    """Oldest first. A data set that has moved or been filtered is known by its rows."""
     files = sorted(run.glob(f"{EVALUATIONS}/*/{ROWS_FILE}"), key=lambda file: file.stat().st_mtime)
-    named = [file.parent for file in files if re.fullmatch(name, file.parent.name)]
-    marks = {folder: is_marked_for(folder, dataset) for folder in named}
-    if not any(marks.values()):
-        return named
-    return [folder for folder in named if marks[folder] is not False]
+    folders = [file.parent for file in files]
+    own = [folder for folder in folders if is_of(folder, corpus)]
+    return own or [folder for folder in folders if _has_rows_of(folder, corpus)]
+
+
+def _has_rows_of(folder: Path, corpus: Corpus) -> bool:
+    """Whether most of the ids that both have come with the same sentence."""
+    row_of, texts = corpus.folder.row_of, corpus.folder.index["text"]
+    try:
+        rows = map(orjson.loads, (folder / ROWS_FILE).read_bytes().splitlines())
+        same = [
+            words(row["reference"]) == words(texts[row_of[row["id"]]].as_py() or "")
+            for row in rows
+            if row["id"] in row_of
+        ]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return False  # It is not what `evaluate` wrote.
+    return 2 * sum(same) > len(same)

@@ -4,6 +4,7 @@ import logging
 import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
 
@@ -13,12 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from signdata.errors import SigndataError, UsageError, some_of
-from signdata.schema import SPLITS, split_named
+from signdata.schema import SPLITS, Gloss, split_named
 from signdata.selection import Names, Selection
 from signdata.store.folder import Folder
 from signdata.store.id_files import read_ids, read_split_file
 from signdata.store.shard_set import Rows
 from signdata.store.tracks import Track, track_names, usual_name
+from signdata.text import signer_key
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +68,7 @@ def saved_splits(folder: Folder, path: Path) -> pa.Array:
     return pa.array(list(saved.values()), pa.string()).take(positions).fill_null("unassigned")
 
 
-class _Sieve:
+class _Filter:
     def __init__(self, folder: Folder, rows: Rows) -> None:
         self.folder = folder
         self.failed = np.ones(len(folder.index), np.bool_)
@@ -119,16 +121,42 @@ class _Sieve:
         self.failed[np.delete(by_id, firsts)] = True
 
 
-def _apply_criteria(sieve: _Sieve, selection: Selection) -> None:
-    folder = sieve.folder
-    for flag in ("synthetic", "complete_dates", "studio", "has_video"):
+def _spellings(signers: pa.Array, wanted: list[str]) -> list[str]:
+    """Every way in which the data set writes these signers, and those that it lacks."""
+    present = pc.unique(signers).drop_null().to_pylist()
+    found = ([n for n in present if signer_key(n) == signer_key(name)] or [name] for name in wanted)
+    return [name for names in found for name in names]
+
+
+def _with_gloss(folder: Folder, wanted: list[str]) -> pa.Array:
+    """A productive sign, such as `&car1#left`, counts for its parent too."""
+    glosses = folder.index["glosses"]
+    labels = pc.unique(glosses.flatten()).to_pylist()
+    names = {label: {*_listed([label, Gloss.parse(label).parent])} for label in labels}
+    for name in wanted:
+        if not any(name in own for own in names.values()):
+            near = get_close_matches(name.upper(), {label.upper() for label in labels})
+            like = [label for label in labels if label.upper() in near]
+            raise UsageError(f"{folder.root} has no gloss {name}. The nearest: {some_of(like)}.")
+    taken = pa.array([label for label, own in names.items() if own.intersection(wanted)])
+    rows = pc.list_parent_indices(glosses).filter(pc.is_in(glosses.flatten(), taken))
+    return pc.is_in(pa.array(np.arange(len(glosses))), rows)
+
+
+def _apply_criteria(kept: _Filter, selection: Selection) -> None:
+    folder = kept.folder
+    for flag in ("synthetic", "complete_dates", "studio", "has_video", "aligned"):
         if (wanted := getattr(selection, flag)) is not None:
             if not isinstance(wanted, bool | np.bool_):
                 raise UsageError(f"{flag} is {wanted!r}; give True, False or None.")
-            sieve.keep(flag, sieve.column(flag) if wanted else pc.invert(sieve.column(flag)))
-    for name in ("category", "signer"):
-        if (names := getattr(selection, name)) is not None:
-            sieve.keep_among(name, sieve.column(name), _listed(names))
+            kept.keep(flag, kept.column(flag) if wanted else pc.invert(kept.column(flag)))
+    if selection.category is not None:
+        kept.keep_among("category", kept.column("category"), _listed(selection.category))
+    if selection.signer is not None:
+        column = kept.column("signer")
+        kept.keep_among("signer", column, _spellings(column, _listed(selection.signer)))
+    if selection.gloss is not None:
+        kept.keep("gloss", _with_gloss(folder, _listed(selection.gloss)))
     if selection.keypoints is not None:
         if selection.keypoints not in ("2d", "3d"):
             raise UsageError(f"keypoints is {selection.keypoints!r}; give '2d' or '3d'.")
@@ -136,19 +164,19 @@ def _apply_criteria(sieve: _Sieve, selection: Selection) -> None:
         every = np.arange(len(folder.index))
         kinds = (Track(folder, each, every).column("kind").fill_null("") for each in names)
         matches = (pc.starts_with(each, str(selection.keypoints)) for each in kinds)
-        sieve.keep("keypoints", reduce(pc.or_, matches))
+        kept.keep("keypoints", reduce(pc.or_, matches))
     if selection.min_duration is not None:
-        sieve.keep("duration", pc.greater_equal(sieve.column("duration"), selection.min_duration))
+        kept.keep("duration", pc.greater_equal(kept.column("duration"), selection.min_duration))
     if selection.max_duration is not None:
-        sieve.keep("duration", pc.less_equal(sieve.column("duration"), selection.max_duration))
+        kept.keep("duration", pc.less_equal(kept.column("duration"), selection.max_duration))
     if (ids := selection.ids) is not None:
         if isinstance(ids, Path):
             positions = _positions(folder, read_ids(ids, folder.row_of), ids)
         else:
             positions = _positions(folder, _listed(ids), "the list")
-        sieve.keep("ids", positions.is_valid())
+        kept.keep("ids", positions.is_valid())
     if selection.one_to_one:
-        sieve.keep("text", pc.equal(sieve.column("text"), 1))
+        kept.keep("text", pc.equal(kept.column("text"), 1))
         if folder.manifest.partial:
             log.warning(
                 f"Translations were counted among {folder.manifest.converted_samples:,} of the "
@@ -161,19 +189,19 @@ def select_rows(
     folder: Folder, selection: Selection, within: Rows, splits: pa.Array | None
 ) -> tuple[Rows, dict[str, int]]:
     """The rows taken, and for each column how many were left out only because it is unknown."""
-    sieve = _Sieve(folder, within)
-    _apply_criteria(sieve, selection)
+    kept = _Filter(folder, within)
+    _apply_criteria(kept, selection)
     # Before the split, so that selecting each split in turn equals selecting them together.
     if selection.one_per_text:
-        sieve.keep_first_of_each_text()
+        kept.keep_first_of_each_text()
     if selection.split is not None:
         wanted: list[str] = [split_named(name) or name for name in _listed(selection.split)]
         if unheard_of := [name for name in wanted if name not in SPLITS]:
             raise UsageError(f"{some_of(unheard_of)} is no split. Splits are {some_of(SPLITS)}.")
-        sieve.keep_among("split", folder.index["split"] if splits is None else splits, wanted)
+        kept.keep_among("split", folder.index["split"] if splits is None else splits, wanted)
 
-    counts = {name: int((rows & ~sieve.failed).sum()) for name, rows in sieve.undecided.items()}
+    counts = {name: int((rows & ~kept.failed).sum()) for name, rows in kept.undecided.items()}
     unknown = {name: count for name, count in counts.items() if count}
     for name, count in unknown.items():
         log.warning(f"Left out {count:,} samples whose '{name}' is unknown.")
-    return np.flatnonzero(sieve.survivors()), unknown
+    return np.flatnonzero(kept.survivors()), unknown

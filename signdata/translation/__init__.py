@@ -8,6 +8,7 @@ from signdata.translation.config import Config  # noqa: E402
 from signdata.translation.evaluation import evaluate  # noqa: E402
 from signdata.translation.presets import configure  # noqa: E402
 from signdata.translation.run import Run, Validation  # noqa: E402
+from signdata.translation.sharing import export_model  # noqa: E402
 from signdata.translation.training.job import train  # noqa: E402
 from signdata.translation.translator import Translation, Translator  # noqa: E402
 
@@ -19,5 +20,6 @@ __all__ = [
     "Validation",
     "configure",
     "evaluate",
+    "export_model",
     "train",
 ]

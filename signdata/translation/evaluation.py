@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import xxhash
 
-from signdata import atomic, store
+from signdata import store
 from signdata.analysis.evaluation import Evaluation, evaluate_translations
+from signdata.analysis.evaluation.translations import FILES
 from signdata.errors import SigndataError, some_of
 from signdata.metrics import Scorer
 from signdata.selection import Selection
@@ -23,20 +21,16 @@ from signdata.store import Corpus
 from signdata.store.evaluation_folders import (
     EVALUATIONS,
     ROWS_FILE,
-    SEARCH_CHANGES,
-    is_marked_for,
+    is_of,
     mark,
     place_digest,
 )
 from signdata.translation.data.compatibility import with_trained_track
-from signdata.translation.data.hashes import sample_hashes
 from signdata.translation.run import Run
 from signdata.translation.translator import Translator
 from signdata.translation.vocabulary import UNKNOWN_LANGUAGE, normalise
 
 log = logging.getLogger(__name__)
-
-_WRITTEN = ("ids.txt", "hypotheses.txt", "references.txt", "scores.json", ROWS_FILE)
 
 
 def evaluate(
@@ -61,8 +55,10 @@ def evaluate(
     if translator.run.record.skeleton:
         corpus = with_trained_track(corpus, translator.run.record)
     _require_same_language(translator, corpus)
+    copies: set[str] = set()
     for each in (translator.run, *translator.ensemble):
-        _require_held_out(each, corpus)
+        trained = each.training_samples()
+        copies.update(trained.require_held_out(corpus, f"{each.path} was trained on", "samples"))
     evaluation = evaluate_translations(
         corpus,
         {translation.id: translation.text for translation in translator.translate(corpus)},
@@ -71,22 +67,14 @@ def evaluate(
         training_texts=translator.run.training_texts(),
         scorer=scorer,
         input=config.input.name,
+        copies=copies,
     )
     if out:
         folder = Path(out)
     else:
-        home = translator.run.path / EVALUATIONS
-        folder = home / "-".join(
-            [_name(corpus, named, evaluation, home), *_search_changes(translator)]
-        )
+        folder = _folder(translator, corpus, named)
         mark(folder, corpus.path)
     evaluation.write(folder)
-    rows = zip(evaluation.ids, evaluation.hypotheses, evaluation.references, strict=True)
-    lines = (
-        json.dumps({"id": id, "hypothesis": hypothesis, "reference": reference}, ensure_ascii=False)
-        for id, hypothesis, reference in rows
-    )
-    atomic.write_text(folder / ROWS_FILE, "".join(f"{line}\n" for line in lines))
     log.info("The hypotheses and scores are in %s", folder)
     return evaluation
 
@@ -111,20 +99,9 @@ def _require_free(folder: Path) -> None:
     if folder.is_file():
         raise SigndataError(f"{folder} is a file. Give a new or empty folder instead.")
     earlier = all((folder / name).exists() for name in ("scores.json", ROWS_FILE))
-    if not earlier and (taken := [name for name in _WRITTEN if (folder / name).exists()]):
+    if not earlier and (taken := [name for name in FILES if (folder / name).exists()]):
         raise SigndataError(
             f"{folder} has {some_of(taken)} already, which would be replaced. Give a new folder."
-        )
-
-
-def _require_held_out(run: Run, corpus: Corpus) -> None:
-    trained = np.isin(sample_hashes(corpus), run.training_samples())
-    rows = zip(corpus.ids, corpus.column("split").to_pylist(), trained, strict=True)
-    if leaked := [id for id, split, known in rows if known and split != "train"]:
-        raise SigndataError(
-            f"{run.path} was trained on {len(leaked):,} of the {len(corpus):,} samples to be "
-            f"scored as held out ({some_of(leaked, 3)}), so the score would be too high. Give the "
-            "--split-file that it was trained with, or leave them out with --ids."
         )
 
 
@@ -151,24 +128,18 @@ def _search_changes(translator: Translator) -> Iterator[str]:
         yield f"ensemble-{xxhash.xxh32_hexdigest(b' '.join(partners))}"
 
 
-def _name(corpus: Corpus, track: str | None, evaluation: Evaluation, home: Path) -> str:
-    """A narrower selection, a named track or a second data set of one name gets its own folder."""
-    name = stem = f"{corpus.path.resolve().name}-{'+'.join(corpus.splits)}"
+def _folder(translator: Translator, corpus: Corpus, track: str | None) -> Path:
+    """A narrower selection, a named track or a second data set of one name gets its own."""
     digest = xxhash.xxh32()
+
+    def named(*suffix: str) -> Path:
+        parts = [corpus.path.name, "+".join(corpus.splits), *suffix, *_search_changes(translator)]
+        return translator.run.path / EVALUATIONS / "-".join(parts)
+
+    folder = named()
     if replace(corpus.selection, split=None).criteria() or track:
         digest.update(corpus.rows.tobytes() + (track or "").encode())
-        name = f"{stem}-{digest.hexdigest()}"
-    any_search = re.compile(re.escape(name) + SEARCH_CHANGES)
-    taken = (folder for folder in home.glob("*") if any_search.fullmatch(folder.name))
-    if any(_of_another(folder, corpus, evaluation) for folder in taken):
-        digest.update(place_digest(corpus.path).encode())
-        name = f"{stem}-{digest.hexdigest()}"
-    return name
-
-
-def _of_another(folder: Path, corpus: Corpus, evaluation: Evaluation) -> bool:
-    if (own := is_marked_for(folder, corpus.path)) is not None:
-        return not own
-    references = folder / "references.txt"  # all there is to go by in a folder with no mark
-    ours = [line.encode() for line in evaluation.references]
-    return references.exists() and references.read_bytes().splitlines() != ours
+        folder = named(digest.hexdigest())
+    digest.update(place_digest(corpus.path).encode())
+    own = named(digest.hexdigest())
+    return own if own.exists() or (folder.exists() and not is_of(folder, corpus)) else folder

@@ -8,12 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from signdata import atomic
+from signdata.analysis.held_out import TrainingSamples
 from signdata.errors import SigndataError
 from signdata.schema import Skeleton, StreamInfo
 from signdata.translation.config import Config, StageName
@@ -109,18 +108,19 @@ class Run:
         return OwnVocabulary.load(self.path, self.record.vocabulary_checksum)
 
     def training_texts(self) -> list[str] | None:
-        """None if they were deleted, as before sharing a run whose corpus must not be shared."""
+        """None for an exported model, or if they were deleted."""
         file = self.path / TEXTS_FILE
         try:
             return list(json.loads(file.read_bytes())) if file.exists() else None
         except ValueError as error:
             raise _damaged(file, error) from error
 
-    def training_samples(self) -> NDArray[np.int64]:
-        """The `sample_hashes` of what it trained on, and what the run it started from did."""
+    def training_samples(self) -> TrainingSamples:
+        """What tells the samples that it trained on, and those of the run it started from."""
         if not (file := self.path / SAMPLES_FILE).exists():
-            return np.empty(0, np.int64)
-        return read_tensors(file, _COPY_AGAIN)[0]["hashes"].numpy()
+            return TrainingSamples()
+        tensors = read_tensors(file, _COPY_AGAIN)[0]
+        return TrainingSamples(**{name: tensor.numpy() for name, tensor in tensors.items()})
 
     def teacher(self, device: torch.device) -> Teacher:
         cache = self.config.sem.cache
@@ -151,8 +151,9 @@ class Run:
         write_tensors(self.path / WEIGHTS_FILE, network.tensors())
 
 
-def write_training_samples(folder: Path, hashes: NDArray[np.int64]) -> None:
-    write_tensors(folder / SAMPLES_FILE, {"hashes": torch.from_numpy(np.unique(hashes))})
+def write_training_samples(folder: Path, samples: TrainingSamples) -> None:
+    tensors = {name: torch.from_numpy(array) for name, array in vars(samples).items() if len(array)}
+    write_tensors(folder / SAMPLES_FILE, tensors)
 
 
 def write_record(folder: Path, record: RunRecord) -> None:

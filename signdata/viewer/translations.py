@@ -22,7 +22,7 @@ def read_translations(run: Path, corpus: Corpus) -> dict[str, str]:
 
 def _evaluations(run: Path, corpus: Corpus) -> list[Path]:
     """Ids are unique only within a data set, so another one's translations are never shown."""
-    if own := evaluations_of(run, corpus.path):
+    if own := evaluations_of(run, corpus):
         return [folder / ROWS_FILE for folder in own]  # The latest wins.
     found = sorted(file.parent.name for file in run.glob(f"{EVALUATIONS}/*/{ROWS_FILE}"))
     others = f" It has {some_of(found)}." if found else ""

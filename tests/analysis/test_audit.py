@@ -4,14 +4,18 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import signdata
 from signdata.analysis.audit import audit
-from signdata.analysis.sentences import nearly_among, sentence_keys
+from signdata.analysis.audit.overlap import nearly_among
+from signdata.analysis.evaluation import evaluate_translations
+from signdata.analysis.sameness import Words
 from signdata.analysis.split import make_splits
+from signdata.analysis.summary import summarise
 from signdata.jobs import Engine
 from signdata.schema import Annotation, Clip, Extent, Recording, VideoInfo
 from tests.factories import make_dataset, make_keypoints, make_sample
@@ -25,17 +29,23 @@ def remainders(sentence):
     return {kept for count in counts for kept in combinations(words, len(words) - count) if kept}
 
 
+def near(asked, known):
+    is_asked = np.arange(len(asked) + len(known)) < len(asked)
+    words = Words.of(pa.array([*asked, *known], pa.string()))
+    return nearly_among(words, is_asked, ~is_asked)[is_asked].tolist()
+
+
 @given(sentences, sentences)
 def test_near_sentences_are_those_of_the_definition(asked, known):
     every_known = set().union(*map(remainders, known))
     expected = [bool(remainders(sentence) & every_known) for sentence in asked]
-    assert nearly_among(sentence_keys(asked), sentence_keys(known)).tolist() == expected
+    assert near(asked, known) == expected
 
 
 def test_two_changed_words_need_a_sentence_of_ten():
-    known = sentence_keys(["a b c d e f g h i j", "p q r s t u v w"])
+    known = ["a b c d e f g h i j", "p q r s t u v w"]
     asked = ["a X c d e f g h Y j", "a X c d Z f g h Y j", "p q X s t u v w", "p q X s t Y v w"]
-    assert nearly_among(sentence_keys(asked), known).tolist() == [True, False, True, False]
+    assert near(asked, known) == [True, False, True, False]
 
 
 def test_overlap_between_splits(cli, tmp_path):
@@ -96,7 +106,7 @@ def test_implausible_samples(tmp_path):
     corpus = signdata.open(make_dataset(tmp_path / "data", samples, clips=clips))
 
     result = audit(corpus, arrays=True, engine=Engine(workers=1))
-    assert result.findings == {"no_text": [], **{name: [name] for name in faults}}
+    assert result.findings == {"no_text": [], "misaligned": [], **{name: [name] for name in faults}}
     assert result.recordings.splits_of == {"talk": ["test", "train"]}
     assert "keypoint_outliers" not in audit(corpus).findings
 
@@ -149,3 +159,41 @@ def test_a_sentence_spaced_otherwise_is_the_same_sentence(tmp_path):
     for ids in make_splits(corpus, "text").ids.values():
         numbers = sorted(int(id[1:]) for id in ids)
         assert [n + 20 for n in numbers if n < 20] == [n for n in numbers if n >= 20]
+
+
+def test_video_that_is_not_as_long_as_its_span_is_found_and_can_be_left_out(cli, tmp_path):
+    (video := tmp_path / "clip.mp4").touch()
+    clip = Recording("clip", "front", "file", (Extent(video),), VideoInfo(duration=5.0))
+    samples = [make_sample(number, duration=own) for number, own in enumerate([5.9, 6.1, 3.0])]
+    clips = {sample.id: [Clip(clip, timing="original")] for sample in samples}
+    corpus = signdata.open(make_dataset(tmp_path / "data", samples, clips=clips))
+    assert (
+        audit(corpus).findings["misaligned"] == corpus.select(aligned=False).ids == ["s001", "s002"]
+    )
+    assert "--aligned" in cli("audit", corpus.path).out
+    assert json.loads(cli("info", corpus.path, "--aligned", "--json").out)["samples"] == 1
+
+
+def test_the_real_how2sign_clips(cli, real_data, tmp_path):
+    cli("convert", "how2sign", real_data / "how2sign", "-o", tmp_path)
+    corpus = signdata.open(tmp_path)
+    assert (len(audit(corpus).findings["misaligned"]), len(corpus.select(aligned=True))) == (17, 7)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("今天北方有大雨，明天转晴。", 11),
+        ("วันนี้ฝนตก", 7),
+        ("Don't - go, Anna!", 3),
+        ("오늘 밤 비", 3),
+    ],
+)
+def test_every_command_counts_the_same_words(tmp_path, text, count):
+    rows = [("train", "x", 1.0), ("test", text, 10.0 * count)]
+    samples = [make_sample(n, split=s, text=t, duration=d) for n, (s, t, d) in enumerate(rows)]
+    corpus = signdata.open(make_dataset(tmp_path, samples))
+    found, test = audit(corpus), corpus.select(split="test")
+    assert found.unseen_words["test"].tokens == summarise(test).words.tokens == count
+    assert found.findings["too_slow"] == []
+    assert [*evaluate_translations(test, {}).by_length] == ["11-20" if count > 10 else "1-10"]

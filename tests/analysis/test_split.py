@@ -8,7 +8,10 @@ import signdata
 from signdata.analysis.audit import audit
 from signdata.analysis.split import make_splits
 from signdata.analysis.split_output import save_splits
-from tests.factories import make_dataset, make_sample
+from signdata.jobs import Engine
+from signdata.schema import Clip, Extent, Recording, StreamInfo, VideoInfo
+from signdata.store import write_ids, write_split_file, write_stream
+from tests.factories import make_dataset, make_keypoints, make_sample
 
 
 def samples(count=900):
@@ -113,3 +116,126 @@ def test_refusals(cli, tmp_path, options, status, message):
     outcome = cli("split", make_dataset(tmp_path / "data"), "-o", tmp_path / "ids.tsv", *options)
     assert (outcome.status, message in outcome.err) == (status, True), outcome.err
     assert not (tmp_path / "ids.tsv").exists()
+
+
+def recording(folder, name, view="front", content=None):
+    (path := folder / f"{name}-{view}.mp4").touch()
+    info, fingerprint = VideoInfo(duration=1000.0), content or f"{name}-{view}"
+    return Recording(name, view, "file", (Extent(path),), info, fingerprint=fingerprint)
+
+
+def split_of(splits):
+    return {id: name for name, ids in splits.ids.items() for id in ids}
+
+
+def twice(tmp_path, kind):
+    """Sixty clips, each with a German and an English row."""
+    samples, clips = [], {}
+    for number in range(120):
+        pair, fields = number // 2, {"keypoints": None}
+        talk, start = recording(tmp_path, "talk"), 10.0 * pair
+        own = {
+            "file": [Clip(recording(tmp_path, f"clip{pair}"))],
+            "copy": [Clip(recording(tmp_path, f"clip{number}", content=str(pair + 1)))],
+            "overlap": [Clip(talk, start + number % 2, start + 5 + 5 * (number % 2))],
+            "side view": [
+                Clip(recording(tmp_path, f"clip{number}")),
+                Clip(recording(tmp_path, f"clip{pair}", "side")),
+            ],
+        }.get(kind)
+        if kind == "keypoints":
+            fields["keypoints"] = make_keypoints(seed=pair)
+        if kind == "subtitles":
+            fields["metadata"] = {"recording": "talk", "start": start, "end": start + 10}
+        samples.append(make_sample(number, signer=f"p{number % 7}", **fields))
+        clips |= {samples[-1].id: own} if own else {}
+    folder = make_dataset(tmp_path / "data", samples, clips=clips or None)
+    if kind == "features":
+        arrays = {each.id: np.arange(8.0).reshape(2, 4) + n // 2 for n, each in enumerate(samples)}
+        write_stream(folder, "features", StreamInfo(name="given", width=4), arrays.get)
+    return signdata.open(folder)
+
+
+@pytest.mark.parametrize(
+    "kind", ["file", "copy", "overlap", "side view", "keypoints", "subtitles", "features"]
+)
+def test_no_footage_is_ever_in_two_splits(tmp_path, kind):
+    corpus = twice(tmp_path, kind)
+    for by in ("text", "signer"):
+        place = split_of(splits := make_splits(corpus, by, validation=0.2, test=0.2))
+        pairs = [{place.get(id) for id in corpus.ids[n : n + 2]} - {None} for n in range(0, 120, 2)]
+        assert all(len(pair) == 1 for pair in pairs) and all(splits.ids.values())
+        assert [*splits.left_out] == (["footage in another split"] if by == "signer" else [])
+
+    write_split_file(tmp_path / "bad.tsv", {"train": corpus.ids[:-1], "test": corpus.ids[-1:]})
+    found = audit(corpus.select(split_file=tmp_path / "bad.tsv"), arrays=True, engine=Engine(1))
+    assert found.footage_in_train == {"test": ["s119"]}
+
+
+def test_samples_in_which_nobody_was_detected_are_not_one_footage(tmp_path):
+    blank = make_keypoints(values=np.zeros((4, 137, 3)))
+    samples = [make_sample(number, keypoints=blank) for number in range(20)]
+    splits = make_splits(signdata.open(make_dataset(tmp_path, samples)))
+    assert [len(ids) for ids in splits.ids.values()] == [16, 2, 2]
+
+
+@pytest.fixture(scope="module")
+def broadcasts(tmp_path_factory):
+    """Forty programmes by ten signers. Each begins with the same greeting."""
+    samples = [
+        make_sample(
+            n,
+            text=f"sentence {n}" if n % 10 else "Good evening",
+            signer=f"p{n // 40}",
+            metadata={"recording": f"day{n // 10}"},
+            keypoints=None,
+        )
+        for n in range(400)
+    ]
+    return signdata.open(make_dataset(tmp_path_factory.mktemp("data"), samples))
+
+
+@pytest.mark.parametrize("by", [None, "recording", ["signer", "text", "recording"]], ids=str)
+def test_recordings_stay_whole(broadcasts, tmp_path, by):
+    splits = make_splits(broadcasts, by)
+    save_splits(broadcasts, splits, tmp_path / "split.tsv")
+    found = audit(broadcasts.select(split_file=tmp_path / "split.tsv", split=[*splits.ids]))
+    assert found.recordings.splits_of == {}
+    assert any(found.sentences_in_train.values()) == (by == "recording")
+    assert len(split_of(splits)) >= 360 and 36 <= len(splits.ids["test"]) <= 40
+
+
+def test_the_constraint_that_binds_is_named(cli, broadcasts, tmp_path):
+    def split(count, *options):
+        write_ids(tmp_path / "ids.txt", broadcasts.ids[:count])
+        out = tmp_path / f"{count}-{len(options)}.tsv"
+        return cli("split", broadcasts.path, "--ids", tmp_path / "ids.txt", "-o", out, *options)
+
+    outcome = split(20)
+    assert outcome.status == 1
+    assert "binds is recording: 3 splits need as many" in outcome.err and "--by text" in outcome.err
+    assert split(20, "--by", "text").status == 0
+    assert "binds is signer" in split(80, "--by", "recording,signer").err
+    outcome = split(81, "--by", "signer")
+    assert (outcome.status, "binds is signer" in outcome.err) == (0, True)
+
+
+def test_a_signer_is_one_however_the_name_is_typed(cli, tmp_path):
+    samples = [make_sample(n, signer=f"{'pP'[n % 2]}{n // 2 % 5}") for n in range(40)]
+    corpus = signdata.open(make_dataset(tmp_path / "data", samples))
+    place = split_of(make_splits(corpus, "signer"))
+    assert len({(sample.signer.lower(), place[sample.id]) for sample in samples}) == 5
+    assert len(corpus.select(signer="p1")) == 8
+
+    write_split_file(tmp_path / "bad.tsv", {"train": ["s000"], "test": ["s001"]})
+    found = audit(corpus.select(split_file=tmp_path / "bad.tsv"))
+    assert found.signers.splits_of == {"P0": ["test", "train"]}
+    assert "Taken for one signer: P0, p0" in cli("audit", corpus.path).out
+
+
+def test_no_real_how2sign_video_is_in_two_splits(cli, real_data, tmp_path):
+    cli("convert", "how2sign", *(real_data / "how2sign").rglob("*.csv"), "-o", tmp_path / "data")
+    splits = make_splits(corpus := signdata.open(tmp_path / "data"))
+    place = split_of(splits)
+    assert len({(id[:11], split) for id, split in place.items()}) == len({id[:11] for id in place})
+    assert len(place) > 0.98 * len(corpus) and splits.binding is None

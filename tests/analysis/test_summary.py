@@ -7,7 +7,7 @@ import pytest
 
 import signdata
 from signdata.analysis.summary import summarise
-from signdata.schema import Annotation, CorpusInfo, Repair, Sample, StreamInfo
+from signdata.schema import Annotation, CorpusInfo, Person, Repair, Sample, StreamInfo
 from signdata.store import write_stream
 from tests.factories import make_dataset, make_sample
 
@@ -111,3 +111,51 @@ def test_the_page_replaces_nothing_but_a_page(cli, tmp_path):
     before = manifest.read_bytes()
     assert cli("info", tmp_path, "--html", manifest).status == 2
     assert manifest.read_bytes() == before
+
+
+@pytest.fixture(scope="module")
+def korean(tmp_path_factory):
+    signs = [("차1", "type"), ("&차1#좌회전@", "type"), ("차2", "type"), ("119", "number")]
+    signs += [("서울", "fingerspelling"), ("시:9시", "dynamic_number")]
+    samples = [
+        make_sample(
+            number,
+            text="abbccc"[number],
+            studio=number > 1,
+            glosses=[label],
+            tiers={"dominant": [Annotation(start=0, end=1, label=label, kind=kind)]},
+            people={
+                "annotator": Person(
+                    id="7", details={"Deaf": 2 - bool(number)} if number < 4 else {}
+                )
+            },
+        )
+        for number, (label, kind) in enumerate(signs)
+    ]
+    about = CorpusInfo(name="niasl2021", published_counts={"total": 201_026})
+    return make_dataset(tmp_path_factory.mktemp("korean"), samples, about)
+
+
+def test_the_counts_of_niasl2021s_paper(cli, korean, tmp_path):
+    found = summarise(signdata.open(korean)).published
+    assert (found["sign_types"].here, found["sign_types"].published) == (2, 7989)
+    assert [found[name].here for name in found if "translation" in name] == [1, 1, 1]
+    assert [found[name].here for name in ("crowd", "studio", "deaf_annotators")] == [2, 4, 75]
+    assert "7,989" in cli("info", korean).out
+    assert cli("info", korean, "--html", tmp_path / "info.html").status == 0
+    assert "90 to 95" in (tmp_path / "info.html").read_text("utf-8")
+
+
+def test_selecting_by_gloss(cli, korean):
+    assert signdata.open(korean, gloss="차1").ids == ["s000", "s001"]
+    assert signdata.open(korean, gloss=["&차1#좌회전@", "119"]).ids == ["s001", "s003"]
+    outcome = cli("info", korean, "--gloss", "1190")
+    assert (outcome.status, "The nearest: 119" in outcome.err) == (2, True)
+
+
+def test_that_counts_are_lower_bounds_travels_with_a_subset(cli, korean, tmp_path):
+    assert cli("filter", korean, "--one-to-one", "-o", tmp_path / "subset").status == 0
+    assert "lower bounds" in cli("info", tmp_path / "subset").out
+    (output := tmp_path / "hyp.txt").write_text("s000\ta\n")
+    assert "translations:lower-bounds" in cli("score", output, "--ref", tmp_path / "subset").out
+    assert "lower-bounds" not in cli("score", output, "--ref", korean).out

@@ -119,7 +119,7 @@ def test_published_how2sign_outputs(cli, real_data):
 
 
 @pytest.mark.parametrize("form", ["s{0}\t{1}", "test/s{0}|{1}", '{{"id": {0}, "text": "{1}"}}'])
-def test_ids_are_not_scored_as_words(cli, files, form):
+def test_ids_are_refused_if_the_references_have_none(cli, files, form):
     hypotheses, references = files
     lines(hypotheses, [form.format(*row) for row in enumerate(OUTPUT)])
     outcome = cli("score", hypotheses, "--ref", references)

@@ -10,7 +10,6 @@ from sacrebleu.significance import PairedTest
 
 from signdata.errors import SigndataError, UsageError
 from signdata.metrics import Scorer, sentence_scores
-from signdata.metrics.alignment import common_subsequence_length, edit_distance
 from signdata.metrics.floor import best_constant_sentence
 
 WORDS = [
@@ -104,15 +103,22 @@ def test_a_system_does_not_differ_from_its_copy():
 
 
 @given(*[st.lists(st.sampled_from("abc"), max_size=70)] * 2)
-def test_alignments_equal_the_plain_tables(first, second):
-    common = np.zeros((len(first) + 1, len(second) + 1), int)
-    edits = np.add.outer(np.arange(len(first) + 1), np.arange(len(second) + 1))
-    for i, a in enumerate(first, 1):
-        for j, b in enumerate(second, 1):
-            common[i, j] = max(common[i - 1, j], common[i, j - 1], common[i - 1, j - 1] + (a == b))
-            edits[i, j] = min(edits[i - 1, j], edits[i, j - 1], edits[i - 1, j - 1] - (a == b)) + 1
-    assert common_subsequence_length(first, second) == common[-1, -1]
-    assert edit_distance(first, second) == edits[-1, -1]
+def test_word_errors_are_those_of_the_plain_table(reference, hypothesis):
+    """Each cell holds edits, substitutions, deletions and insertions, least first."""
+    above = [(j, 0, 0, j) for j in range(len(hypothesis) + 1)]
+    for i, wanted in enumerate(reference, 1):
+        row = [(i, 0, i, 0)]
+        for j, word in enumerate(hypothesis, 1):
+            wrong = int(word != wanted)
+            steps = [(above[j - 1], (wrong, wrong, 0, 0)), (above[j], (1, 0, 1, 0))]
+            steps.append((row[-1], (1, 0, 0, 1)))
+            row.append(min(tuple(map(int.__add__, *step)) for step in steps))
+        above = row
+    score = Scorer(("wer",), resamples=0).score([" ".join(hypothesis)], [" ".join(reference)])[
+        "wer"
+    ]
+    names = ("edits", "substitutions", "deletions", "insertions")
+    assert tuple(score.counts[name] for name in names) == above[-1]
 
 
 def test_rouge_takes_the_best_precision_and_the_best_recall():

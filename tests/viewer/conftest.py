@@ -7,6 +7,7 @@ import pytest
 import signdata
 from signdata.schema import Annotation, Camera, Clip, Keypoints, Recording, Repair
 from signdata.store import finish_video, write_video_shard
+from signdata.store.evaluation_folders import mark
 from signdata.video import recording_at
 from signdata.viewer import serving
 from tests.factories import make_dataset, make_sample
@@ -133,6 +134,7 @@ def address(corpus):
     evaluation = run / "evaluations" / "data-train"
     evaluation.mkdir(parents=True)
     (evaluation / "hypotheses.jsonl").write_text('{"id": "whole", "hypothesis": "Some rain"}\n')
+    mark(evaluation, corpus.path)
     with serving(corpus, run) as address:
         yield address
 

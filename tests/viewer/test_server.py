@@ -167,14 +167,16 @@ def test_the_command_serves_until_interrupted(corpus):
         assert "Traceback" not in process.stderr.read()
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["data-test", "data-train+test", "data-train-0123abcd", "data-test-beams2-ensemble-0123abcd"],
-)
-def test_translations_are_found_in_a_run(corpus, tmp_path, name):
-    (folder := tmp_path / "evaluations" / name).mkdir(parents=True)
-    (folder / "hypotheses.jsonl").write_text('{"id": "whole", "hypothesis": "a"}')
-    assert read_translations(tmp_path, corpus) == {"whole": "a"}
+@pytest.mark.parametrize("marked", [False, True], ids=["unmarked", "moved"])
+def test_translations_are_found_by_their_rows_and_not_their_name(corpus, tmp_path, marked):
+    references = {"any name": "rain and wind über köln", "data-test": "another sentence"}
+    for name, reference in references.items():
+        (folder := tmp_path / "evaluations" / name).mkdir(parents=True)
+        row = {"id": "whole", "hypothesis": name, "reference": reference}
+        (folder / "hypotheses.jsonl").write_text(json.dumps(row))
+        if marked:
+            mark(folder, tmp_path / "elsewhere")
+    assert read_translations(tmp_path, corpus) == {"whole": "any name"}
 
 
 def test_a_namesakes_translations_are_not_mixed_in(corpus, tmp_path):

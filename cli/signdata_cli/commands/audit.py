@@ -21,7 +21,7 @@ def audit(
     selection: Selection,
     engine: Any,
     arrays: Annotated[
-        bool, typer.Option("--arrays", help="Also read all keypoints, to find outliers.")
+        bool, typer.Option("--arrays", help="Also read all keypoints, to find outliers and copies.")
     ] = False,
     track: TrackName = None,
     as_json: AsJson = False,
@@ -44,6 +44,7 @@ def _print_overlap(result: "Audit") -> None:
         "Samples": {split: f"{count:,}" for split, count in result.samples.items()}
     }
     for name, listed in [
+        ("Footage is in train", result.footage_in_train),
         ("Sentence is in train", result.sentences_in_train),
         ("Sentence is nearly in train", result.near_sentences_in_train),
     ]:
@@ -66,11 +67,13 @@ def _print_overlap(result: "Audit") -> None:
         if shared and shared.splits_of:
             found = f"{len(shared.splits_of):,} ({found})"
         say(f"{name} in several splits: {found}")
+    for names in result.signer_spellings:
+        say(f"Taken for one signer: {some_of(names)}", style="yellow")
     console.print()
 
 
 def _print_findings(result: "Audit") -> None:
-    from signdata.analysis.plausibility import FINDINGS
+    from signdata.analysis.audit import FINDINGS
 
     for name, ids in result.findings.items():
         if ids:

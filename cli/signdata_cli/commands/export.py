@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -17,7 +18,9 @@ from signdata_cli.options import (
 )
 from signdata_cli.output import say
 
-export = typer.Typer(help="Write a data set in the format of another tool.", no_args_is_help=True)
+export = typer.Typer(
+    help="Write a data set for another tool, or a model to share.", no_args_is_help=True
+)
 app = typer.Typer()
 app.add_typer(export, name="export")
 
@@ -114,3 +117,15 @@ def tsv(
 
     count = export_tsv(signdata.open(folder, selection), out, annotations)
     say(f"Wrote {count:,} rows to {out}")
+
+
+@export.command()
+def model(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `train` wrote.")],
+    out: Output,
+) -> None:
+    """What translation needs of a run, and a model card, with no sentence of the corpus."""
+    from signdata.translation import export_model
+
+    export_model(run, out)
+    say(f"Wrote the model and its card to {out}")

@@ -25,8 +25,8 @@ def info(
     """Describe a data set: hours, splits, signers, vocabulary, tiers, sizes and terms."""
     import signdata
     from signdata.analysis.summary import summarise
-    from signdata.analysis.summary_page import write_summary_page
-    from signdata.analysis.summary_tables import headline, remarks, tables
+    from signdata.analysis.summary.page import write_summary_page
+    from signdata.analysis.summary.tables import headline, remarks, tables
 
     summary = summarise(signdata.open(folder, selection))
     if html:

@@ -1,3 +1,4 @@
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,19 @@ from signdata_cli.scores import print_scores, with_scorer
 app = typer.Typer()
 
 
+class _IdsIn(StrEnum):
+    HYP = "hyp"
+    REF = "ref"
+    BOTH = "both"
+    NONE = "none"
+
+
+class _Order(StrEnum):
+    LISTED = "listed"
+    STORED = "stored"
+    ID = "id"
+
+
 @app.command()
 @with_selection
 @with_scorer
@@ -19,7 +33,8 @@ def score(
         list[Path],
         typer.Argument(
             metavar="HYP...",
-            help="A sentence to a line. Each further file is tested against the first.",
+            help="A sentence to a line, with or without ids. "
+            "Each further file is tested against the first.",
         ),
     ],
     references: Annotated[
@@ -29,16 +44,30 @@ def score(
     scorer: Any,
     selection: Selection,
     against: Annotated[
-        str,
-        typer.Option(help="In a data set: text, glosses, or all-glosses of the sample's text."),
-    ] = "text",
+        str | None,
+        typer.Option(
+            help="In a data set: text, glosses or tiers; all-glosses or all-tiers for those of "
+            "every sample with the same text. Default: what the metric and the output call for."
+        ),
+    ] = None,
+    ids_in: Annotated[
+        _IdsIn | None, typer.Option(help="Which files have ids, where that is in doubt.")
+    ] = None,
+    order: Annotated[
+        _Order | None,
+        typer.Option(
+            help="Of lines without ids: listed (as in --ids or --split-file), stored (as the "
+            "references), or sorted by id."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score translations: BLEU, chrF and more, with intervals and a paired test."""
+    """Score translation or recognition: BLEU, WER, SignBLEU and more, with a paired test."""
     from signdata.analysis.scoring import score_files
     from signdata.metrics.results import systems_to_json
 
-    systems = score_files(hypotheses, references, scorer, selection, against)
+    settings: dict[str, Any] = {"ids_in": ids_in and ids_in.value, "order": order and order.value}
+    systems = score_files(hypotheses, references, scorer, selection, against, **settings)
     if as_json:
         print_json(systems_to_json(systems))
     else:

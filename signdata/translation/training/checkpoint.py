@@ -30,7 +30,7 @@ class Progress(BaseModel):
 
     def judge(self, score: float, loss: float, stage: Stage) -> bool:
         """Note a validation, and say whether it is the best so far."""
-        # BLEU is zero early on, and always on one-word targets: the loss breaks ties.
+        # The score is zero early on, and accuracy often ties: the loss breaks ties.
         improved = self.best is None or (score, -loss) > self.best
         if improved:
             self.best = (score, -loss)

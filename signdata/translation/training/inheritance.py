@@ -54,8 +54,8 @@ def seen_texts(material: Material) -> list[str] | None:
         return sorted(own)
     if (inherited := earlier.training_texts()) is not None:
         return sorted([*own, *set(inherited).difference(own)])
-    samples = earlier.training_samples()
-    if len(samples) and np.isin(samples, material.own_training_samples).all():
+    samples = earlier.training_samples().hashes
+    if len(samples) and np.isin(samples, material.own_training_samples.hashes).all():
         return sorted(own)
     log.warning(
         "%s has no %s, so `evaluate` will give this run no unseen score and no floor.",

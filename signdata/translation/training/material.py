@@ -5,15 +5,13 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
 from signdata import store
+from signdata.analysis.held_out import TrainingSamples
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.schema import Skeleton, StreamInfo
 from signdata.selection import Selection
@@ -26,7 +24,6 @@ from signdata.translation.data.compatibility import (
     keypoints_of,
     usual_pipeline,
 )
-from signdata.translation.data.hashes import sample_hashes
 from signdata.translation.data.splicing import splice
 from signdata.translation.data.split import Split
 from signdata.translation.data.text_stream import LONGEST_LINE, Line, TextStream
@@ -100,12 +97,14 @@ class Material:
         return sorted(taught)
 
     @cached_property
-    def own_training_samples(self) -> NDArray[np.int64]:
-        return np.concatenate([sample_hashes(corpus) for corpus in self._parts["train"]])
+    def own_training_samples(self) -> TrainingSamples:
+        sees_signing = self.config.input.name not in (None, "glosses")
+        parts = (TrainingSamples.of(each, arrays=sees_signing) for each in self._parts["train"])
+        return TrainingSamples.joined(parts)
 
-    def training_samples(self) -> NDArray[np.int64]:
+    def training_samples(self) -> TrainingSamples:
         inherited = [self.earlier.training_samples()] if self.earlier else []
-        return np.concatenate([*inherited, self.own_training_samples])
+        return TrainingSamples.joined([*inherited, self.own_training_samples])
 
     def identity(self) -> dict[str, Any]:
         """What the result depends on. Moving a data set changes nothing."""
@@ -204,15 +203,8 @@ class Material:
         if self.earlier:
             trainers[f"{self.earlier.path} was trained on"] = self.earlier.training_samples()
         for corpus in self._parts["validation"]:
-            hashes = sample_hashes(corpus)
             for who, trained in trainers.items():
-                if leaked := list(compress(corpus.ids, np.isin(hashes, trained))):
-                    raise SigndataError(
-                        f"{who} {len(leaked):,} of the {len(corpus):,} validation samples of "
-                        f"{corpus.path} ({some_of(leaked, 3)}), so validation would favour "
-                        "learning by heart. Use one --split-file throughout, or leave them out "
-                        "with --ids."
-                    )
+                trained.require_held_out(corpus, who, "validation samples")
 
 
 def _with_input(config: Config, **settings: Any) -> Config:

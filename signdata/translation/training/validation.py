@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from signdata.metrics import Scorer
+from signdata.metrics.text import are_single_signs
 from signdata.translation import processes
 from signdata.translation.data.examples import Examples
 from signdata.translation.decoding import alike_in_length, on_device, search
@@ -39,7 +40,9 @@ class Validator:
         self._references = [examples.texts[index] for index in self._indices]
         languages = run.record.languages
         language = languages[0] if len(languages) == 1 else None
-        self._scorer = Scorer(("bleu", "chrf"), language, resamples=0)
+        self._scorer = Scorer(("bleu", "chrf", "exact"), language, resamples=0)
+        self.criterion = "exact" if are_single_signs(self._references) else "bleu"
+        """The score that chooses the weights."""
 
     def __call__(self, *, sem_only: bool, beams: int) -> tuple[dict[str, float], dict[str, float]]:
         """The losses and the scores."""
@@ -55,7 +58,7 @@ class Validator:
 
         def quality(penalty: float) -> tuple[float, float]:
             scores = self._scores(outputs, penalty)
-            return scores["bleu"], scores["exact"]
+            return scores[self.criterion], scores["exact"]
 
         return max(LENGTH_PENALTIES, key=quality)
 
@@ -95,16 +98,9 @@ class Validator:
         found = (outputs.hypotheses[index] for index in self._indices)
         texts = [decode(best(each, length_penalty).tokens) if each else "" for each in found]
         scores = self._scorer.score(texts, self._references)
-        exact = np.mean(
-            [text == wanted for text, wanted in zip(texts, self._references, strict=True)]
-        )
+        named = {name: scores[name].score for name in scores.main_names}
         # Without a 4-gram in the references, only babbling earns (smoothed) BLEU.
-        defined = any(len(text.split()) >= 4 for text in self._references)
-        return {
-            "bleu": scores["bleu"].score if defined else 0.0,
-            "chrf": scores["chrf"].score,
-            "exact": 100 * float(exact),
-        }
+        return named | {"bleu": 0.0} if self.criterion == "exact" else named
 
     def _spearman(self, outputs: Outputs) -> float:
         """Between the predicted and the teacher's cosines, over all pairs of up to 1,000."""

@@ -5,14 +5,14 @@ from importlib.resources import files
 from pathlib import Path
 
 from signdata import atomic
-from signdata.analysis.summary import Histogram, Summary
-from signdata.analysis.summary_tables import Cell, Table, headline, remarks, tables
+from signdata.analysis.summary.counts import Histogram, Summary
+from signdata.analysis.summary.tables import Cell, SummaryTable, headline, remarks, tables
 from signdata.display import page_path
 
 _STYLES = ("theme.css", "summary.css")
 
 
-def write_summary_page(summary: Summary, out: Path) -> None:
+def write_summary_page(summary: Summary, out: str | Path) -> None:
     out = page_path(out)
     about = summary.corpus
     title = escape(about.title or about.name)
@@ -61,7 +61,7 @@ def _histogram(histogram: Histogram) -> str:
     )
 
 
-def _table(table: Table) -> str:
+def _table(table: SummaryTable) -> str:
     """The first number of each row is also drawn as a bar."""
     counts = [row[1] if isinstance(row[1], int | float) else 0 for row in table.rows]
     most = max(counts) or 1
@@ -79,4 +79,6 @@ def _table(table: Table) -> str:
 
 
 def _number(cell: Cell) -> str:
-    return "" if cell is None else format(cell, ",.2f" if isinstance(cell, float) else ",")
+    if cell is None or isinstance(cell, str):
+        return escape(cell or "")
+    return format(cell, ",.2f" if isinstance(cell, float) else ",")

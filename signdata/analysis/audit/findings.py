@@ -4,15 +4,15 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from signdata.analysis.sameness import Mask
 from signdata.jobs import Engine, Task
 from signdata.pose import find_outliers, mask_missing
 from signdata.pose.cleaning import are_fractions
 from signdata.progress import track
 from signdata.store import Corpus, Track
 from signdata.store.files import cut
+from signdata.store.index import MISALIGNED_SECONDS
 from signdata.store.tracks import usual_name
-
-Mask = NDArray[np.bool_]
 
 SHORTEST_SECONDS = 0.1
 MOST_WORDS_A_SECOND = 15  # fast speech reaches five
@@ -26,6 +26,8 @@ FINDINGS = {
     "too_fast": f"have over {MOST_WORDS_A_SECOND} words a second",
     "too_slow": f"have over {MOST_SECONDS_A_WORD} s a word",
     "span_outside_video": "run past the end of their video",
+    "misaligned": f"differ from their own span by over {MISALIGNED_SECONDS:g} s in their video "
+    "(convert the full recordings, or leave them out with --aligned)",
     "empty_annotation": "have an annotation that ends before or where it starts",
     "long_sign": f"have a sign of over {LONGEST_SIGN_SECONDS} s",
     "annotation_outside_video": "have an annotation outside their video",
@@ -54,6 +56,7 @@ def check_spans(corpus: Corpus, words: NDArray[np.int64]) -> dict[str, Mask]:
         "too_fast": ~empty & (words > MOST_WORDS_A_SECOND * duration),
         "too_slow": (words > 0) & (duration > MOST_SECONDS_A_WORD * words),
         "span_outside_video": span > _seconds(corpus, "video_duration") + SLACK_SECONDS,
+        "misaligned": ~np.array(corpus.column("aligned").fill_null(True)),
     }
 
 

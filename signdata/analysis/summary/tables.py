@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
-from signdata.analysis.summary import Group, Summary
+from signdata.analysis.summary.counts import Group, Summary
 
 _KINDS = {
     "type": "Type",
@@ -18,7 +18,7 @@ _KINDS = {
 Cell = str | int | float | None
 
 
-class Table(NamedTuple):
+class SummaryTable(NamedTuple):
     title: str
     columns: tuple[str, ...]
     rows: list[tuple[Cell, ...]]
@@ -46,20 +46,27 @@ def remarks(summary: Summary) -> list[str]:
         lines.append(f"Lengths leave out {unknown:,} samples whose duration is unknown.")
     if summary.samples < (published := summary.corpus.published_total):
         lines.append(f"The published corpus has {published:,} samples.")
+    if summary.translations_are_lower_bounds and summary.translations:
+        lines.append("Only a part of it was converted, so counts of translations are lower bounds.")
     return lines
 
 
-def tables(summary: Summary) -> list[Table]:
+def tables(summary: Summary) -> list[SummaryTable]:
     vocabularies = {"Words": summary.words, "Glosses": summary.glosses}
     every = [
         _group_table("Splits", "Split", summary.splits),
-        Table("Contents", ("With", "Samples"), list(summary.holding.items())),
-        Table(
+        SummaryTable(
+            "Beside the paper",
+            ("Count", "Here", "Published"),
+            [(each.label, each.here, each.published) for each in summary.published.values()],
+        ),
+        SummaryTable("Contents", ("With", "Samples"), list(summary.holding.items())),
+        SummaryTable(
             "Flags",
             ("Flag", "Yes", "No", "Unknown"),
             [(name, *counts.values()) for name, counts in summary.flags.items()],
         ),
-        Table(
+        SummaryTable(
             "Vocabulary",
             ("Of", "Tokens", "Types", "Seen once"),
             [
@@ -68,12 +75,12 @@ def tables(summary: Summary) -> list[Table]:
                 if v.tokens
             ],
         ),
-        Table(
+        SummaryTable(
             "Gloss kinds",
             ("Kind", "Signs"),
             [(_KINDS[kind], count) for kind, count in summary.gloss_kinds.items()],
         ),
-        Table(
+        SummaryTable(
             "Tiers",
             ("Tier", "Annotations", "Samples", "Hours"),
             [
@@ -83,10 +90,14 @@ def tables(summary: Summary) -> list[Table]:
         ),
         _group_table("Signers", "Signer", summary.signers),
         _group_table("Categories", "Category", summary.categories),
-        Table("Commonest glosses", ("Gloss", "Tokens"), [*summary.glosses.commonest.items()], True),
-        Table("Commonest words", ("Word", "Tokens"), [*summary.words.commonest.items()], True),
-        Table("Repairs", ("Kind", "Repairs"), list(summary.repairs.items())),
-        Table(
+        SummaryTable(
+            "Commonest glosses", ("Gloss", "Tokens"), [*summary.glosses.commonest.items()], True
+        ),
+        SummaryTable(
+            "Commonest words", ("Word", "Tokens"), [*summary.words.commonest.items()], True
+        ),
+        SummaryTable("Repairs", ("Kind", "Repairs"), list(summary.repairs.items())),
+        SummaryTable(
             "On disk",
             ("Part", "MB"),
             [(name, size / 1e6) for name, size in summary.sizes.items()],
@@ -95,10 +106,10 @@ def tables(summary: Summary) -> list[Table]:
     return [table for table in every if table.rows]
 
 
-def _group_table(title: str, noun: str, groups: dict[str, Group]) -> Table:
+def _group_table(title: str, noun: str, groups: dict[str, Group]) -> SummaryTable:
     width = 3 if any(group.hours is not None for group in groups.values()) else 2
     rows = [(name, group.samples, group.hours)[:width] for name, group in groups.items()]
-    return Table(title, (noun, "Samples", "Hours")[:width], rows)
+    return SummaryTable(title, (noun, "Samples", "Hours")[:width], rows)
 
 
 def _length(hours: float) -> str:

@@ -1,12 +1,14 @@
-"""When two sentences count as the same, and when as nearly the same."""
+"""What held-out samples share with the rest: signers, recordings, words, near sentences."""
 
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from signdata.analysis.sameness import Mask, Words
 
 Hashes = NDArray[np.uint64]
 
@@ -15,35 +17,62 @@ _LONGEST_WITH_TWO = 64  # the pairs of words to drop grow as the square of the l
 _HASHES_AT_ONCE = 2_000_000
 
 
-def sentence_keys(texts: Iterable[str | None]) -> pa.Array:
-    """The words without case or punctuation, one space apart; null where there are none."""
-    composed = [text and unicodedata.normalize("NFC", text) for text in texts]
-    lowered = pc.utf8_lower(pa.array(composed, pa.large_string()))
-    # Matching a lone space, only to put it back, would double the time.
-    spaced = pc.replace_substring_regex(lowered, r"\p{P}+", " ")
-    words = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(spaced))
-    keys = pc.binary_join(words, pa.scalar(" ", pa.large_string()))
-    return pc.if_else(pc.equal(keys, ""), None, keys)
+@dataclass(frozen=True)
+class Shared:
+    """The values that stand in several splits, and each split's samples that have one of them."""
+
+    splits_of: dict[str, list[str]]
+    samples: dict[str, int]
 
 
-def unspaced(keys: pa.Array) -> pa.Array:
-    """Equal for the same sentence. Korean, above all, is spaced differently by each writer."""
-    return pc.replace_substring(keys, " ", "")
+@dataclass(frozen=True)
+class OutOfVocabulary:
+    """Running and distinct words of a split, and how many of each training never shows."""
+
+    tokens: int
+    unseen_tokens: int
+    types: int
+    unseen_types: int
+
+    @property
+    def rate(self) -> float:
+        return self.unseen_tokens / self.tokens
 
 
-def nearly_among(keys: pa.Array, known: pa.Array) -> NDArray[np.bool_]:
+def shared_between_splits(values: pa.Array, splits: pa.ChunkedArray) -> Shared | None:
+    """None if no sample has a value. `unassigned` is no split to share anything with."""
+    known = pa.table({"value": values, "split": splits}).drop_null()
+    if not len(known):
+        return None
+    known = known.filter(pc.not_equal(known["split"], "unassigned"))
+    grouped = known.group_by("value").aggregate([("split", "distinct")])
+    several = grouped.filter(pc.greater(pc.list_value_length(grouped["split_distinct"]), 1))
+    affected = known["split"].filter(pc.is_in(known["value"], several["value"].combine_chunks()))
+    shared = several.sort_by("value").to_pylist()
+    return Shared(
+        splits_of={row["value"]: sorted(row["split_distinct"]) for row in shared},
+        samples={row["values"]: row["counts"] for row in affected.value_counts().to_pylist()},
+    )
+
+
+def out_of_vocabulary(sentences: Words, asked: Mask, known: Mask) -> OutOfVocabulary | None:
+    """None if either side has no word."""
+    counts, seen = sentences.counts(asked), sentences.counts(known) > 0
+    if not counts.any() or not seen.any():
+        return None
+    totals = (counts.sum(), counts[~seen].sum(), (counts > 0).sum(), (counts[~seen] > 0).sum())
+    return OutOfVocabulary(*map(int, totals))
+
+
+def nearly_among(sentences: Words, asked: Mask, known: Mask) -> Mask:
     """Which sentences equal a known one once each has dropped at most two words, and one in five.
 
     Every way to drop words is hashed, so no pair is missed and none is ever compared: templated
     text, where most sentences resemble each other, takes no longer than any other.
     """
-    words = pc.split_pattern(pa.concat_arrays([keys, known.drop_null().unique()]), " ")
-    lengths = pc.list_value_length(words).fill_null(0).to_numpy()
-    starts = np.cumsum(lengths) - lengths
-    numbered = words.flatten().dictionary_encode()
+    lengths, starts = sentences.lengths, sentences.starts
     rng = np.random.default_rng(0)
-    word_hashes = rng.integers(2**64, size=len(numbered.dictionary), dtype=np.uint64)
-    hashes = word_hashes[numbered.indices.to_numpy()]
+    hashes = rng.integers(2**64, size=len(sentences.vocabulary), dtype=np.uint64)[sentences.numbers]
     weights = rng.integers(2**64, size=lengths.max(initial=0), dtype=np.uint64) | np.uint64(1)
 
     order = np.argsort(lengths, kind="stable")
@@ -54,19 +83,19 @@ def nearly_among(keys: pa.Array, known: pa.Array) -> NDArray[np.bool_]:
         for dropped in range(3):
             length = kept + dropped
             if length in of_length and dropped <= _droppable(length):
-                rows = of_length[length][(of_length[length] >= len(keys)) == of_known]
+                rows = of_length[length][(known if of_known else asked)[of_length[length]]]
                 step = max(1, _HASHES_AT_ONCE // length ** max(dropped, 1))
                 for some in (rows[first : first + step] for first in range(0, len(rows), step)):
                     sentences = hashes[starts[some, None] + np.arange(length)]
                     yield some, _without_words(sentences, dropped, weights)
 
-    near = np.zeros(len(keys), dtype=bool)
+    near = np.zeros(len(lengths), dtype=bool)
     for kept in {length - dropped for length in of_length for dropped in range(3)} - {-2, -1, 0}:
-        if not (asked := list(remainders(kept, of_known=False))):
+        if not (tables := list(remainders(kept, of_known=False))):
             continue
-        owners = np.concatenate([np.repeat(rows, table.shape[1]) for rows, table in asked])
+        owners = np.concatenate([np.repeat(rows, table.shape[1]) for rows, table in tables])
         wanted, which = np.unique(
-            np.concatenate([t.ravel() for _, t in asked]), return_inverse=True
+            np.concatenate([t.ravel() for _, t in tables]), return_inverse=True
         )
         found = np.zeros(len(wanted), dtype=bool)
         for _, table in remainders(kept, of_known=True):

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from signdata.analysis.sameness import Words, signers
+from signdata.analysis.summary.published import Comparison, beside_published
 from signdata.schema import SPLITS, CorpusInfo
 from signdata.schema.record import Record
 from signdata.store import Corpus, layout, read_stream_manifest
@@ -45,6 +47,8 @@ class Histogram(Record):
 
 
 class Summary(Record):
+    """What a data set, or a selection from it, holds."""
+
     corpus: CorpusInfo
     selection: str
     samples: int
@@ -52,6 +56,12 @@ class Summary(Record):
     unknown_durations: int
     texts: int
     """Distinct ones."""
+    translations: dict[int, int]
+    """How many of those texts have one translation, two, and so on, in the whole conversion."""
+    translations_are_lower_bounds: bool
+    """They are if only a part of the corpus was converted."""
+    published: dict[str, Comparison]
+    """The counts that the corpus's paper gives, where signdata knows them."""
     splits: dict[str, Group]
     signers: dict[str, Group]
     categories: dict[str, Group]
@@ -59,7 +69,7 @@ class Summary(Record):
     """How many samples have text, glosses, video, keypoints of each kind, and each stream."""
     flags: dict[str, dict[str, int]]
     words: Vocabulary
-    """Text split at white space, in lower case, without the punctuation around each word."""
+    """As `signdata.text.words` finds them."""
     glosses: Vocabulary
     gloss_kinds: dict[str, int]
     tiers: dict[str, TierUse]
@@ -70,27 +80,32 @@ class Summary(Record):
 
 
 def summarise(corpus: Corpus) -> Summary:
-    """Count what the selected samples hold. Only indexes are read, never a shard."""
+    """Count what the selected samples hold. No keypoint, feature or frame is read."""
 
     def column(name: str) -> pa.Array:
         return corpus.column(name).combine_chunks()
 
     seconds = column("duration").to_numpy(zero_copy_only=False)
     splits = _groups(column("split"), seconds)
+    firsts = pc.index_in(column("text_group").drop_null().unique(), column("text_group"))
+    translations = dict(sorted(_counts(column("translations").take(firsts)).items()))
     return Summary(
         corpus=corpus.manifest.corpus,
         selection=corpus.selection.describe(),
         samples=len(corpus),
         hours=None if np.isnan(seconds).all() else float(np.nansum(seconds)) / 3600,
         unknown_durations=int(np.isnan(seconds).sum()),
-        texts=pc.count_distinct(column("text_group")).as_py(),
+        texts=len(firsts),
+        translations=translations,
+        translations_are_lower_bounds=corpus.manifest.partial,
+        published=beside_published(corpus, translations),
         splits={split: splits[split] for split in SPLITS if split in splits},
-        signers=_groups(column("signer"), seconds),
+        signers=_groups(signers(corpus), seconds),
         categories=_groups(column("category"), seconds),
         holding=_holding(corpus),
         flags={name: counts for name in _FLAGS if (counts := _flag_counts(column(name)))},
-        words=_vocabulary(*_word_counts(column("text"))),
-        glosses=_vocabulary(*pc.value_counts(column("glosses").flatten()).flatten()),
+        words=_vocabulary(Words.of(column("text"))),
+        glosses=_vocabulary(Words.listed(column("glosses"))),
         gloss_kinds=_totals(column("sign_counts")),
         tiers=_tiers(column("tier_use").flatten()),
         repairs=_counts(column("repairs").flatten()),
@@ -146,22 +161,14 @@ def _holding(corpus: Corpus) -> dict[str, int]:
     return holding
 
 
-def _word_counts(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-    # Only the distinct words are cleaned, which are few beside all of them.
-    raw, counts = pc.value_counts(pc.ascii_split_whitespace(texts).flatten()).flatten()
-    bare = pc.replace_substring_regex(pc.utf8_lower(raw), r"^\p{P}+|\p{P}+$", "")
-    merged = {word: int(count) for word, count in _sums(bare, counts.to_numpy()) if word}
-    return pa.array(list(merged), pa.string()), pa.array(list(merged.values()), pa.int64())
-
-
-def _vocabulary(types: pa.Array, counts: pa.Array) -> Vocabulary:
-    numbers = counts.to_numpy()
-    commonest = np.argsort(-numbers, kind="stable")[:_COMMONEST].tolist()
+def _vocabulary(sentences: Words) -> Vocabulary:
+    counts = sentences.counts()
+    commonest = np.argsort(-counts, kind="stable")[:_COMMONEST].tolist()
     return Vocabulary(
-        tokens=int(numbers.sum()),
-        types=len(numbers),
-        seen_once=int(np.count_nonzero(numbers == 1)),
-        commonest={types[at].as_py(): int(numbers[at]) for at in commonest},
+        tokens=int(counts.sum()),
+        types=len(counts),
+        seen_once=int(np.count_nonzero(counts == 1)),
+        commonest={sentences.vocabulary[at]: int(counts[at]) for at in commonest},
     )
 
 

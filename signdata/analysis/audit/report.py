@@ -1,0 +1,134 @@
+"""The audit as a whole: each comparison and check, and their result."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from signdata.analysis.audit.findings import check_annotations, check_keypoints, check_spans
+from signdata.analysis.audit.overlap import (
+    OutOfVocabulary,
+    Shared,
+    nearly_among,
+    out_of_vocabulary,
+    shared_between_splits,
+)
+from signdata.analysis.sameness import (
+    Integers,
+    Mask,
+    Recordings,
+    Words,
+    connected,
+    identical_arrays,
+    numbered,
+    sentence_keys,
+    signer_spellings,
+    signers,
+)
+from signdata.jobs import Engine
+from signdata.store import Corpus
+
+Ids = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What the splits share, and which samples fail each check.
+
+    Comparisons with `train` go by held-out split, and are empty if there is no `train`.
+    """
+
+    samples: dict[str, int]
+    signers: Shared | None
+    signer_spellings: list[list[str]]
+    """The names that were taken for one signer."""
+    recordings: Shared | None
+    footage_in_train: Ids
+    sentences_in_train: Ids
+    near_sentences_in_train: Ids
+    """Not counting the identical ones."""
+    unseen_words: dict[str, OutOfVocabulary]
+    unseen_glosses: dict[str, OutOfVocabulary]
+    findings: Ids
+    """By check, for each one that ran."""
+
+    def to_json(self) -> dict[str, Any]:
+        listed = {
+            "footage_in_train": self.footage_in_train,
+            "sentences_in_train": self.sentences_in_train,
+            "near_sentences_in_train": self.near_sentences_in_train,
+            "findings": self.findings,
+        }
+        shared = {"signers": self.signers, "recordings": self.recordings}
+        unseen = {"words": self.unseen_words, "glosses": self.unseen_glosses}
+        return {
+            "samples": self.samples,
+            "signer_spellings": self.signer_spellings,
+            **{f"shared_{name}": each and each.splits_of for name, each in shared.items()},
+            **{
+                f"samples_with_shared_{name}": each and each.samples
+                for name, each in shared.items()
+            },
+            **{name: {key: len(ids) for key, ids in each.items()} for name, each in listed.items()},
+            "out_of_vocabulary": {
+                name: {
+                    split: {**asdict(found), "rate": found.rate} for split, found in each.items()
+                }
+                for name, each in unseen.items()
+            },
+            "ids": listed,
+        }
+
+
+def audit(corpus: Corpus, *, arrays: bool = False, engine: Engine | None = None) -> Audit:
+    """Find what the splits share, and the samples that cannot be right.
+
+    `arrays` adds a pass over every sample's keypoints; nothing else reads them.
+    """
+    corpus.require_samples()
+    ids, splits = corpus.column("id"), corpus.column("split")
+    rows_of = {split: pc.equal(splits, split).to_numpy() for split in corpus.splits}
+    train = rows_of.get("train", np.zeros(len(corpus), dtype=bool))
+    held_out = {split: rows for split, rows in rows_of.items() if split != "train" and train.any()}
+
+    def ids_of(rows: Mask) -> list[str]:
+        return list(ids.filter(rows).to_pylist())
+
+    def by_split(found: Mask) -> Ids:
+        return {split: ids_of(rows & found) for split, rows in held_out.items()}
+
+    def in_train(groups: Integers) -> Mask:
+        return np.isin(groups, groups[train & (groups >= 0)])
+
+    def unseen(sentences: Words) -> dict[str, OutOfVocabulary]:
+        found = {name: out_of_vocabulary(sentences, rows, train) for name, rows in held_out.items()}
+        return {split: each for split, each in found.items() if each}
+
+    texts = corpus.column("text").combine_chunks()
+    words, identical = Words.of(texts), in_train(numbered(sentence_keys(texts.to_pylist())))
+    distinct = np.zeros(len(corpus), dtype=bool)
+    distinct[np.flatnonzero(train)[np.unique(numbered(texts)[train], return_index=True)[1]]] = True
+    near = nearly_among(words, ~train & ~identical & train.any(), distinct)
+
+    recordings = Recordings.of(corpus)
+    footage = [*recordings.footage, *([identical_arrays(corpus)] if arrays else [])]
+    # Copies of one recording go by the name of the first.
+    same_recording = connected(len(corpus), recordings.whole)
+    first = np.unique(same_recording, return_index=True)[1][same_recording]
+
+    findings = check_spans(corpus, words.lengths) | check_annotations(corpus)
+    if arrays:
+        findings |= check_keypoints(corpus, engine or Engine())
+    return Audit(
+        samples={split: int(rows.sum()) for split, rows in rows_of.items()},
+        signers=shared_between_splits(signers(corpus), splits),
+        signer_spellings=[names for names in signer_spellings(corpus) if len(names) > 1],
+        recordings=shared_between_splits(recordings.names.take(first), splits),
+        footage_in_train=by_split(in_train(connected(len(corpus), footage))),
+        sentences_in_train=by_split(identical),
+        near_sentences_in_train=by_split(near),
+        unseen_words=unseen(words),
+        unseen_glosses=unseen(Words.listed(corpus.column("glosses").combine_chunks())),
+        findings={name: ids_of(rows) for name, rows in findings.items()},
+    )

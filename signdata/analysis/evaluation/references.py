@@ -1,0 +1,205 @@
+"""A data set's samples as references: which rows, their signature, and their groups."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from signdata.analysis.sameness import Words, sentence_keys, signers
+from signdata.errors import SigndataError, UsageError
+from signdata.metrics import DataSignature, Scorer, Scores
+from signdata.metrics.files import Sentence
+from signdata.metrics.results import SystemScores, digest
+from signdata.metrics.signbleu import Signing
+from signdata.metrics.tally import Tally
+from signdata.store import Corpus
+from signdata.store.id_files import read_ids, read_split_file
+
+log = logging.getLogger(__name__)
+
+Key = TypeVar("Key", int, str)
+
+TARGETS = ("text", "glosses", "all-glosses", "tiers", "all-tiers")
+_LENGTH_STEP = 10
+_LENGTH_GROUPS = 6
+
+
+@dataclass(frozen=True)
+class References:
+    corpus: Corpus
+    """The samples that have the target."""
+    target: str
+    sentences: list[list[Sentence]]
+    signature: DataSignature
+
+    @classmethod
+    def of(cls, corpus: Corpus, target: str = "text", input: str | None = None) -> Self:
+        """`all-` gives a row what every selected row with its text has: one-to-many references.
+
+        `input` is what the system read, and decides the timing that the signature names.
+        """
+        if target not in TARGETS:
+            raise UsageError(f"Cannot score against {target!r}. Choose from {', '.join(TARGETS)}.")
+        kind = target.removeprefix("all-")
+        own = list(_READERS[kind](corpus))
+        rows = [row for row, sentence in enumerate(own) if sentence]
+        where = f"{corpus.path} ({corpus.selection.describe()})"
+        if not rows:
+            raise SigndataError(f"No sample in {where} has {kind} to score against.")
+        if lacking := len(own) - len(rows):
+            log.warning("Not scored, for want of %s: %d samples in %s.", kind, lacking, where)
+
+        scored = replace(corpus, rows=corpus.rows[rows])
+        sentences = [[own[row]] for row in rows]
+        if target != kind:
+            for twins in _rows_by(scored.column("text_group").to_pylist()).values():
+                every = {repr(own[rows[twin]]): own[rows[twin]] for twin in twins}
+                for twin in twins:
+                    sentences[twin] = list(every.values())
+        return cls(scored, target, sentences, _signature(scored, target, input))
+
+    def suited(self, scorer: Scorer) -> Scorer:
+        """With the language of the text, or the corpus's conventions for its glosses."""
+        if self.target != "text":
+            scorer = scorer.for_glosses_of(self.corpus.manifest.corpus.name)
+            return replace(scorer, tokenize=scorer.tokenize or "none")
+        languages = self.corpus.column("language").unique().to_pylist()
+        own = languages[0] if len(languages) == 1 else None
+        return replace(scorer, language=scorer.language or own)
+
+    def listed_ids(self) -> list[str] | None:
+        """In the order of the list or file that selected them, if one did."""
+        selection, known = self.corpus.selection, self.corpus.folder.row_of
+        if isinstance(selection.ids, Path):
+            return read_ids(selection.ids, known)
+        if isinstance(selection.ids, list | tuple):
+            return list(selection.ids)
+        file = selection.split_file
+        return None if file is None else list(read_split_file(Path(file), known))
+
+    def training_texts(self) -> list[str] | None:
+        """Those of the data set's train split, whatever else was selected."""
+        folder, splits = self.corpus.folder, self.corpus.reassigned
+        train = pc.equal(folder.index["split"] if splits is None else splits, "train")
+        return folder.index["text"].filter(train).drop_null().to_pylist() or None
+
+    def scores_of(self, tally: Tally, rows: list[int], name: str) -> Scores:
+        """Of one group, whose signature gains its name."""
+        selection, ids = f"{self.signature.selection};{name}", self.corpus.ids
+        data = replace(self.signature, selection=selection, ids=digest(ids[row] for row in rows))
+        return tally.subset(rows).scores(data)
+
+    def scores(
+        self, tally: Tally, training_texts: Sequence[str] | None, baseline: Tally | None = None
+    ) -> SystemScores:
+        texts, of = self.corpus.column("text").combine_chunks(), partial(self.scores_of, tally)
+        unseen: list[int] = []
+        if training_texts:
+            asked = sentence_keys(texts.to_pylist())
+            seen = pc.or_(pc.is_in(asked, sentence_keys(training_texts)), asked.is_null())
+            unseen = np.flatnonzero(~np.array(seen)).tolist()
+        glosses = self.corpus.column("glosses").combine_chunks()
+        lengths = (Words.of(texts) if self.target == "text" else Words.listed(glosses)).lengths
+        steps = ((lengths - 1) // _LENGTH_STEP).clip(0, _LENGTH_GROUPS - 1)
+        by_length = {_length_label(step): rows for step, rows in _rows_by(steps.tolist()).items()}
+        by_signer = _rows_by(signers(self.corpus).to_pylist())
+        return SystemScores(
+            scores=tally.scores(self.signature, baseline),
+            by_length={name: of(rows, f"words={name}") for name, rows in by_length.items()},
+            by_signer={name: of(rows, f"signer={name}") for name, rows in by_signer.items()},
+            unseen=of(unseen, "unseen") if unseen else None,
+        )
+
+
+def target_of(corpus: Corpus, scorer: Scorer, output: Sequence[Sentence]) -> str:
+    """What the metric is meant for, unless the output's words are plainly those of the other."""
+    if scorer.reads_tiers:
+        return "tiers"
+    written = {
+        kind: " ".join(map(str, _READERS[kind](corpus))).split() for kind in ("text", "glosses")
+    }
+    usual, other = ("glosses", "text") if "wer" in scorer.metrics else ("text", "glosses")
+    if not written[other] or not written[usual]:
+        return other if written[other] else usual if written[usual] else "text"
+    own = " ".join(map(str, output[:: len(output) // 1000 + 1])).split()
+
+    def known(kind: str, form: Callable[[str], str]) -> int:
+        vocabulary = {*map(form, {*written[kind]})}
+        return sum(form(word) in vocabulary for word in own)
+
+    # PHOENIX's glosses are German words in capitals, so case must agree and the words as well.
+    as_written = known(other, str) > max(2 * known(usual, str), len(own) / 4)
+    if as_written and known(other, str.lower) >= known(usual, str.lower):
+        log.info("The output is in the words of the %s, so it is scored against that.", other)
+        return other
+    return usual
+
+
+def _texts(corpus: Corpus) -> Iterable[Sentence]:
+    return (text or "" for text in corpus.column("text").to_pylist())
+
+
+def _glosses(corpus: Corpus) -> Iterable[Sentence]:
+    return (" ".join(glosses or ()) for glosses in corpus.column("glosses").to_pylist())
+
+
+def _signing(corpus: Corpus) -> Iterator[Sentence]:
+    for _, samples in corpus.scan("tiers"):
+        tiers = samples.flatten()
+        lists = tiers.field("annotations")
+        counts = np.array(lists.value_lengths())
+        names = tiers.field("name").take(pa.array(np.repeat(np.arange(len(tiers)), counts)))
+        fields = (lists.flatten().field(name).to_pylist() for name in ("label", "start", "end"))
+        items: Iterator[Any] = zip(names.to_pylist(), *fields, strict=True)
+        owners = np.repeat(np.arange(len(samples)), np.array(samples.value_lengths()))
+        for count in np.bincount(owners, counts, len(samples)).astype(np.int64).tolist():
+            yield Signing(list(islice(items, count)))
+
+
+_READERS: dict[str, Callable[[Corpus], Iterable[Sentence]]] = {
+    "text": _texts,
+    "glosses": _glosses,
+    "tiers": _signing,
+}
+
+
+def _signature(corpus: Corpus, target: str, input: str | None) -> DataSignature:
+    columns = [] if input == "glosses" else [corpus.column("video_timing")]
+    if input == "keypoints":
+        columns = [corpus.track().column("timing")]
+    elif input is None:
+        columns.append(corpus.column("keypoint_timing"))
+    timings = {each for column in columns for each in column.unique().to_pylist() if each}
+    selection = ";".join([*corpus.manifest.selections, corpus.selection.describe()])
+    counted = "one_to_one=" in selection or target.startswith("all-")
+    return DataSignature(
+        corpus=corpus.manifest.corpus.name,
+        timing="+".join(sorted(timings)) or "n/a",
+        selection=selection,
+        rows=len(corpus),
+        ids=digest(corpus.ids),
+        target=target,
+        translations="lower-bounds" if counted and corpus.manifest.partial else None,
+    )
+
+
+def _rows_by(keys: Iterable[Key | None]) -> dict[Key, list[int]]:
+    rows = defaultdict(list)
+    for row, key in enumerate(keys):
+        if key is not None:
+            rows[key].append(row)
+    return dict(sorted(rows.items()))
+
+
+def _length_label(step: int) -> str:
+    shortest = step * _LENGTH_STEP + 1
+    last = step == _LENGTH_GROUPS - 1
+    return f"{shortest}+" if last else f"{shortest}-{shortest + _LENGTH_STEP - 1}"

@@ -1,0 +1,282 @@
+"""What samples have in common: words, a sentence, a signer, a recording, or the very footage.
+
+The audit, the splits, the scores by group and the held-out check all ask here.
+"""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
+
+from signdata.store import Corpus, layout
+from signdata.store.manifests import damaged
+from signdata.store.shard_set import ShardSet
+from signdata.text import signer_key, words
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# The fields of `metadata` that give a sample's recording and span, with or without its video.
+_SPAN_FIELDS = (
+    ("recording", "start", "end"),
+    ("VIDEO_NAME", "START_REALIGNED", "END_REALIGNED"),
+    ("VIDEO_NAME", "START", "END"),
+)
+_TOUCHING_SECONDS = 1e-6
+
+
+def numbered(values: pa.Array | pa.ChunkedArray) -> Integers:
+    """A number for each distinct value, in order of appearance; -1 for null."""
+    numbers = pc.index_in(values, values.drop_null().unique()).fill_null(-1)
+    return np.array(numbers, dtype=np.int64)
+
+
+def ranges(starts: Integers, lengths: Integers) -> Integers:
+    """`range(start, start + length)` for each pair, end to end."""
+    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+@dataclass(frozen=True)
+class Words:
+    """Sentences laid end to end, each word as its place in `vocabulary`."""
+
+    vocabulary: list[str]
+    numbers: Integers
+    lengths: Integers
+
+    @classmethod
+    def listed(cls, sentences: pa.Array) -> Self:
+        """From lists of words or glosses, taken as they stand."""
+        encoded = sentences.flatten().dictionary_encode()
+        lengths = pc.list_value_length(sentences).fill_null(0)
+        numbers = np.array(encoded.indices, np.int64)
+        return cls(encoded.dictionary.to_pylist(), numbers, np.array(lengths, np.int64))
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        """By `signdata.text.words`, which needs to see each distinct piece only once."""
+        pieces = cls.listed(pc.ascii_split_whitespace(texts))
+        held = cls.listed(pa.array(map(words, pieces.vocabulary), pa.list_(pa.string())))
+        counts = held.lengths[pieces.numbers]
+        numbers = held.numbers[ranges(held.starts[pieces.numbers], counts)]
+        before = np.concatenate([[0], np.cumsum(counts)])
+        lengths = before[pieces.starts + pieces.lengths] - before[pieces.starts]
+        return cls(held.vocabulary, numbers, lengths)
+
+    @property
+    def starts(self) -> Integers:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def counts(self, rows: Mask | None = None) -> Integers:
+        """How often each word of the vocabulary stands in these sentences."""
+        numbers = self.numbers if rows is None else self.numbers[np.repeat(rows, self.lengths)]
+        return np.bincount(numbers, minlength=len(self.vocabulary))
+
+
+def sentence_keys(texts: Iterable[str | None]) -> pa.Array:
+    """Equal for one sentence, whatever its case, punctuation and spacing; null without a word.
+
+    Korean, above all, is spaced differently by each writer.
+    """
+    composed = [text and unicodedata.normalize("NFC", text) for text in texts]
+    lowered = pc.utf8_lower(pa.array(composed, pa.large_string()))
+    # Matching each space too would double the time.
+    pieces = pc.utf8_split_whitespace(pc.replace_substring_regex(lowered, r"\p{P}+", ""))
+    keys = pc.binary_join(pieces, pa.scalar("", pa.large_string()))
+    return pc.if_else(pc.equal(keys, ""), None, keys)
+
+
+def signer_spellings(corpus: Corpus) -> list[list[str]]:
+    """For each signer of the whole data set, the ways their name is written, sorted."""
+    spellings = defaultdict(list)
+    for name in sorted(corpus.folder.index["signer"].unique().drop_null().to_pylist()):
+        spellings[signer_key(name)].append(name)
+    return list(spellings.values())
+
+
+def signers(corpus: Corpus) -> pa.Array:
+    """Each sample's signer, under the first of their spellings."""
+    first = {name: names[0] for names in signer_spellings(corpus) for name in names}
+    places = pc.index_in(corpus.column("signer"), pa.array(list(first), pa.string()))
+    return pa.array(list(first.values()), pa.string()).take(places.combine_chunks())
+
+
+@dataclass(frozen=True)
+class Links:
+    """Samples, by position, each with a value. Those with one value belong together."""
+
+    positions: Integers
+    values: Integers
+
+    @classmethod
+    def of(cls, column: pa.Array | pa.ChunkedArray) -> Self:
+        values = numbered(column)
+        return cls(np.flatnonzero(values >= 0), values[values >= 0])
+
+
+def connected(samples: int, links: Iterable[Links]) -> Integers:
+    """A group for each sample: those that any chain of links joins, numbered as they appear."""
+    heads, tails = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    for link in links:
+        _, first, which = np.unique(link.values, return_index=True, return_inverse=True)
+        heads.append(link.positions[first][which])
+        tails.append(link.positions)
+    left, right = np.concatenate(heads), np.concatenate(tails)
+    root = np.arange(samples)
+    while len(apart := np.flatnonzero(root[left] != root[right])):
+        left, right = root[left[apart]], root[right[apart]]
+        np.minimum.at(root, np.maximum(left, right), np.minimum(left, right))
+        while not np.array_equal(above := root[root], root):
+            root = above
+    return np.unique(root, return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Stretches of recordings in seconds, each with the position of the sample that shows it."""
+
+    positions: Integers
+    recordings: pa.Array
+    starts: Floats
+    ends: Floats
+    """Infinite where the recording's length is unknown."""
+
+    def overlapping(self) -> Links:
+        recordings = numbered(self.recordings)
+        order = np.lexsort((self.starts, recordings))
+        # Ranks that rise from one recording to the next let one running maximum serve them all.
+        times = np.concatenate([self.starts + _TOUCHING_SECONDS, self.ends])
+        ranks = np.unique(times, return_inverse=True)[1].reshape(2, -1) + recordings * len(times)
+        starts, reach = ranks[0, order], np.maximum.accumulate(ranks[1, order])
+        begins = np.ones(len(order), np.int64)
+        begins[1:] = starts[1:] > reach[:-1]
+        return Links(self.positions[order], np.cumsum(begins))
+
+
+def video_spans(corpus: Corpus, *, by_name: bool = True) -> Spans:
+    """The clips of every view. Where no fingerprint is stored, a name stands in if `by_name`."""
+    if (video := corpus.folder.video) is None:
+        return Spans(np.empty(0, np.int64), pa.array([], pa.string()), np.empty(0), np.empty(0))
+    names = pc.binary_join_element_wise(video.recordings["name"], video.recordings["view"], "\t")
+    shown = pc.binary_join_element_wise(video.clips["recording"], video.clips["view"], "\t")
+    recording = pc.index_in(shown, names)
+    known_by = video.recordings["fingerprint"]
+    clips = pa.table(
+        {
+            "position": pc.index_in(video.clips["id"], corpus.column("id").combine_chunks()),
+            "recording": (pc.coalesce(known_by, names) if by_name else known_by).take(recording),
+            "start": video.clips["start"].fill_null(0.0),
+            "end": pc.min_element_wise(
+                video.clips["end"], video.recordings["duration"].take(recording), np.inf
+            ),
+        }
+    ).drop_null()
+    positions, recordings, starts, ends = (column.combine_chunks() for column in clips.columns)
+    return Spans(np.array(positions, np.int64), recordings, np.array(starts), np.array(ends))
+
+
+def stated_spans(corpus: Corpus) -> Spans:
+    """What the corpus's tables say, by name. A span that they do not give has no length."""
+    found: list[tuple[int, str, float, float]] = []
+    named = "|".join({f'"{fields[0]}"' for fields in _SPAN_FIELDS})
+    for first, documents in corpus.scan("metadata"):
+        rows = pc.indices_nonzero(pc.match_substring_regex(documents, named))
+        for row, document in zip(rows.to_pylist(), documents.take(rows).to_pylist(), strict=True):
+            found += [(first + row, *span) for span in _stated(orjson.loads(document))]
+    positions, names, starts, ends = zip(*found, strict=True) if found else [()] * 4
+    recordings = pa.array(names, pa.string())
+    return Spans(np.array(positions, np.int64), recordings, np.array(starts), np.array(ends))
+
+
+def _stated(metadata: dict[str, Any]) -> list[tuple[str, float, float]]:
+    given = [[metadata.get(field) for field in fields] for fields in _SPAN_FIELDS]
+    spans = [
+        (str(name), float(start), float(end))
+        for name, start, end in given
+        if name and isinstance(start, int | float) and isinstance(end, int | float)
+    ]
+    name = metadata.get("recording")
+    return spans[:1] or ([(str(name), 0.0, 0.0)] if name else [])
+
+
+@dataclass(frozen=True)
+class Recordings:
+    """The longer videos that samples were cut from, whichever of them were converted."""
+
+    names: pa.Array
+    """For each sample; null where it is unknown."""
+    whole: list[Links]
+    """Between the samples of one recording."""
+    footage: list[Links]
+    """Between those whose spans overlap, in any view."""
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> Self:
+        spans = [video_spans(corpus), stated_spans(corpus)]
+        in_id = _sources_in_ids(corpus)
+        places = np.full(len(corpus), -1)
+        places[spans[1].positions] = np.arange(len(spans[1].positions))
+        stated = spans[1].recordings.take(pa.array(places, mask=places < 0))
+        whole = [Links(each.positions, numbered(each.recordings)) for each in spans]
+        names = pc.coalesce(in_id, stated, corpus.column("recording").combine_chunks())
+        return cls(names, [*whole, Links.of(in_id)], [each.overlapping() for each in spans])
+
+
+def _sources_in_ids(corpus: Corpus) -> pa.Array:
+    if (pattern := corpus.manifest.corpus.source_pattern) is None:
+        return pa.nulls(len(corpus), pa.string())
+    try:
+        ids = corpus.column("id").combine_chunks()
+        return pc.struct_field(pc.extract_regex(ids, pattern), "source")
+    except pa.ArrowInvalid as error:
+        raise damaged(corpus.path / layout.MANIFEST, error) from None
+
+
+def array_digests(corpus: Corpus, *, middle_frame: bool = False) -> pa.Array:
+    """Of each sample's keypoints or, if it has neither those nor video, of its imported arrays.
+
+    Null where there are none, or all their values are one: that shows nobody.
+    """
+    digests: list[str | None] = [None] * len(corpus)
+    for position, frames in _arrays(corpus):
+        if middle_frame:
+            digests[position] = xxh3_64_hexdigest(frames[len(frames) // 2].data, len(frames))
+        elif np.fmin.reduce(frames, axis=None) < np.fmax.reduce(frames, axis=None):
+            digests[position] = xxh3_64_hexdigest(frames.data)
+    return pa.array(digests, pa.string())
+
+
+def _arrays(corpus: Corpus) -> Iterator[tuple[int, NDArray[Any]]]:
+    folder = corpus.folder
+    tracked = np.array(corpus.column("keypoint_frames")) > 0
+    sources = [(folder.samples, "keypoints", corpus.manifest.skeleton.width, tracked)]
+    wanting = ~tracked & ~np.array(corpus.column("has_video"))
+    for kind in layout.STREAM_KINDS if wanting.any() else ():
+        for name in folder.stream_names(kind):
+            stream = folder.stream(kind, name)
+            held = wanting & (stream.frame_counts[corpus.rows] > 0)
+            sources.append((stream.shards, name, stream.info.width, held))
+            wanting = wanting & ~held
+    for shards, name, width, held in sources:
+        passing = ShardSet(shards.root, shards.shards)
+        for count, position in enumerate(np.flatnonzero(held).tolist(), 1):
+            yield position, passing.frames(corpus.rows.item(position), name, width)
+            if count % 5000 == 0:  # Mapped pages count as memory.
+                passing.unmap()
+
+
+def identical_arrays(corpus: Corpus) -> Links:
+    """One frame of each sample proposes a match, so only the suspects are read whole."""
+    proposed = Links.of(array_digests(corpus, middle_frame=True))
+    suspects = proposed.positions[np.bincount(proposed.values)[proposed.values] > 1]
+    confirmed = Links.of(array_digests(Corpus(corpus.folder, corpus.rows[suspects])))
+    return Links(suspects[confirmed.positions], confirmed.values)

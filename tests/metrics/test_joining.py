@@ -1,0 +1,218 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import signdata
+from signdata.analysis.scoring import score_files
+from signdata.errors import SigndataError
+from signdata.metrics import Scorer
+from tests.factories import make_dataset, make_sample
+from tests.metrics.test_score_command import lines, scores
+
+SCORER = Scorer(("bleu", "wer"), resamples=0)
+SHAPES = {
+    "tab": lambda id, text, side: f"{id}\t{text}",
+    "bar": lambda id, text, side: f"{id}|{text}",
+    "space": lambda id, text, side: f"{id} {text}",
+    "json": lambda id, text, side: json.dumps({"id": id, side: text}),
+    "uni-sign": lambda id, text, side: f"sample: {id}, {side}: {text}",
+    "stm": lambda id, text, side: f"{id} 1 Signer04 0.0 1.79769e+308 {text}",
+    "ctm": lambda id, text, side: "\n".join(
+        f"{id} 1 {at / 10:.2f} 0.10 {word}" for at, word in [*enumerate(text.split())][::-1]
+    ),
+}
+NAMES = ["clip_{}", "s{:03}", "{}", "{:05}", "-fZc{}k_0-1-rgb_front"]
+WORDS = "the rain snow wind falls in north south tonight cold will be and Anna 12 3rd".split()  # noqa: SIM905
+
+
+def sentences(count, seed, wrong=0.0):
+    rng, noise = np.random.default_rng(seed), np.random.default_rng(seed + 1)
+    drawn = (rng.choice(WORDS, rng.integers(4, 12)) for _ in range(count))
+    return [" ".join(np.where(noise.random(len(row)) < wrong, "oops", row)) for row in drawn]
+
+
+def shaped(path, shape, rows, side="prediction"):
+    return lines(path, [SHAPES[shape](id, text, side) for id, text in rows])
+
+
+def result(hypotheses, references, **options):
+    [system] = score_files([hypotheses], [references], SCORER, **options).values()
+    return system.scores["bleu"].score, system.scores["wer"].score
+
+
+def expected(outputs, references):
+    plain = SCORER.score(outputs, references)
+    return pytest.approx((plain["bleu"].score, plain["wer"].score))
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from([*SHAPES]),
+    st.sampled_from([*SHAPES]),
+    st.sampled_from(NAMES),
+    st.integers(3, 30),
+    st.randoms(use_true_random=True),
+)
+def test_shuffled_rows_with_ids_score_the_same_or_are_refused(
+    tmp_path_factory, own, theirs, name, count, random
+):
+    folder, ids = tmp_path_factory.mktemp("files"), [name.format(n) for n in range(count)]
+    outputs, references = sentences(count, count, 0.3), sentences(count, count)
+    rows = (random.sample([*zip(ids, side, strict=True)], count) for side in (outputs, references))
+    files = (
+        shaped(folder / "hyp", own, next(rows)),
+        shaped(folder / "ref", theirs, next(rows), "ground-truth"),
+    )
+    try:
+        found = result(*files)
+    except SigndataError as error:
+        assert (own, theirs, name) == ("space", "space", "{}"), error
+        assert "--ids-in" in str(error)
+        found = result(*files, ids_in="both")
+    assert found == expected(outputs, references)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Its ids are numbers, in neither sorted order."""
+    texts, ids = sentences(50, 0), np.random.default_rng(0).permutation(50).astype(str).tolist()
+    samples = [
+        make_sample(n, id=ids[n], text=texts[n], split="test" if n > 9 else "train", glosses=[])
+        for n in range(50)
+    ]
+    return make_dataset(tmp_path_factory.mktemp("data"), samples)
+
+
+@pytest.fixture
+def rows(data):
+    return [(sample.id, sample.text) for sample in signdata.open(data, split="test")]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_joins_a_data_set_and_reports_what_is_left(cli, data, rows, tmp_path, shape):
+    file = shaped(tmp_path / "hyp", shape, [("999", "one more"), *rows[:0:-1]])
+    outcome = cli("score", file, "--ref", data, "--split", "test", "--metric", "exact", "--json")
+    found = json.loads(outcome.out)
+    assert (found["missing_ids"], found["surplus_ids"]) == ([rows[0][0]], ["999"])
+    assert (found["exact"]["right"], found["exact"]["rows"]) == (39, 40)
+    assert "lacks 1 of the ids" in outcome.err and "1 ids with no reference" in outcome.err
+    assert "Give --split test" in cli("score", file, "--ref", data).err
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda rows: ["Results", "", "ID;Hypothesis", *(f"{a};{b}" for a, b in rows)],
+        lambda rows: ["score\tname\ttext", *(f"0.5\t{a}\t{b}" for a, b in rows)],
+        lambda rows: [f'{a},"{b}"' for a, b in rows],
+        lambda rows: [f"test/{a}|{b}" for a, b in rows],
+        lambda rows: [f"sample: {a}.mp4, prediction: {b}" for a, b in rows],
+        lambda rows: [json.dumps(dict(rows), indent=1)],
+        lambda rows: [json.dumps([{"id": int(a), "text": b} for a, b in rows], indent=1)],
+    ],
+    ids=["title", "columns", "csv", "signjoey", "video names", "object", "list"],
+)
+def test_files_as_other_tools_write_them(cli, data, rows, tmp_path, write):
+    file = lines(tmp_path / "hyp", write(rows[::-1]))
+    assert scores(cli, file, "--ref", data, "--split", "test")["chrf"]["score"] == 100
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        (["12\ta", "12\tb"], "a second sentence"),
+        (["x\ta b", "y\tb c"], "2 of the 2 ids"),
+        (["12\ta\t0.5", "13\tb\t0.1"], "more than two columns"),
+        (["12\ta", "13\tb", "a stray line"], "line 3 is"),
+        (['{"id": 12, "text": "a"}', '{"id": 13, "te'], "line 2, is not valid JSON"),
+        (['{"id": 12, "words": 3}'], "has no sentence"),
+    ],
+)
+def test_bad_rows_are_named(cli, data, tmp_path, written, message):
+    outcome = cli("score", lines(tmp_path / "hyp", written), "--ref", data, "--split", "test")
+    assert (outcome.status, message in outcome.err) == (1, True), outcome.err
+
+
+@pytest.mark.parametrize(
+    "starts",
+    [
+        ["12", "1990", "3", "250", "7"],
+        ["Anna", "Ben", "Cem", "Dora", "Emil"],
+        ["B52", "R2D2", "COVID-19", "MP3", "H2O"],
+        ["1st", "2nd", "3rd", "4th", "5th"],
+        ["12일", "13일", "14일", "15일", "16일"],
+        ["10:30", "11:30", "12:30", "3.5", "1,000"],
+        ["1", "2", "3", "4", "5"],
+    ],
+    ids=lambda starts: starts[0],
+)
+def test_a_number_or_a_name_at_the_start_is_no_id(tmp_path, starts):
+    references = [f"{a} {b}" for a, b in zip(starts, sentences(5, 0), strict=True)]
+    outputs = [f"{a} {b}" for a, b in zip(starts, sentences(5, 0, 0.3), strict=True)]
+    files = lines(tmp_path / "hyp", outputs), lines(tmp_path / "ref", references)
+    samples = [
+        make_sample(n, id=str(5 - n), text=text, glosses=[]) for n, text in enumerate(references)
+    ]
+    assert result(files[0], make_dataset(tmp_path / "data", samples)) == expected(
+        outputs, references
+    )
+    if starts[0] == "1":  # Two files that both count from 1 may well be numbered.
+        with pytest.raises(SigndataError, match="--ids-in"):
+            result(*files)
+    assert result(*files, ids_in="none" if starts[0] == "1" else None) == expected(
+        outputs, references
+    )
+
+
+def test_numbered_glosses_are_no_ids(tmp_path):
+    glosses = [f"SIGN{n} RAIN{n % 3} WIND2" for n in range(20)]
+    assert result(lines(tmp_path / "hyp", glosses), lines(tmp_path / "ref", glosses))[1] == 0
+
+
+@pytest.mark.parametrize("option", ["--ids", "--split-file"])
+def test_lines_follow_the_file_that_selects_them(cli, data, rows, tmp_path, option):
+    listed = [f"{id}\ttest" for id, _ in rows[::-1]]
+    selection = [option, lines(tmp_path / "ids.tsv", ["id\tsplit", *listed]), "--split", "test"]
+    for order in (rows[::-1], rows):
+        file = lines(tmp_path / "hyp", [text for _, text in order])
+        assert scores(cli, file, "--ref", data, *selection)["chrf"]["score"] == 100
+
+
+@pytest.mark.parametrize("wrong", [0, 0.5])
+def test_lines_sorted_by_id_are_refused_with_that_order(cli, data, rows, tmp_path, wrong):
+    outputs = dict(zip([id for id, _ in rows], sentences(50, 0, wrong)[10:], strict=True))
+    arguments = [tmp_path / "hyp", "--ref", data, "--split", "test"]
+    lines(tmp_path / "hyp", outputs.values())
+    right = scores(cli, *arguments)["bleu"]
+    lines(tmp_path / "hyp", [outputs[id] for id in sorted(outputs)])
+    outcome = cli("score", *arguments)
+    assert (outcome.status, "--order id" in outcome.err) == (1, True)
+    assert scores(cli, *arguments, "--order", "id")["bleu"] == right
+
+
+def test_the_references_in_an_unknown_order_are_refused(cli, rows, tmp_path):
+    texts = [text for _, text in rows]
+    files = lines(tmp_path / "hyp", texts[::-1]), "--ref", lines(tmp_path / "ref", texts)
+    assert "in another order" in cli("score", *files).err
+    assert scores(cli, *files, "--order", "stored")["bleu"]["score"] < 20
+
+
+@pytest.mark.parametrize("seed", range(1, 25, 2))
+def test_a_bad_system_is_scored(data, rows, tmp_path, seed):
+    texts, rng = [text for _, text in rows], np.random.default_rng(seed)
+    for outputs in (sentences(40, seed + 1), rng.choice(texts, 40).tolist(), texts[:1] * 40):
+        file, selection = lines(tmp_path / "hyp", outputs), signdata.Selection(split="test")
+        assert result(file, data, selection=selection) == expected(outputs, texts)
+
+
+def test_uni_signs_files_as_published(cli, real_data, tmp_path):
+    files = sorted((real_data / "scores").glob("how2sign_test.*.txt"))
+    for file, side in zip(files, ["prediction", "ground-truth"], strict=True):
+        texts = file.read_text(encoding="utf-8").split("\n")[:-1]
+        named = [(f"clip_{n}-1-rgb_front", text) for n, text in enumerate(texts)]
+        shaped(tmp_path / side, "uni-sign", named, side)
+    found = scores(cli, tmp_path / "prediction", "--ref", tmp_path / "ground-truth")
+    assert round(found["bleu"]["score"], 2) == 14.50
