@@ -1,0 +1,1 @@
+"""The extractor of 2D keypoints: the models of Google's MediaPipe Holistic, run by LiteRT."""

@@ -1,0 +1,121 @@
+"""The extractor of keypoints, and keypoints for single videos."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from signdata import startup
+from signdata.errors import SigndataError
+from signdata.extraction.extractor import Doubtful, Extractor, as_clip, extract_clip
+from signdata.extraction.keypoints.skeleton import MEDIAPIPE_543
+from signdata.extraction.keypoints.weights import RELEASE, read_weights
+from signdata.extras import require
+from signdata.jobs import available_cores
+from signdata.schema import FRONT_VIEW, Clip, Keypoints, StreamInfo
+from signdata.video import Crop, Pixels, box_of, check_rate
+
+# Raise the revision when a change to the tracking moves the points.
+_METHOD = {"method": "mediapipe", "models": RELEASE, "revision": 1}
+_MOST_THREADS = 4  # The models are too small to use more.
+_USUAL_FPS = 25  # for a folder of frames that states none
+
+
+@dataclass(frozen=True)
+class KeypointSettings:
+    """Which frames, and which part of them, keypoints are estimated from."""
+
+    view: str = FRONT_VIEW
+    fps: float | None = None
+    """None gives a row for each frame of the source."""
+    crop: tuple[int, int, int, int] | None = None
+    """Where to look for the signer. The points are still in pixels of the whole picture."""
+
+    def __post_init__(self) -> None:
+        check_rate(self.fps)
+        if self.crop:
+            Crop(*self.crop).checked()
+
+
+class MediaPipeExtractor(Extractor):
+    """The signer's body, face and hands in each frame. `weights` serve an offline machine."""
+
+    name = "mediapipe"
+    dtype = "float32"
+    skeleton = MEDIAPIPE_543
+    width = MEDIAPIPE_543.width
+
+    def __init__(self, settings: KeypointSettings, weights: str | Path | None = None) -> None:
+        require("keypoints", "ai_edge_litert")
+        self.view, self.fps, self.crop = settings.view, settings.fps, settings.crop
+        self._weights = weights and Path(weights).absolute()
+
+    def recipe(self) -> dict[str, Any]:
+        return _METHOD | {"view": self.view, "fps": self.fps, "crop": self.crop and list(self.crop)}
+
+    def prepare(self, cluster: bool) -> int:
+        read_weights(self._weights)  # Here, or every worker would download them.
+        return 0
+
+    def load(self, cores: int | None) -> None:
+        import cv2
+
+        from signdata.extraction.keypoints.models import Models
+
+        if startup.own_process:
+            cv2.setNumThreads(1)  # Its threads cost more than they gain on crops this small.
+        self._models = Models(read_weights(self._weights), min(cores or 1, _MOST_THREADS))
+
+    def extract(self, frames: Iterator[Pixels], clip: Clip) -> ArrayLike | Doubtful:
+        from signdata.extraction.keypoints.tracking import follow_signer
+
+        fps = self.fps or clip.recording.info.fps or _USUAL_FPS
+        rows, rivalled = follow_signer(self._models, frames, fps)
+        if box := box_of(clip, self.crop):
+            rows[..., :2] += box[:2]
+        if rivalled:
+            return Doubtful(rows, "Two people sign in it. Check the choice, or give a crop box.")
+        return rows
+
+
+class PoseEstimator:
+    """Turns a clip, a video file or a folder of frames into 2D `Keypoints`.
+
+    Give the `StreamInfo` of a stored track to repeat it, or settings. `weights` is MediaPipe's
+    wheel or a folder with its models, for a machine that cannot download them.
+    """
+
+    def __init__(
+        self,
+        made_like: StreamInfo | KeypointSettings | None = None,
+        weights: str | Path | None = None,
+    ) -> None:
+        settings = _stored_settings(made_like) if isinstance(made_like, StreamInfo) else made_like
+        self._extractor = MediaPipeExtractor(settings or KeypointSettings(), weights)
+        self._extractor.load(available_cores())
+
+    def __call__(self, video: Clip | str | Path) -> Keypoints:
+        clip = as_clip(video)
+        rows, info = extract_clip(self._extractor, clip), clip.recording.info
+        return Keypoints(
+            values=rows.reshape(len(rows), MEDIAPIPE_543.size, 3),
+            kind="2d",
+            skeleton=MEDIAPIPE_543,
+            fps=self._extractor.fps or info.fps,
+            width=info.width,
+            height=info.height,
+            timing=clip.timing,
+        )
+
+
+def _stored_settings(info: StreamInfo) -> KeypointSettings:
+    recipe = info.provenance
+    if recipe.get("method") != _METHOD["method"]:
+        raise SigndataError(
+            f"{info.name!r} was not made by `signdata keypoints extract`, so it cannot be repeated "
+            "for a new video."
+        )
+    crop = recipe.get("crop")
+    return KeypointSettings(recipe.get("view", FRONT_VIEW), info.fps, crop and tuple(crop))
