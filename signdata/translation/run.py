@@ -20,6 +20,7 @@ from signdata.translation.network.model import Network, Sizes
 from signdata.translation.teacher import CACHE_FILE, Teacher
 from signdata.translation.tensor_file import read_tensors, write_tensors
 from signdata.translation.vocabulary import OwnVocabulary, PretrainedVocabulary, Vocabulary
+from signdata.validation import describe, read_versioned
 
 FORMAT_VERSION = 1
 
@@ -93,7 +94,7 @@ class Run:
             try:
                 history.append(Validation.model_validate_json(line))
             except ValidationError as error:
-                raise _damaged(f"Line {number} of {file}", error) from error
+                raise _damaged(f"Line {number} of {file}", describe(error)) from error
         return history
 
     @property
@@ -113,7 +114,7 @@ class Run:
         try:
             return list(json.loads(file.read_bytes())) if file.exists() else None
         except ValueError as error:
-            raise _damaged(file, error) from error
+            raise _damaged(file, str(error)) from error
 
     def training_samples(self) -> TrainingSamples:
         """What tells the samples that it trained on, and those of the run it started from."""
@@ -166,22 +167,8 @@ def _read_record(file: Path) -> RunRecord:
             f"{file.parent} is not a run: it has no {file.name}. Give the folder that "
             "`signdata train` wrote."
         )
-    try:
-        fields = json.loads(file.read_bytes().decode("utf-8-sig"))
-        version = fields.get("format_version") if isinstance(fields, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise SigndataError(
-                f"{file.parent} has run format {version}, but this signdata reads up to "
-                f"{FORMAT_VERSION}. Upgrade signdata."
-            )
-        return RunRecord.model_validate(fields)
-    except (ValueError, RecursionError) as error:
-        raise _damaged(file, error) from error
+    return read_versioned(file, RunRecord, FORMAT_VERSION, _damaged)
 
 
-def _damaged(where: Path | str, error: Exception) -> SigndataError:
-    cause = str(error)
-    if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+def _damaged(where: Path | str, cause: str) -> SigndataError:
     return SigndataError(f"{where} is damaged: {cause}. {_COPY_AGAIN}")

@@ -18,6 +18,8 @@ from tests.factories import TOY_CORPUS, make_dataset, make_sample
         ("filter --ids-only -o", "words.txt"),
         ("split -o", "samples.csv"),
         ("export tsv -o", "samples.tsv"),
+        ("info --html", "index.html"),
+        ("view --id s001 -o", "index.html"),
     ],
 )
 def test_no_command_replaces_a_file_that_it_did_not_write(cli, tmp_path, command, name):

@@ -254,5 +254,5 @@ def test_a_damaged_history_names_its_line(trained, tmp_path):
 
 def test_a_newer_run_format_is_refused(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(SigndataError, match=r"format 2.*Upgrade signdata"):
+    with pytest.raises(SigndataError, match=r"format version 2.*Upgrade signdata"):
         Run(tmp_path)

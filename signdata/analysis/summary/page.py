@@ -29,6 +29,7 @@ def write_summary_page(summary: Summary, out: str | Path) -> None:
     page = f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
+<meta name="generator" content="signdata">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{title}</title>
