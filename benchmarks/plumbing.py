@@ -1,9 +1,9 @@
 """Three jobs that a library could do, beside that library, on simulated inputs; best of five.
 
-The zip reader is needed anyway for sets of `.z01` files and for Deflate64. The table writer's
-baseline guards against formulas too, but Arrow can only put all texts in quotation marks or none.
-One text in fifty holds a quotation. Arrow imports pandas when it first makes an array, unless the
-command keeps it from doing so.
+The zip reader is needed anyway for sets of `.z01` files and for Deflate64. Arrow writes a table
+sooner, with the same guard against formulas, but only by putting every text in quotation marks,
+which `cut` and `awk` would pass on; ours looks for the cells that need them, here one text in
+fifty. Arrow imports pandas when it first makes an array, unless the command keeps it from doing so.
 """
 
 import random
