@@ -23,7 +23,9 @@ Pass = dict[str, Clip]
 """The clips that one pass over a recording serves, by sample id."""
 
 _CHUNK_BYTES = 16 * 224 * 224 * 3
-_CHUNKS_AHEAD = 4  # for each decoder
+_CHUNKS_AHEAD = 4
+# For each process: 77 MB, or some seconds of its work, which go on while a GPU's model starts.
+_PROCESS_CHUNKS_AHEAD = 32
 
 
 class Framing(NamedTuple):
@@ -125,7 +127,7 @@ class Decoders:
         self._processes += (DecoderProcess() for _ in range(self._count - len(self._processes)))
         parts = list(map(events, self._processes)) or [events(_decode_here)]
         try:
-            yield from interleave(parts, _CHUNKS_AHEAD)
+            yield from interleave(parts, _PROCESS_CHUNKS_AHEAD if self._count else _CHUNKS_AHEAD)
         except BaseException:
             _close_all(self._processes)  # They may be in the middle of a recording.
             raise

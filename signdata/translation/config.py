@@ -184,7 +184,8 @@ class Machine(Settings):
     precision: Annotated[Literal["auto", "bfloat16", "float32"], _any_case] = "auto"
     """`auto` is mixed bfloat16 where the hardware has it."""
     workers: NonNegativeInt | None = None
-    """Processes that prepare batches. Unset: none for a CPU, up to eight for a GPU."""
+    """Processes that prepare batches. Unset: up to eight for a GPU, but none for stored features,
+    which threads copy, or for a CPU."""
     cuda_graphs: bool | None = None
     """Record each shape's pass once and replay it, where one process trains without CTC.
     Unset: on, unless a part is pretrained, whose code may wait for the GPU mid-pass."""

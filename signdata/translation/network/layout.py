@@ -28,8 +28,8 @@ class Layout:
     @classmethod
     def of(cls, lengths: Tensor, longest: int) -> Layout:
         mask = torch.arange(longest, device=lengths.device) < lengths[:, None]
-        if lengths.device.type != "cpu":
-            # A GPU is short of kernel launches, not of arithmetic, and CUDA graphs fix shapes.
+        if lengths.device.type != "cpu" and torch.is_grad_enabled():
+            # Training is short of kernel launches, not of arithmetic, and CUDA graphs fix shapes.
             return cls(mask)
         rows = -(-int(lengths.sum()) // _ROW_MULTIPLE) * _ROW_MULTIPLE
         if rows > _WORTH_PACKING * mask.numel():

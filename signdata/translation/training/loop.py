@@ -89,11 +89,8 @@ class StageTrainer:
     def _take(self, steps: range) -> None:
         progress, session = self.progress, self._session
         on_gpu = session.device.type == "cuda"
-        workers = session.config.machine.workers
-        if workers is None:
-            workers = min(8, available_cores() // torch.cuda.device_count() - 1) if on_gpu else 0
         with track(f"Training {self._name}", len(steps), "steps") as advance:
-            for batches in self._feed.steps(steps, max(0, workers), session.device):
+            for batches in self._feed.steps(steps, self._workers(), session.device):
                 batches = [self._with_vectors(batch) for batch in batches]
                 self._unread.append(self._stepper(batches, progress.step, self._rate()))
                 progress.step += 1
@@ -112,6 +109,16 @@ class StageTrainer:
                         "%s stops early: no gain in %d validations", self._name, progress.stale
                     )
                     return
+
+    def _workers(self) -> int:
+        session = self._session
+        if (chosen := session.config.machine.workers) is not None:
+            return chosen
+        # Stored features are only copied, which threads do straight into pinned memory.
+        copied = session.run.record.features is not None and self._name != "pretrain"
+        if session.device.type != "cuda" or copied:
+            return 0
+        return max(0, min(8, available_cores() // torch.cuda.device_count() - 1))
 
     def _rate(self) -> float:
         step = min(self.progress.step, self._steps - 1)
