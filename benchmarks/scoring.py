@@ -6,6 +6,11 @@ resamples; the two must agree. Sentences have about 18 words from a Zipf vocabul
 them changed. On a test set as small as PHOENIX's 642 rows, `score` misses its target: three
 quarters of its time go to importing Typer, Pydantic, NumPy and sacreBLEU.
 
+On 100,000 rows `score` is measured in CPU seconds, beside itself with BLAS held to one thread from
+outside: waiting threads must cost nothing. SignBLEU scores simulated sentences of about 12 items on
+three channels, with intervals. Its baseline is the definition written with `Counter`, without
+intervals; the makers' code is not on PyPI.
+
 `audit` and `split` read a simulated data set of NIASL2021's shape. The audit's first baseline does
 the same search for near sentences with Python sets, on a tenth of the samples. Its second is a
 pandas script that leaves out that search and the annotations. At 20,000 samples, half of the
@@ -16,11 +21,16 @@ augmentation of 600 frames, of which a tenth of the points are missing.
 """
 
 import json
+import math
 import os
 import sys
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from itertools import combinations
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -85,6 +95,87 @@ def scoring(scratch: Path, rows: int, systems: int) -> Figure:
     return figure
 
 
+def cpu_seconds(command: Callable[[], object]) -> float:
+    """Of the processes that it starts, with all their threads."""
+    before = os.times()
+    command()
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
+
+
+def blas_threads(scratch: Path, rows: int = 100_000) -> Figure:
+    reference, output = files = [scratch / f"{number}.txt" for number in range(2)]
+    for number, file in enumerate(files):
+        file.write_text("\n".join(sentences(rows, 0.3, number)) + "\n")
+
+    def taken(threads: int) -> float:
+        with patch.dict(os.environ, OPENBLAS_NUM_THREADS=str(threads)):
+            return cpu_seconds(lambda: signdata("score", output, "--ref", reference))
+
+    work, baseline = f"`score`, {rows:,} rows, intervals", "itself with one BLAS thread"
+    return Figure(work, taken(os.cpu_count() or 1), taken(1), "CPU s", baseline, "1x")
+
+
+def signing(count: int, change: float, seed: int) -> list[dict[str, list[dict[str, Any]]]]:
+    """The same sentences for every seed, with a share of their glosses and ends changed."""
+    rng, noise = np.random.default_rng(0), np.random.default_rng(seed)
+    result = []
+    for length in rng.integers(3, 12, count).tolist():
+        tiers: dict[str, list[dict[str, Any]]] = {"right": [], "left": [], "mouth": []}
+        for name, share in [("right", 1.0), ("left", 0.2), ("mouth", 0.5)]:
+            signs, shown = rng.zipf(1.3, length) % 3000, rng.random(length) < share
+            wrong, short = noise.random((2, length)) < change
+            for at in np.flatnonzero(shown).tolist():
+                times = {"start": at / 2, "end": round(at / 2 + 0.4 - 0.1 * short.item(at), 2)}
+                tiers[name].append({"gloss": f"SIGN{signs[at] + wrong[at]}", **times})
+        result.append(tiers)
+    return result
+
+
+def plain_signbleu(*files: str) -> None:
+    def grams(sentence: dict[str, list[dict[str, Any]]]) -> list[Counter[Any]]:
+        cuts = sorted({item[end] for tier in sentence.values() for item in tier for end in ends})
+        kinds, blocks = [], defaultdict(list)
+        runs: dict[str, list[Any]] = {channel: [] for channel in sorted(sentence)}
+        for channel, run in runs.items():
+            for item in sentence[channel]:
+                first, last = (bisect_left(cuts, item[end]) for end in ends)
+                run.append((channel, item["gloss"], last - first))
+                for block in range(first, last):
+                    blocks[block].append((channel, item["gloss"]))
+        for n in (1, 2, 3):
+            starts = ((run, at) for run in runs.values() for at in range(len(run) - n + 1))
+            kinds.append(Counter(tuple(run[at : at + n]) for run, at in starts))
+        return [*kinds, Counter(pair for each in blocks.values() for pair in combinations(each, 2))]
+
+    ends, matches, totals, wanted = ("start", "end"), [0] * 4, [0] * 4, 0
+    for row in zip(*(json.loads(Path(file).read_bytes()) for file in files), strict=True):
+        own, theirs = map(grams, row)
+        wanted += theirs[0].total()
+        for kind in range(4):
+            matches[kind] += (own[kind] & theirs[kind]).total()
+            totals[kind] += own[kind].total()
+    precision = math.prod(a / b for a, b in zip(matches, totals, strict=True)) ** 0.25
+    print(100 * precision * min(1, math.exp(1 - wanted / totals[0])))
+
+
+def signbleu(scratch: Path, rows: int = 20_000) -> Figure:
+    output, reference = scratch / "output.json", scratch / "reference.json"
+    output.write_text(json.dumps(signing(rows, 0.2, 1)))
+    reference.write_text(json.dumps(signing(rows, 0.0, 2)))
+    printed: list[str] = []
+    command = ["score", output, "--ref", reference, "--metric", "signbleu", "--json"]
+    script = ["-m", "benchmarks.scoring", "signbleu", output, reference]
+    ours = min(cpu_seconds(lambda: printed.append(signdata(*command))) for _ in range(2))
+    plain = min(cpu_seconds(lambda: printed.append(python(*script))) for _ in range(2))
+    if not math.isclose(json.loads(printed[0])["signbleu"]["score"], float(printed[-1])):
+        raise RuntimeError("The two scores differ.")
+    work = f"SignBLEU, {rows:,} sentences, intervals"
+    return Figure(
+        work, rows / ours, rows / plain, "sentences/s", "Counters, no intervals", "6,500/s"
+    )
+
+
 def plain_script(job: str, folder: str) -> None:
     import pandas as pd
 
@@ -143,7 +234,11 @@ def analysis(scratch: Path) -> Iterator[Figure]:
     yield compare(f"`audit`, {SAMPLES:,} samples", ["audit", whole], "audit", partial, "seconds")
     split: list[object] = ["split", whole, "-o", scratch / "out" / "split.tsv"]
     yield compare(
-        f"`split`, {SAMPLES:,} samples", split, "split", "pandas and scikit-learn", "seconds"
+        f"`split`, {SAMPLES:,} samples",
+        split,
+        "split",
+        "pandas and scikit-learn, blind to footage",
+        "seconds",
     )
     tracks, script = large_dataset(scratch / "tracks", 1500, frames=600), scratch / "outliers.py"
     script.write_text(OUTLIERS_WITH_NUMPY)
@@ -178,9 +273,14 @@ def transforms() -> Figure:
 def run(scratch: Path) -> Iterator[Figure]:
     for rows, systems in [(642, 1), (2_349, 1), (2_349, 2), (20_000, 1)]:
         yield scoring(scratch, rows, systems)
+    yield blas_threads(scratch)
+    yield signbleu(scratch)
     yield from analysis(scratch)
     yield transforms()
 
 
 if __name__ == "__main__":
-    plain_script(*sys.argv[1:])
+    if sys.argv[1] == "signbleu":
+        plain_signbleu(*sys.argv[2:])
+    else:
+        plain_script(*sys.argv[1:])

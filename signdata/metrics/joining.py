@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -24,7 +25,7 @@ ORDERS: dict[Order, str] = {
     "stored": "the references' own order",
     "id": "the order of the sorted ids",
 }
-_ROWS_COMPARED = 1000
+_ROWS_COMPARED = 300
 _FIRST_WORD = re.compile(r"(\S+?)(?:[,;:]\s*|\s+|$)(.*)", re.DOTALL)
 _NUMBER_IN_PROSE = re.compile(r"[$€£#(]?\d[\d.,:/%-]*[^\W\d_]*[.,:;)]?")
 _VIDEO_SUFFIX = re.compile(r"\.(mp4|avi|mov|mkv|webm|pkl|npy|pose)$", re.IGNORECASE)
@@ -280,14 +281,15 @@ def _checked_order(
 
     rows = [orders[best][line] for line in at]
     chance = _fit(some, np.random.default_rng(0).permutation(rows).tolist(), wanted)
-    if len(lines) > 2 and fits[best].mean() < 0.9 and _is_shuffled(lines, wanted, orders[best]):
+    unfit = not _clearly_better(fits[best], chance)
+    if unfit and len(lines) > 2 and _is_shuffled(lines, wanted, orders[best]):
         raise SigndataError(
             f"The lines of {file.path} are the sentences of {wanted.source} in another order. "
             "Write each line as the id, a tab and the sentence, or put them in the references' "
             f"order. --order {best} scores them as they stand."
         )
     varied = len({*map(str, some)}) > max(len(some) / 2, 30)
-    if varied and not _clearly_better(fits[best], chance):
+    if unfit and varied:
         log.warning(
             "The lines of %s fit their references no better than other rows. Unless the system is "
             "that weak, they are in another order: give each its id.",
@@ -303,16 +305,17 @@ def _spread(rows: range) -> Sequence[int]:
 def _fit(sentences: Sequence[Sentence], rows: Sequence[int], wanted: Wanted) -> Floats:
     """For each sentence, the share of words that it has in common with that row's references."""
 
-    def dice(own: set[str], other: set[str]) -> float:
-        return 2 * len(own & other) / (len(own) + len(other) or 1)
+    def dice(own: Sentence, other: Sentence) -> float:
+        ours, theirs = _word_set(str(own)), _word_set(str(other))
+        return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
-    owns = ({*words(str(sentence))} for sentence in sentences)
-    return np.array(
-        [
-            max(dice(own, {*words(str(each))}) for each in wanted.references[row])
-            for own, row in zip(owns, rows, strict=True)
-        ]
-    )
+    pairs = zip(sentences, rows, strict=True)
+    return np.array([max(dice(own, each) for each in wanted.references[row]) for own, row in pairs])
+
+
+@lru_cache(maxsize=4 * _ROWS_COMPARED)
+def _word_set(sentence: str) -> frozenset[str]:
+    return frozenset(words(sentence))
 
 
 def _clearly_better(one: Floats, other: Floats) -> bool:

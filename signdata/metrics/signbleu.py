@@ -11,9 +11,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
@@ -118,18 +120,19 @@ class _Items(NamedTuple):
     blocks: Integers
 
 
-def _items(sentences: Sequence[Signing], channels_of: Mapping[str, list[int]]) -> _Items:
-    signs: dict[tuple[int, str], int] = {}
-    rows = [
-        # An annotation with no label, such as a nod, is known by its tier.
-        (number, channel, signs.setdefault((channel, gloss or tier), len(signs)), start, end)
-        for number, sentence in enumerate(sentences)
-        for tier, gloss, start, end in sentence.items
-        for channel in channels_of[tier]
-    ]
-    table = np.fromiter(chain.from_iterable(rows), np.float64, 5 * len(rows)).reshape(-1, 5)
-    sentence, channel, sign = table[:, :3].T.astype(np.int64)
-    times = np.unique(table[:, 3:].T, return_inverse=True)[1].reshape(2, -1)
+def _items(sentences: Sequence[Signing], channels_of: Mapping[str, list[bool]]) -> _Items:
+    """`channels_of` says, for each tier and channel, whether the channel takes it."""
+    tier_numbers = {tier: number for number, tier in enumerate(channels_of)}
+    on_channel = np.array([*channels_of.values()])
+    flat = [*chain.from_iterable(sentence.items for sentence in sentences)]
+    # An annotation with no label, such as a nod, is known by its tier.
+    glosses = Symbols.of_words([[item[1] or item[0] for item in flat]]).numbers
+    tiers = np.fromiter(map(tier_numbers.__getitem__, map(itemgetter(0), flat)), np.int64)
+    copied, channel = np.nonzero(on_channel[tiers])
+    sentence = np.repeat(np.arange(len(sentences)), [len(each.items) for each in sentences])[copied]
+    sign = glosses[copied] * on_channel.shape[1] + channel
+    spans = np.stack([np.fromiter(map(itemgetter(at), flat), np.float64) for at in (2, 3)])
+    times = np.unique(spans[:, copied], return_inverse=True)[1].reshape(2, -1)
     first, last = np.unique(sentence * times.size + times, return_inverse=True)[1].reshape(2, -1)
     # What has no length cuts the sentence, but lies in no block.
     lasting = np.flatnonzero(last > first)
@@ -167,7 +170,7 @@ def _pairs(items: _Items, sentences: int) -> Symbols:
 def _statistics(
     hypotheses: Sequence[Signing],
     references: Sequence[Sequence[Signing]],
-    channels_of: Mapping[str, list[int]],
+    channels_of: Mapping[str, list[bool]],
     channels: int,
 ) -> tuple[Floats, Integers]:
     """The rows' statistics, and how many grams of each kind the references have."""
@@ -206,12 +209,12 @@ def signbleu_statistics(
     mapped = channel_map.channels_of(written | wanted)
     _check_channels(channel_map, mapped, written, wanted)
     names = sorted({*chain.from_iterable(mapped.values())})
-    numbers = {tier: [names.index(name) for name in own] for tier, own in mapped.items()}
+    taken = {tier: [name in own for name in names] for tier, own in mapped.items()}
     chunks = (
         slice(n, n + _SENTENCES_AT_ONCE) for n in range(0, len(hypotheses), _SENTENCES_AT_ONCE)
     )
     tables, grams = zip(
-        *(_statistics(hypotheses[at], references[at], numbers, len(names)) for at in chunks),
+        *(_statistics(hypotheses[at], references[at], taken, len(names)) for at in chunks),
         strict=True,
     )
     if not (held := np.sum(grams, axis=0)).all():
@@ -258,4 +261,4 @@ def signbleu(sums: list[float]) -> float:
 
 def digest_of(sentence: Signing) -> str:
     """What stands for a reference in the data signature, whatever the order of its tiers."""
-    return str(xxh3_64_intdigest(repr(sorted(sentence.items)).encode()))
+    return str(xxh3_64_intdigest(orjson.dumps(sorted(sentence.items))))
