@@ -110,7 +110,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     say(f"Text: {evaluation.normalisation}\n", style="dim")
     beside = {
         "All samples": evaluation.scores,
-        "Without copies of training footage": evaluation.without_copies,
+        "Without copies": evaluation.without_copies,
         "Unseen in training": evaluation.unseen,
         "One constant sentence": evaluation.floor,
     }

@@ -139,7 +139,7 @@ def _rows_with_ids(
     if found := _matches(path, written, _TAB, lambda each: bool(each["text"].strip())) or _matches(
         path, written, _BAR
     ):
-        return [(number, each["id"].strip(), _cell(path, number, each)) for number, each in found]
+        return [_cells(path, number, each) for number, each in found]
     if found := _matches(path, written, _TRN, lambda each: not each["id"].isdigit()):
         return [(number, each["id"], each["text"].strip()) for number, each in found]
     return None
@@ -190,15 +190,17 @@ def _in_time_order(found: Iterable[tuple[int, re.Match[str]]]) -> Iterator[Row]:
         yield parts[0][1], name, " ".join(" ".join(part[2] for part in sorted(parts)).split())
 
 
-def _cell(path: Path, number: int, found: re.Match[str]) -> str:
-    text = found["text"].strip()
+def _cells(path: Path, number: int, found: re.Match[str]) -> Row:
+    """A sentence may be a quotation, so its quotes go only if a writer of tables added them."""
+    name, text = found["id"].strip(), found["text"].strip()
     if found.re is _TAB and "\t" in text:
         raise SigndataError(
             f"{path}, line {number}, has more than two columns. Keep the id and the sentence, or "
             "add a header that names them `id` and `hypothesis` or `reference`."
         )
-    quoted = len(text) > 2 and text[0] == text[-1] == '"' and '""' in text[1:-1]
-    return text[1:-1].replace('""', '"') if quoted else text
+    if text[:1] == text[-1:] == '"' and (name.startswith('"') or '""' in text[1:-1]):
+        text = text[1:-1].replace('""', '"')
+    return number, name.strip('"'), text
 
 
 def _header(lines: Sequence[tuple[int, str]], side: Side) -> tuple[str, str] | None:

@@ -99,8 +99,9 @@ tags: ["sign-language"]
 
 # A sign-language translation model
 
+It runs in signdata, with the `train` extra:
+
 ```console
-$ pip install "signdata[train]"
 $ signdata translate THIS_FOLDER INPUT
 ```
 
@@ -128,7 +129,7 @@ def _scores(run: Run) -> Iterator[str]:
         try:
             result = json.loads(file.read_bytes())
             data = f"{_code(file.parent.name)}: {_code(result['data']['signature'])}"
-            for name in (name for name in MEASURES if name in result and "bleu_" not in name):
+            for name in (name for name in result if name in MEASURES and "bleu_" not in name):
                 score, signature = result[name]["score"], _code(result[name]["signature"])
                 yield f"| {MEASURES[name].label} | {score:.2f} | {signature} | {data} |\n"
         except (ValueError, LookupError, TypeError):

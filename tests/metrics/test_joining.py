@@ -108,12 +108,13 @@ def test_every_shape_joins_a_data_set_and_reports_what_is_left(cli, data, rows, 
         lambda rows: ["Results", "", "ID;Hypothesis", *(f"{a};{b}" for a, b in rows)],
         lambda rows: ["score\tname\ttext", *(f"0.5\t{a}\t{b}" for a, b in rows)],
         lambda rows: [f'{a},"{b}"' for a, b in rows],
+        lambda rows: [f'"{a}"\t"{b}"' for a, b in rows],
         lambda rows: [f"test/{a}|{b}" for a, b in rows],
         lambda rows: [f"sample: {a}.mp4, prediction: {b}" for a, b in rows],
         lambda rows: [json.dumps(dict(rows), indent=1)],
         lambda rows: [json.dumps([{"id": int(a), "text": b} for a, b in rows], indent=1)],
     ],
-    ids=["title", "columns", "csv", "signjoey", "video names", "object", "list"],
+    ids=["title", "columns", "csv", "quoted", "signjoey", "video names", "object", "list"],
 )
 def test_files_as_other_tools_write_them(cli, data, rows, tmp_path, write):
     file = lines(tmp_path / "hyp", write(rows[::-1]))
@@ -216,3 +217,11 @@ def test_uni_signs_files_as_published(cli, real_data, tmp_path):
         shaped(tmp_path / side, "uni-sign", named, side)
     found = scores(cli, tmp_path / "prediction", "--ref", tmp_path / "ground-truth")
     assert round(found["bleu"]["score"], 2) == 14.50
+
+
+def test_trn_files_and_a_remark_in_brackets(tmp_path):
+    texts = sentences(5, 0)
+    rows = [f"{text} (utt_{n})" for n, text in enumerate(texts)]
+    assert result(lines(tmp_path / "hyp", rows[::-1]), lines(tmp_path / "ref", rows))[1] == 0
+    years = [[f"{text} ({year + n})" for n, text in enumerate(texts)] for year in (1990, 2020)]
+    assert result(*map(lines, [tmp_path / "hyp", tmp_path / "ref"], years)) == expected(*years)
