@@ -179,7 +179,8 @@ class StageTrainer:
                 )
             # Only the pairwise loss aims at the cosines that Spearman's correlation ranks.
             by_rank = "spearman" in scores and session.config.sem.pretraining_loss == "pairwise"
-            improved = progress.judge(scores.get("spearman" if by_rank else "bleu", 0), loss, stage)
+            criterion = "spearman" if by_rank else self._validator.criterion
+            improved = progress.judge(scores.get(criterion, 0), loss, stage)
             if improved:
                 changing = self._changing().items()
                 self._best = {name: tensor.to("cpu", copy=True) for name, tensor in changing}

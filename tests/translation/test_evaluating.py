@@ -1,0 +1,105 @@
+import json
+import shutil
+
+import pytest
+
+import signdata
+from signdata.errors import SigndataError
+from signdata.schema import Clip
+from signdata.selection import Selection
+from signdata.store import finish_video, write_split_file
+from signdata.translation import Run, Translator, evaluate, export_model, train
+from tests.analysis.test_split import recording
+from tests.translation.task import changed, tiny, write_task
+
+BRIEFLY = tiny(training={"steps": 2, "validate_every": 2})
+
+
+def test_training_samples_are_refused_after_video_is_added_and_labels_are_corrected(tmp_path):
+    data, file = write_task(tmp_path / "data"), tmp_path / "split.tsv"
+    ids = signdata.open(data).ids
+    write_split_file(file, {"test": ids[:8], "validation": ids[8:16], "train": ids[16:]})
+    options = {"system": "gloss2text", "selection": Selection(split_file=file)}
+    run = train(data, tmp_path / "run", config=BRIEFLY, **options)
+
+    shutil.rmtree(data)
+    write_task(data, change=lambda own, _: [changed(s, text="A b", signer="x") for s in own])
+    finish_video(data, {id: [Clip(recording(tmp_path, id))] for id in ids}, [])
+    with pytest.raises(SigndataError, match="trained on 8 of the 8"):
+        evaluate(run, data)
+    assert evaluate(run, data, selection=options["selection"]).ids == ids[:8]
+
+
+def test_accuracy_chooses_the_weights_for_single_signs_and_is_reported(cli, tmp_path):
+    def single(samples, features):
+        """One validation label is wrong, so the loss rises as the model grows sure."""
+        labels = [sample.text.split()[1] for sample in samples]
+        labels[48] = "red" if labels[48] != "red" else "old"
+        return [changed(s, text=label) for s, label in zip(samples, labels, strict=True)]
+
+    data = write_task(tmp_path / "data", change=single)
+    config = tiny(training={"steps": 40, "validate_every": 2, "patience": 50})
+    run = train(data, tmp_path / "run", system="sign2text", config=config)
+    best = max((entry.scores["exact"], -entry.losses["text"]) for entry in run.history)
+    kept = run.best["translation"]
+    assert (kept.scores["exact"], -kept.losses["text"]) == best
+
+    scores = json.loads(cli("evaluate", run.path, data, "--json").out)
+    assert scores["exact"]["score"] > 50 > scores["floor"]["exact"]["score"]
+
+
+def test_an_evaluation_is_scored_again_by_its_ids(cli, trained, task, tmp_path):
+    evaluation = evaluate(trained, task, out=tmp_path)
+    rows = tmp_path / "hypotheses.jsonl"
+    (printed := tmp_path / "printed.tsv").write_text(cli("translate", trained.path, task).out)
+    for arguments in (
+        [rows, "--ref", rows],
+        [printed, "--ref", task, "--split", "test", "--lowercase"],
+    ):
+        again = json.loads(cli("score", *arguments, "--json").out)
+        assert again["bleu"]["score"] == evaluation.scores["bleu"].score
+
+
+def test_an_exported_model_translates_and_holds_no_sentence(cli, trained, task, tmp_path):
+    run = Run(shutil.copytree(trained.path, tmp_path / "run"))
+    (run.path / "notes.txt").write_text(signdata.open(task)[0].text)
+    score = evaluate(run, task).scores["bleu"].score
+    assert cli("export", "model", run.path, "-o", tmp_path / "model").status == 0
+
+    held = b"\n".join(file.read_bytes() for file in (tmp_path / "model").rglob("*")).lower()
+    assert not any(sample.text.lower().encode() in held for sample in signdata.open(task))
+    assert f"| BLEU-4 | {score:.2f} |" in (tmp_path / "model/README.md").read_text()
+    assert Translator(tmp_path / "model").translate(task) == Translator(run).translate(task)
+    write_split_file(tmp_path / "split.tsv", {"test": signdata.open(task).ids[:3]})
+    with pytest.raises(SigndataError, match="trained on 3"):
+        evaluate(tmp_path / "model", task, selection=Selection(split_file=tmp_path / "split.tsv"))
+    assert "not an empty folder" in cli("export", "model", run.path, "-o", tmp_path / "model").err
+
+
+def test_a_vocabulary_of_whole_sentences_is_not_exported(tmp_path):
+    def unspaced(samples, features):
+        return [changed(s, text=f"今天北方有大雨{chr(0x4E00 + n)}") for n, s in enumerate(samples)]
+
+    data = write_task(tmp_path / "data", change=unspaced)
+    run = train(data, tmp_path / "run", system="gloss2text", config=BRIEFLY)
+    with pytest.raises(SigndataError, match="48 whole sentences"):
+        export_model(run, tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+
+
+def test_a_stray_copy_of_training_footage_is_named_and_many_are_refused(tmp_path):
+    def copied(count):
+        def change(samples, features):
+            for number, sample in enumerate(samples[:40]):
+                own = features[sample.id] + (number >= count)
+                features[f"x{number}"] = own
+            return [changed(s, id=f"x{n}", split="test") for n, s in enumerate(samples[:40])]
+
+        return write_task(tmp_path / str(count), change=change)
+
+    run = train(write_task(tmp_path / "data"), tmp_path / "run", system="sign2text", config=BRIEFLY)
+    found = evaluate(run, copied(2))
+    assert (found.copies, found.scores.data.rows) == (["x0", "x1"], 40)
+    assert found.without_copies.data.rows == 38
+    with pytest.raises(SigndataError, match="trained on the footage of 3 of the 40"):
+        evaluate(run, copied(3))
