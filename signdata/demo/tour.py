@@ -34,6 +34,7 @@ _WRITERS: dict[str, Callable[[Path], object]] = {
 _EXTRAS = {
     "features": ("torch", "timm", "onnxruntime"),
     "train": ("torch", "accelerate", "sentence_transformers", "sentencepiece"),
+    "keypoints": ("ai_edge_litert",),
 }
 _VIDEO = "unseen.mp4"
 UNSEEN = sentences({"test": 1})["test"][0]
@@ -133,6 +134,25 @@ def training_steps(folder: Path) -> list[Step]:
             "Score",
             "No test sentence was trained on. The task is a toy: real corpora score far lower.",
             (("evaluate", run, phoenix, "--split", "test"),),
+        ),
+    ]
+
+
+def keypoint_steps(folder: Path) -> list[Step]:
+    phoenix, run = _argument(folder / "phoenix2014t"), _argument(folder / "keypoint-run")
+    return [
+        Step(
+            "Extract keypoints",
+            "MediaPipe's models (downloaded once) find the drawn signer in every second frame.",
+            (("keypoints", "extract", phoenix, "--fps", "12.5"),),
+        ),
+        Step(
+            "Translate from keypoints",
+            f'A second run reads only those points. The video says: "{UNSEEN.text("de")}".',
+            (
+                ("train", phoenix, "-o", run, "--input", "mediapipe", "--system", "sign2text"),
+                ("translate", run, _argument(folder / _VIDEO)),
+            ),
         ),
     ]
 

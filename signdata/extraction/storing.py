@@ -1,6 +1,7 @@
 """Add arrays to a stream of a finished data set, rewriting only the shards that gain one."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from signdata.errors import SigndataError, UsageError
 from signdata.extraction.extractor import Problem
 from signdata.jobs import Task, Workspace
 from signdata.jobs.spool import Spooled
-from signdata.schema import Shard, Split, StreamInfo, StreamKind
+from signdata.schema import Shard, Split, StreamInfo, StreamKind, split_named
 from signdata.schema.manifest import STREAM_NAME
 from signdata.store import check_stream_name, finish_stream, layout, reports, write_stream_shard
 from signdata.store.files import capped, digest_of
@@ -191,6 +192,33 @@ class StreamWriter:
             shards = [None] * len(sizes)
         for shard, size, end in zip(shards, sizes, accumulate(sizes), strict=True):
             yield splits[end - 1], range(end - size, end), shard
+
+
+def id_in(path: str, ids: Container[str]) -> str:
+    """The longest end of `path` that is an id, since ids may hold slashes; else its last part."""
+    while path not in ids and "/" in path:
+        path = path.partition("/")[2]
+    return path
+
+
+def set_aside(files: Mapping[str, str]) -> list[Problem]:
+    """Files in a folder such as `old/` beneath the others, which may only be their namesakes."""
+    folders = {
+        sample: tuple(part for part in parts if not split_named(part))
+        for sample, file in files.items()
+        for parts in [file.split("/")[: -1 - sample.count("/")]]
+    }
+    counts = Counter(folders.values())
+    return [
+        Problem(
+            sample,
+            "ambiguous",
+            f"{files[sample]} lies in a folder beneath most other files, and may be an old or "
+            "foreign one. If it is right, import that folder by itself.",
+        )
+        for sample, folder in folders.items()
+        if any(counts[folder[:depth]] >= counts[folder] for depth in range(1, len(folder)))
+    ]
 
 
 def _as_line(problem: Problem) -> dict[str, str]:

@@ -15,6 +15,7 @@ from xxhash import xxh3_64_hexdigest
 
 from signdata.errors import SigndataError
 from signdata.extraction.extractor import Problem
+from signdata.extraction.storing import id_in
 from signdata.features.signjoey import is_signjoey, read_signjoey
 from signdata.jobs.spool import Spooled, SpoolFile, spool_file
 from signdata.limits import MAX_SAMPLE_FRAMES
@@ -44,13 +45,6 @@ class ArraysRead:
     arrays: list[tuple[str, str, CheckedArray]] = field(default_factory=list)
     """Each with its id, and the name of its file."""
     problems: list[Problem] = field(default_factory=list)
-
-
-def id_in(path: str, ids: Container[str]) -> str:
-    """The longest end of `path` that is an id, since ids may hold slashes; else its last part."""
-    while path not in ids and "/" in path:
-        path = path.partition("/")[2]
-    return path
 
 
 def read_npy_files(members: Iterable[tuple[str, Member]], spool: Path, key: str) -> ArraysRead:

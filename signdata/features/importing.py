@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -13,18 +13,24 @@ import numpy as np
 from signdata import progress
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.extraction.extractor import Problem
-from signdata.extraction.storing import NewRow, StreamSummary, StreamWriter, writing_stream
+from signdata.extraction.storing import (
+    NewRow,
+    StreamSummary,
+    StreamWriter,
+    id_in,
+    set_aside,
+    writing_stream,
+)
 from signdata.features.arrays import (
     ArraysRead,
     CheckedArray,
-    id_in,
     read_npy_files,
     read_signjoey_file,
     surplus,
 )
 from signdata.features.signjoey import is_signjoey
 from signdata.jobs import Task, Workspace
-from signdata.schema import FRONT_VIEW, StreamInfo, split_named
+from signdata.schema import FRONT_VIEW, StreamInfo
 from signdata.sources import Member, Source, open_sources
 from signdata.store import Corpus, open_corpus
 from signdata.store.files import digest_of
@@ -159,7 +165,8 @@ def _usable(results: Iterable[ArraysRead], problems: list[Problem]) -> dict[str,
             contested.add(sample)
             detail = f"{first_file} and {file} hold different arrays for it. Give only one."
             problems.append(Problem(sample, "duplicate", detail))
-    for problem in _set_aside({sample: file for sample, (file, _) in found.items()}):
+    arrays = {sample: file for sample, (file, _) in found.items() if file.lower().endswith(".npy")}
+    for problem in set_aside(arrays):
         if problem.id not in contested:
             problems.append(problem)
         del found[problem.id]
@@ -178,27 +185,6 @@ def _usable(results: Iterable[ArraysRead], problems: list[Problem]) -> dict[str,
         elif sample not in contested:
             usable[sample] = array
     return usable
-
-
-def _set_aside(files: Mapping[str, str]) -> list[Problem]:
-    """Arrays in a folder such as `old/` beneath the others, which may only be their namesakes."""
-    folders = {
-        sample: tuple(part for part in parts if not split_named(part))
-        for sample, file in files.items()
-        if file.lower().endswith(".npy")
-        for parts in [file.split("/")[: -1 - sample.count("/")]]
-    }
-    counts = Counter(folders.values())
-    return [
-        Problem(
-            sample,
-            "ambiguous",
-            f"{files[sample]} lies in a folder beneath most other arrays, and may be an old or "
-            "foreign one. If it is right, import that folder by itself.",
-        )
-        for sample, folder in folders.items()
-        if any(counts[folder[:depth]] >= counts[folder] for depth in range(1, len(folder)))
-    ]
 
 
 def _take_out_stale(writer: StreamWriter, arrays: dict[str, CheckedArray]) -> list[Problem]:

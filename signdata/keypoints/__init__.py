@@ -11,9 +11,18 @@ from signdata.extraction.keypoints.skeleton import MEDIAPIPE_543
 from signdata.extraction.pipeline import extract
 from signdata.extraction.storing import StreamSummary
 from signdata.jobs import Engine
+from signdata.keypoints.importing import import_keypoints
+from signdata.keypoints.triangulating import triangulate_keypoints
 from signdata.selection import Selection
 
-__all__ = ["MEDIAPIPE_543", "KeypointSettings", "PoseEstimator", "extract_keypoints"]
+__all__ = [
+    "MEDIAPIPE_543",
+    "KeypointSettings",
+    "PoseEstimator",
+    "extract_keypoints",
+    "import_keypoints",
+    "triangulate_keypoints",
+]
 
 
 def extract_keypoints(

@@ -209,10 +209,14 @@ class Translator:
             from signdata.features import Featurizer
 
             return Featurizer(record.features, self._feature_weights, str(self._device))
-        raise UsageError(
-            f"{self.run.path} reads keypoints, which signdata cannot get from a video. "
-            "Give it a converted data set, or a .pose file."
-        )
+        from signdata.keypoints import MEDIAPIPE_543, PoseEstimator
+
+        self._check_skeleton(MEDIAPIPE_543, "a video")
+        # Keypoints that came with a corpus have no recipe, and get the usual one.
+        extracted = (info for info in record.tracks if info and PoseEstimator.can_repeat(info))
+        if (recipe := next(extracted, None)) and (crop := recipe.provenance.get("crop")):
+            log.info("The signer is looked for in the box %s, as in training.", crop)
+        return PoseEstimator(recipe)
 
     def _check_skeleton(self, found: Skeleton, where: str) -> None:
         if (expected := self.run.record.skeleton) and found not in self._checked:

@@ -18,6 +18,7 @@ def test_the_base_install_stops_after_loading_and_a_rerun_redoes_nothing(
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "timm", None)
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
     first = cli("demo")
     assert first.status == 0, first.err
     assert "$ signdata convert niasl2021 signdata-demo/downloads/niasl2021 -o " in first.out

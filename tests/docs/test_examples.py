@@ -24,7 +24,7 @@ def shell(script):
 def test_the_demo_learns_and_every_example_runs(tmp_path, monkeypatch, subtests):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
-    printed = shell("signdata demo")
+    printed = shell("signdata demo --no-keypoints")  # tracks.md takes those steps, on fewer clips
     assert float(re.search(r"^ *BLEU-4 +([\d.]+)", printed, re.MULTILINE)[1]) > 80
 
     for page in PAGES:

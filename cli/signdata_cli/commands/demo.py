@@ -21,13 +21,20 @@ def demo(
     train: Annotated[
         bool, typer.Option(help="Go on to features and training, if their extras are installed.")
     ] = True,
+    keypoints: Annotated[
+        bool, typer.Option(help="Then train on keypoints too, if that extra is installed.")
+    ] = True,
 ) -> None:
     """Try everything on small invented downloads. Running it again continues where it stopped."""
     from signdata.demo import tour
     from signdata.extras import install_line
 
     started, missing = time.monotonic(), tour.missing_extras()
-    steps = tour.data_steps(folder) + (tour.training_steps(folder) if train and not missing else [])
+    steps = tour.data_steps(folder)
+    if train and not {"features", "train"} & set(missing):
+        steps += tour.training_steps(folder)
+    if train and keypoints and not {"keypoints", "train"} & set(missing):
+        steps += tour.keypoint_steps(folder)
     total = len(steps) + 1
 
     _heading(1, total, "Download", "A drawn signer makes invented signs, in each corpus's layout.")
@@ -54,7 +61,7 @@ def demo(
 
     console.rule(Text(f"Done in {time.monotonic() - started:.0f} s", "bold green"), align="left")
     if train and missing:
-        console.print("To go on through features, training and a score, add the extras and rerun:")
+        console.print("To see all of features, keypoints and training, add the extras and rerun:")
         _show("$", install_line(",".join(missing)))
     console.print("Things to try next:")
     for command in tour.next_commands(folder):

@@ -96,6 +96,10 @@ class PoseEstimator:
         self._extractor = MediaPipeExtractor(settings or KeypointSettings(), weights)
         self._extractor.load(available_cores())
 
+    @staticmethod
+    def can_repeat(info: StreamInfo) -> bool:
+        return bool(info.provenance.get("method") == _METHOD["method"])
+
     def __call__(self, video: Clip | str | Path) -> Keypoints:
         clip = as_clip(video)
         rows, info = extract_clip(self._extractor, clip), clip.recording.info
@@ -112,7 +116,7 @@ class PoseEstimator:
 
 def _stored_settings(info: StreamInfo) -> KeypointSettings:
     recipe = info.provenance
-    if recipe.get("method") != _METHOD["method"]:
+    if not PoseEstimator.can_repeat(info):
         raise SigndataError(
             f"{info.name!r} was not made by `signdata keypoints extract`, so it cannot be repeated "
             "for a new video."

@@ -1,0 +1,358 @@
+"""Add keypoints that were made elsewhere: `.pose` files, and OpenPose's folders of frames."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from xxhash import xxh3_64_hexdigest
+
+from signdata import progress
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.extraction.extractor import Problem
+from signdata.extraction.storing import (
+    NewRow,
+    StreamSummary,
+    StreamWriter,
+    id_in,
+    set_aside,
+    writing_stream,
+)
+from signdata.extras import require
+from signdata.formats.openpose import read_openpose_frame
+from signdata.formats.pose import read_pose
+from signdata.jobs.spool import Spooled, SpoolFile, spool_file
+from signdata.limits import MAX_SAMPLE_FRAMES
+from signdata.schema import FRONT_VIEW, OPENPOSE_137, Clip, Keypoints, Skeleton, Span, StreamInfo
+from signdata.sources import Member, Source, open_sources
+from signdata.store import Corpus, open_corpus
+from signdata.store.files import digest_of
+from signdata.store.tracks import RowDetails
+from signdata.video import check_rate, is_video_name
+
+# OpenPose names a frame after its video and its number.
+_OPENPOSE_FRAME = re.compile(r"(?:(.+)_)?(\d{12})_keypoints\.json", re.IGNORECASE)
+_SLACK_FRAMES = 2.5  # Decoders and pose estimators differ on where a video ends.
+
+
+@dataclass
+class _File:
+    """A `.pose` file or a sequence of OpenPose's frames, whose numbers wait in the spool."""
+
+    name: str
+    skeleton: Skeleton
+    details: RowDetails
+    pieces: list[tuple[list[int] | None, Spooled]] = field(default_factory=list)
+    """Each with its frames' numbers, unless it is the whole."""
+    fault: str | None = None
+
+    def keypoints(self, spool: Path) -> Keypoints:
+        if self.fault:
+            raise SigndataError(self.fault)
+        values = np.concatenate([piece.read(spool) for _, piece in self.pieces])
+        if numbers := [number for numbers, _ in self.pieces for number in numbers or ()]:
+            if len(set(numbers)) < len(numbers) or max(numbers) >= MAX_SAMPLE_FRAMES:
+                raise SigndataError(
+                    f"{self.name} has a frame twice, or one beyond {MAX_SAMPLE_FRAMES:,}."
+                )
+            found, values = values, np.full((max(numbers) + 1, *values.shape[1:]), np.nan, "f4")
+            values[numbers] = found
+        return Keypoints(values=values, skeleton=self.skeleton, **dict(self.details))
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """What one file holds for one sample."""
+
+    file: str
+    skeleton: Skeleton
+    row: NewRow
+    checksum: str
+
+
+def import_keypoints(
+    dataset: str | Path,
+    sources: Iterable[str | Path],
+    name: str,
+    *,
+    view: str = FRONT_VIEW,
+    fps: float | None = None,
+    names_encoding: str | None = None,
+) -> StreamSummary:
+    """Store files that are named after samples, or after their recordings, as the track `name`.
+
+    A file must last as long as its sample, or as the recording that it is then cut from. `fps` is
+    the rate of files that state none; by default their video's. Imports under one name add up.
+    """
+    check_rate(fps)
+    corpus = open_corpus(dataset)
+    views = corpus.folder.video.clips["view"].unique().to_pylist() if corpus.folder.video else []
+    if "," in view or (views and view not in views):
+        raise UsageError(f"{corpus.path} has no view {view!r}. It has: {some_of(views)}.")
+    paths = [Path(source).absolute() for source in sources]
+    opened = open_sources(
+        paths, ignore=corpus.path / "tracks" / name, names_encoding=names_encoding
+    )
+    with writing_stream(corpus.path, "tracks", name, "import") as writer:
+        problems: list[Problem] = []
+        try:
+            candidates = _candidates(corpus, opened, view, fps, writer, problems)
+            usable = _usable(candidates, problems)
+            if not usable:
+                raise _nothing_usable(corpus, paths, problems)
+            skeleton = next(iter(usable.values())).skeleton
+            info = StreamInfo(
+                name=name,
+                width=skeleton.width,
+                dtype="float32",
+                provenance={"method": "imported", "view": view},
+                view=view,
+                skeleton=skeleton,
+            )
+            writer.refuse_mixing(info)
+            present = _present(writer, info, usable, problems)
+        except SigndataError:
+            writer.work.discard()
+            raise
+        new = {sample: each.row for sample, each in usable.items() if sample not in present}
+        writer.store(info, new)
+        settled = {*usable, *present, *(problem.id for problem in problems)}
+        problems += (
+            Problem(sample, "missing", "The sources have no keypoints for it.")
+            for sample in corpus.ids
+            if sample not in settled
+        )
+        report = writer.finish(problems)
+    frames = sum(row.frames for row in new.values())
+    return StreamSummary(info, len(new), frames, len(present), problems, report)
+
+
+def _candidates(
+    corpus: Corpus,
+    sources: Sequence[Source],
+    view: str,
+    fps: float | None,
+    writer: StreamWriter,
+    problems: list[Problem],
+) -> dict[str, list[_Candidate]]:
+    """Each file's keypoints on the clock of each sample that it is named after."""
+    spool, made_from = writer.work.spool, writer.fingerprints([view])
+    clips = {sample: corpus.clips(n).get(view) for n, sample in enumerate(corpus.ids)}
+    durations = dict(zip(corpus.ids, corpus.column("duration").to_pylist(), strict=True))
+    ids = {unicodedata.normalize("NFC", sample): sample for sample in corpus.ids}
+    recordings = _by_recording(clips)
+    known = ids.keys() | recordings.keys()
+    with spool_file(spool, "files") as waiting:
+        files = _read_files(sources, known, waiting, problems)
+
+    candidates: dict[str, list[_Candidate]] = defaultdict(list)
+    # Named by its content, so that a stopped import of other files leaves nothing to mistake.
+    content = digest_of([*(source.fingerprint for source in sources), repr(fps)])
+    with spool_file(spool, content) as waiting:
+        for key, file in files:
+            # A recording's file serves each of its samples, unless one of them has that very id.
+            samples = recordings.get(key) or [ids[key]]
+            samples = samples if key not in ids or ids[key] in samples else [ids[key]]
+            read = None
+            for sample in samples:
+                try:
+                    read = read or file.keypoints(spool)
+                    whole = ids.get(key) != sample
+                    own = _on_clock(read, file.name, clips[sample], durations[sample], fps, whole)
+                except SigndataError as error:
+                    problems.append(Problem(sample, "unfit" if read else "unreadable", str(error)))
+                    continue
+                values = np.ascontiguousarray(own.values).reshape(own.frames, -1)
+                details = RowDetails.of(own).model_dump_json()
+                row = NewRow(waiting.add(values), made_from.get(sample), details)
+                checksum = xxh3_64_hexdigest(values.data)
+                candidates[sample].append(_Candidate(file.name, own.skeleton, row, checksum))
+    return candidates
+
+
+def _by_recording(clips: dict[str, Clip | None]) -> dict[str, list[str]]:
+    """The samples of each recording, by its name without the suffix where no other has that."""
+    named: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for sample, clip in clips.items():
+        if clip:
+            path = _without_video_suffix(unicodedata.normalize("NFC", clip.recording.name))
+            for key in {path, PurePosixPath(path).name}:
+                named[key][clip.recording.name].append(sample)
+    return {key: next(iter(found.values())) for key, found in named.items() if len(found) == 1}
+
+
+def _without_video_suffix(path: str) -> str:
+    """pose-format calls the file of `talk.mp4` either `talk.pose` or `talk.mp4.pose`."""
+    return path.rpartition(".")[0] if is_video_name(path) else path
+
+
+def _stem(member: Member) -> str | None:
+    """The path by which a member is named after a sample; None if it holds no keypoints."""
+    folder, _, name = member.name.rpartition("/")
+    if name.lower().endswith(".pose"):
+        return member.name[: -len(".pose")]
+    if frame := _OPENPOSE_FRAME.fullmatch(name):
+        own_folder = frame[1] in (None, PurePosixPath(folder).name)
+        return f"{folder}/" if own_folder else f"{folder}/{frame[1]}/"
+    return None
+
+
+def _read_files(
+    sources: Sequence[Source], known: set[str], waiting: SpoolFile, problems: list[Problem]
+) -> list[tuple[str, _File]]:
+    """Every file that is named after something `known`, with that name."""
+    files: dict[tuple[int, str], tuple[str, _File]] = {}
+    surplus: dict[str, Problem] = {}
+    with progress.track("Reading", sum(source.size for source in sources), "bytes") as advance:
+        for number, source in enumerate(sources):
+            for stem, members in groupby(source.members(advance), _stem):
+                if stem is None:
+                    continue
+                frames, path = stem.endswith("/"), stem.rstrip("/")
+                if (key := id_in(path, known)) not in known:
+                    key = id_in(_without_video_suffix(path), known)
+                if key not in known:
+                    detail = f"{path} is named after no sample, and after no one recording."
+                    surplus[stem] = Problem(key, "surplus", detail)
+                    continue
+                blank = _File(
+                    path if frames else f"{path}.pose", OPENPOSE_137, RowDetails(kind="2d")
+                )
+                _, file = files.setdefault((number, stem), (key, blank))
+                if not frames:
+                    require("exchange", "pose_format")
+                try:
+                    (_add_frames if frames else _add_pose)(file, members, waiting)
+                except SigndataError as error:
+                    file.fault = str(error)
+    problems += surplus.values()
+    return list(files.values())
+
+
+def _add_pose(file: _File, members: Iterator[Member], waiting: SpoolFile) -> None:
+    member = next(members)
+    keypoints = read_pose(member.read(), member.name)
+    file.skeleton, file.details = keypoints.skeleton, RowDetails.of(keypoints)
+    file.pieces = [(None, waiting.add(keypoints.values))]
+
+
+def _add_frames(file: _File, members: Iterator[Member], waiting: SpoolFile) -> None:
+    """An archive may hold a sequence's frames in any order, and between those of others."""
+    numbers, frames = [], []
+    for member in members:
+        numbers.append(int(member.name[: -len("_keypoints.json")][-12:]))
+        frames.append(read_openpose_frame(member.read(), member.name)[0])
+    file.pieces.append((numbers, waiting.add(np.stack(frames))))
+
+
+def _on_clock(
+    keypoints: Keypoints,
+    name: str,
+    clip: Clip | None,
+    duration: float | None,
+    fps: float | None,
+    whole: bool,
+) -> Keypoints:
+    """Cut to the sample's span. A file must be of the `whole` recording if named after that."""
+    if not keypoints.frames:
+        raise SigndataError(f"{name} has no frames.")
+    if clip is None:
+        keypoints = keypoints.replace(fps=keypoints.fps or fps)
+        _require_length(keypoints, duration, name, "the sample")
+        return keypoints
+    video, span = clip.recording.info, Span.of(clip.start, clip.end)
+    rate = keypoints.fps or fps or video.fps
+    if rate and video.fps and abs(rate - video.fps) < 1 and rate == round(rate):
+        rate = video.fps  # Older files hold 29.97 as 29 or 30.
+    size = {} if keypoints.width else {"width": video.width, "height": video.height}
+    keypoints = keypoints.replace(fps=rate, timing=clip.timing, **size)
+    if not video.fps and abs(keypoints.frames - (video.frames or 0)) > _SLACK_FRAMES:
+        raise SigndataError(
+            f"{name} has {keypoints.frames:,} frames, and the video {video.frames} at no known "
+            "rate. Check that the file is of this video."
+        )
+    if whole or span.whole:
+        _require_length(keypoints, video.duration, name, f"the video {clip.recording.name}")
+    if not (own := span.cut_keypoints(keypoints, video.duration, name)).frames:
+        raise SigndataError(f"{name} has no frame in the sample's span.")
+    return own
+
+
+def _require_length(keypoints: Keypoints, seconds: float | None, name: str, of: str) -> None:
+    if (
+        seconds
+        and keypoints.fps
+        and abs(keypoints.frames - seconds * keypoints.fps) > _SLACK_FRAMES
+    ):
+        raise SigndataError(
+            f"{name} lasts {keypoints.frames / keypoints.fps:.2f} s at {keypoints.fps:g} frames a "
+            f"second, and {of} {seconds:.2f} s. Check that it is the right file, and its rate."
+        )
+
+
+def _usable(
+    candidates: dict[str, list[_Candidate]], problems: list[Problem]
+) -> dict[str, _Candidate]:
+    """Those of the commonest skeleton on which a sample's files agree."""
+    single = {}
+    for sample, (first, *others) in candidates.items():
+        if rival := next((each for each in others if each.checksum != first.checksum), None):
+            detail = f"{first.file} and {rival.file} hold different keypoints for it. Give one."
+            problems.append(Problem(sample, "duplicate", detail))
+        else:
+            single[sample] = first
+    for problem in set_aside({sample: each.file for sample, each in single.items()}):
+        problems.append(problem)
+        del single[problem.id]
+    for usual, count in Counter(each.skeleton for each in single.values()).most_common(1):
+        if 2 * count <= len(single):
+            raise SigndataError(
+                f"A track has one skeleton, but only {count:,} of these {len(single):,} samples "
+                f"have the commonest, {usual!r}. Import each estimator's files under its own name."
+            )
+        for sample in [sample for sample, each in single.items() if each.skeleton != usual]:
+            other = single.pop(sample)
+            detail = f"{other.file} has {other.skeleton!r}, and most files have {usual!r}."
+            problems.append(Problem(sample, "unfit", detail))
+    return single
+
+
+def _present(
+    writer: StreamWriter, info: StreamInfo, usable: dict[str, _Candidate], problems: list[Problem]
+) -> set[str]:
+    """The samples that are in the track already, none of them with other values."""
+    if (stored := writer.stored) is None:
+        return set()
+    cure = f"Choose another --name, or delete {writer.work.folder} to replace the track."
+    if stored.info.skeleton != info.skeleton:
+        raise SigndataError(f"The track {info.name!r} has other points than these files. {cure}")
+    ids, present = list(writer.folder.row_of), set()
+    for row in np.flatnonzero(stored.frame_counts).tolist():
+        given = usable.get(sample := ids[row])
+        same = given and given.checksum == xxh3_64_hexdigest(stored.stored(row).data)
+        if not stored.stale[row]:
+            if given and not same:
+                raise SigndataError(f"{sample} has other keypoints in {info.name!r}. {cure}")
+            present.add(sample)
+        elif same:
+            detail = f"{usable.pop(sample).file} was imported before the video changed."
+            problems.append(Problem(sample, "stale", f"{detail} Make it again."))
+    return present
+
+
+def _nothing_usable(corpus: Corpus, paths: list[Path], problems: list[Problem]) -> SigndataError:
+    if not problems:
+        return SigndataError(
+            f"There is no .pose file and none of OpenPose's *_keypoints.json in {some_of(paths)}."
+        )
+    if faulty := [problem for problem in problems if problem.kind != "surplus"]:
+        return SigndataError(f"No file could be used. {faulty[0].detail}")
+    return SigndataError(
+        f"No file is named after a sample of {corpus.path}. The sources have "
+        f"{some_of([problem.id for problem in problems], 2)}; the data set has "
+        f"{some_of(corpus.ids, 2)}."
+    )

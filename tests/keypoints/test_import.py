@@ -1,0 +1,118 @@
+import json
+import shutil
+import tarfile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import signdata
+from signdata.errors import SigndataError
+from signdata.formats.pose import pose_bytes
+from signdata.keypoints import import_keypoints
+from signdata.schema import Clip
+from signdata.schema.openpose import OPENPOSE_SLICES
+from signdata.video import recording_at
+from tests.factories import make_dataset, make_keypoints, make_sample
+from tests.video.numbered import write_video
+
+TALK, SOLO = make_keypoints(50, seed=1), make_keypoints(20, seed=2)
+
+
+@pytest.fixture
+def filmed(tmp_path):
+    """Two spans of `talk`, all of `solo`, and a sample of 0.4 s with no video."""
+    talk = recording_at(write_video(tmp_path / "talk.mp4", 50))
+    solo = recording_at(write_video(tmp_path / "solo.mp4", 20))
+    clips = {"s000": [Clip(talk, 0.4, 1.0)], "s001": [Clip(talk, 1.2, 2.0)], "s002": [Clip(solo)]}
+    samples = [make_sample(number, keypoints=None) for number in range(3)]
+    samples.append(make_sample(3, keypoints=None, duration=0.4))
+    return make_dataset(tmp_path / "set", samples, clips=clips)
+
+
+def frames(keypoints, start, end):
+    return keypoints.replace(values=keypoints.values[start:end])
+
+
+def write(folder, **files):
+    for name, keypoints in files.items():
+        (path := folder / f"{name}.pose").parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pose_bytes(keypoints))
+    return folder
+
+
+def kinds(summary):
+    return {problem.id: problem.kind for problem in summary.problems}
+
+
+def test_files_are_put_on_their_samples_clocks(filmed, tmp_path, cli):
+    files = write(tmp_path / "in", s000=TALK, s001=frames(TALK, 30, 50), s003=frames(SOLO, 0, 10))
+    write(files, **{"solo.mp4": SOLO, "stranger": SOLO})
+    outcome = cli("keypoints", "import", filmed, files, "--name", "theirs")
+    assert "of 4 samples" in outcome.out and "1 surplus, such as stranger" in outcome.out
+    assert cli("filter", filmed, "-o", tmp_path / "copy", "--split", "train").status == 0
+    track = signdata.open(tmp_path / "copy").track()
+    for position, values in enumerate([TALK.values[10:25], TALK.values[30:], SOLO.values]):
+        assert_array_equal(track[position].values, values)
+    size = signdata.open(filmed).clips(0)["front"].recording.info
+    assert (track[0].fps, track[0].width, track[0].height) == (25, size.width, size.height)
+    assert (track[3].frames, track[3].fps, track[3].width) == (10, 25, None)
+
+
+def test_a_recordings_file_serves_all_its_samples_and_imports_add_up(filmed, tmp_path):
+    first = import_keypoints(filmed, [write(tmp_path / "a", talk=TALK)], "theirs")
+    assert (first.added, kinds(first)) == (2, {"s002": "missing", "s003": "missing"})
+    second = import_keypoints(filmed, [write(tmp_path / "b", s002=SOLO, talk=TALK)], "theirs")
+    assert (second.added, second.kept) == (1, 2)
+    assert_array_equal(signdata.open(filmed)["s001"].keypoints.values, TALK.values[30:])
+    with pytest.raises(SigndataError, match="s002 has other keypoints"):
+        import_keypoints(filmed, [write(tmp_path / "c", s002=frames(TALK, 0, 20))], "theirs")
+    with pytest.raises(SigndataError, match="other points"):
+        import_keypoints(filmed, [write(tmp_path / "d", s003=reordered(SOLO))], "theirs")
+
+
+def reordered(keypoints):
+    skeleton = keypoints.skeleton.model_copy(update={"parts": keypoints.skeleton.parts[::-1]})
+    return frames(keypoints, 0, 10).replace(skeleton=skeleton)
+
+
+def test_nothing_is_joined_by_guess(filmed, tmp_path):
+    files = write(tmp_path / "in", s000=frames(TALK, 0, 35), s002=SOLO, s003=SOLO, S001=TALK)
+    write(files / "a", s001=TALK)
+    write(files / "b", s001=make_keypoints(50, seed=3))
+    summary = import_keypoints(filmed, [files], "theirs")
+    expected = {"s000": "unfit", "s001": "duplicate", "s003": "unfit", "S001": "surplus"}
+    assert (summary.added, kinds(summary)) == (1, expected)
+
+    (write(tmp_path / "bad", s000=TALK) / "s000.pose").write_bytes(pose_bytes(TALK)[:5000])
+    for folder, cause in [
+        (tmp_path / "bad", "s000.pose is not a whole"),
+        (write(tmp_path / "short", talk=frames(TALK, 10, 25)), "lasts 0.60 s"),
+        (write(tmp_path / "alien", other=TALK), "The sources have other; the data set has s000"),
+    ]:
+        with pytest.raises(SigndataError, match=cause):
+            import_keypoints(filmed, [folder], "more")
+    assert signdata.open(filmed).track_names == ["theirs"]
+
+
+def test_openpose_frames_in_any_order(filmed, tmp_path):
+    files = []
+    for folder, name, keypoints in [("json/s002", "s002", SOLO), ("json", "talk", TALK)]:
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        for number, frame in enumerate(keypoints.values):
+            person = {
+                f"{prefix}_keypoints_2d": frame[part].ravel().tolist()
+                for prefix, part in OPENPOSE_SLICES.items()
+            }
+            files.append(tmp_path / folder / f"{name}_{number:012}_keypoints.json")
+            files[-1].write_text(json.dumps({"people": [person]}))
+    del files[5]
+    with tarfile.open(tmp_path / "frames.tar", "w") as archive:
+        for file in np.random.default_rng(0).permutation(files):
+            archive.add(file, file.relative_to(tmp_path))
+    shutil.rmtree(tmp_path / "json")
+    import_keypoints(filmed, [tmp_path / "frames.tar"], "openpose")
+    track = signdata.open(filmed).track()
+    assert_array_equal(track[0].values, TALK.values[10:25])
+    assert np.isnan(track[2].values[5]).all() and track[2].fps == 25
+    assert_array_equal(track[2].values[6:], SOLO.values[6:])
