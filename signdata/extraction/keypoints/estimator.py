@@ -1,6 +1,8 @@
 """The extractor of keypoints, and keypoints for single videos."""
 
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,9 +66,11 @@ class MediaPipeExtractor(Extractor):
 
         from signdata.extraction.keypoints.models import Models
 
+        weights, threads = read_weights(self._weights), min(cores or 1, _MOST_THREADS)
         if startup.own_process:
             cv2.setNumThreads(1)  # Its threads cost more than they gain on crops this small.
-        self._models = Models(read_weights(self._weights), min(cores or 1, _MOST_THREADS))
+        with _without_stderr() if startup.own_process else nullcontext():
+            self._models = Models(weights, threads)
 
     def extract(self, frames: Iterator[Pixels], clip: Clip) -> ArrayLike | Doubtful:
         from signdata.extraction.keypoints.tracking import follow_signer
@@ -78,6 +82,19 @@ class MediaPipeExtractor(Extractor):
         if rivalled:
             return Doubtful(rows, "Two people sign in it. Check the choice, or give a crop box.")
         return rows
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """LiteRT announces itself there in each worker, and has no setting against it."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 class PoseEstimator:

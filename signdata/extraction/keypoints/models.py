@@ -22,6 +22,7 @@ Scores = NDArray[np.float32]
 _PRESENT = 0.5
 _MAYBE = 0.2  # for the detector, whose finds the body model checks
 _PALM = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]  # Fingertips would make the crop jump.
+_WIDE = 40  # channels; narrower convolutions gain less than rounding their input costs
 _HEAT_WINDOW = np.arange(-3, 4)
 # The detector's anchors: for each grid, its cells a side and the anchors in each cell.
 _ANCHORS = np.concatenate(
@@ -106,9 +107,9 @@ class Models:
     def __init__(self, weights: Mapping[str, bytes], threads: int = 1) -> None:
         self._detector = _Network(weights["pose_detection"], threads)
         # Points, presence and the heat map. The silhouette alone takes two fifths of the time.
-        self._body = _Network(_with_outputs(weights["pose_landmark_full"], (0, 1, 3)), threads)
+        self._body = _Network(_quickened(weights["pose_landmark_full"], (0, 1, 3)), threads)
         self._recrop = _Network(weights["hand_recrop"], threads)
-        self._hand = _Network(weights["hand_landmark_full"], threads)
+        self._hand = _Network(_quickened(weights["hand_landmark_full"], (0, 1)), threads)
         self._face = _Network(weights["face_landmark"], threads)
 
     def people(self, frame: Pixels) -> list[Detection]:
@@ -148,7 +149,7 @@ class Models:
         return Square(centre, 2 * (centre - bottom)).raised(0.1)
 
     def hand(self, frame: Pixels, square: Square) -> Found | None:
-        values, presence, *_ = self._hand(square.cut(frame, self._hand.size))
+        values, presence = self._hand(square.cut(frame, self._hand.size))
         if presence.item() < _PRESENT:
             return None
         points = square.place(_points(values.reshape(21, 3)), self._hand.size)
@@ -191,16 +192,45 @@ def _sharpened(points: Points, heat: Scores, size: int) -> Points:
     return np.where(sure, centres * size / cells, points)
 
 
-def _with_outputs(content: bytes, outputs: Sequence[int]) -> bytes:
-    """The model without the operators that only its other outputs need."""
+def _quickened(content: bytes, outputs: Sequence[int]) -> bytes:
+    """The model with only these outputs, and its wide 1x1 convolutions in 8 bits.
+
+    That takes a third off the hand model's time, and moves its points by a thousandth of the crop.
+    """
     model = tflite.ModelT.InitFromPackedBuf(content, 0)
     (graph,) = model.subgraphs
+    # Weights are stored as float16, and each has an operator that widens it.
+    stored = {operator.outputs[0]: operator.inputs[0] for operator in graph.operators}
+
+    def values(tensor: int) -> Scores:
+        data = model.buffers[graph.tensors[tensor].buffer].data
+        return np.frombuffer(data, np.float16).astype(np.float32)
+
+    def replace(tensor: int, array: NDArray[Any], kind: int) -> None:
+        model.buffers[graph.tensors[tensor].buffer].data = array.ravel().view(np.uint8)
+        graph.tensors[tensor].type = kind
+
     graph.outputs = [graph.outputs[output] for output in outputs]
     needed, kept = set(graph.outputs), []
     for operator in reversed(graph.operators):
-        if needed.intersection(operator.outputs):
-            needed.update(operator.inputs)
-            kept.append(operator)
+        if not needed.intersection(operator.outputs):
+            continue
+        code = model.operatorCodes[operator.opcodeIndex].deprecatedBuiltinCode
+        if code == tflite.BuiltinOperator.CONV_2D:
+            image, kernel, bias = operator.inputs
+            filters, side, _, channels = graph.tensors[kernel].shape
+            if side == 1 and channels >= _WIDE:
+                kernel, bias = stored[kernel], stored[bias]
+                weights = values(kernel).reshape(filters, channels)
+                steps = graph.tensors[kernel].quantization = tflite.QuantizationParametersT()
+                steps.scale = abs(weights).max(1).clip(1e-8) / 127
+                steps.zeroPoint = np.zeros(filters, np.int64)
+                rounded = np.round(weights / steps.scale[:, None]).astype(np.int8)
+                replace(kernel, rounded, tflite.TensorType.INT8)
+                replace(bias, values(bias), tflite.TensorType.FLOAT32)
+                operator.inputs = [image, kernel, bias]
+        needed.update(operator.inputs)
+        kept.append(operator)
     graph.operators = kept[::-1]
     builder = flatbuffers.Builder(len(content))
     builder.Finish(model.Pack(builder), b"TFL3")

@@ -90,9 +90,8 @@ class _Person:
         if found:
             self._drop_strays()
             self._face = self._face or self._find_face(frame)
-        for side, arm in enumerate(_ARMS):
-            if not self._hands[side] and (found or _raised(self.body.points, arm, self.size)):
-                self._hands[side] = self._find_hand(frame, side)
+        for side in (0, 1):
+            self._hands[side] = self._hands[side] or self._find_hand(frame, side)
         row = np.full((SKELETON.size, 3), np.nan, np.float32)
         parts = [self.body, self._face, *self._hands]
         for part, place in zip(parts, (_BODY, _FACE, *(arm.hand for arm in _ARMS)), strict=True):
@@ -136,24 +135,33 @@ class _Person:
         arm, points = _ARMS[side], self.body.points
         knuckles = (2 * points[arm.forefinger] + points[arm.pinky]) / 3
         height, width = frame.shape[:2]
-        in_sight = 0 <= knuckles.real < width and 0 <= knuckles.imag < height
+        wrist, (height, width) = points[arm.wrist], frame.shape[:2]
+        palm = (wrist + knuckles) / 2
+        in_sight = 0 <= palm.real < width and 0 <= palm.imag < height
         if not in_sight or np.asarray(self.body.confidence)[arm.wrist] < _WORTH_A_LOOK:
             return None
-        square = self._models.hand_square(frame, points[arm.wrist], knuckles)
-        hand = self._models.hand(frame, square)
-        return hand if hand and self._belongs(hand, side) else None
+        squares = [self._models.hand_square(frame, wrist, knuckles)]
+        if _raised(points, arm, self.size):
+            # A hand that points at the camera, or is blurred, leaves the first square too small.
+            squares.append(Square(knuckles, 0.7 * self.size * _direction(knuckles - wrist)))
+        hands = (self._models.hand(frame, square) for square in squares)
+        return next((hand for hand in hands if hand and self._belongs(hand, side)), None)
 
     def _find_face(self, frame: Pixels) -> Found | None:
         points = self.body.points
         eyes, mouth = points[1:7].mean(), points[9:11].mean()
         side = max(4.5 * abs(eyes - mouth), 2 * abs(points[7] - points[8]))
-        rough = Square(points[:11].mean(), side * np.exp(1j * np.angle(eyes - mouth)))
+        rough = Square(points[:11].mean(), side * _direction(eyes - mouth))
         face = self._models.face(frame, rough)
         return face and self._models.face(frame, face.square)
 
 
 def _size(body: Found) -> float:
     return max(abs(body.square.up) / 5, 1.0)
+
+
+def _direction(vector: complex) -> complex:
+    return vector / abs(vector) if vector else -1j
 
 
 def _raised(points: Points, arm: _Arm, size: float) -> bool:
