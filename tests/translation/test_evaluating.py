@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 
@@ -9,6 +10,7 @@ from signdata.schema import Clip
 from signdata.selection import Selection
 from signdata.store import finish_video, write_split_file
 from signdata.translation import Run, Translator, evaluate, export_model, train
+from signdata.translation.training.validation import Validator
 from tests.analysis.test_split import recording
 from tests.translation.task import changed, tiny, write_task
 
@@ -30,19 +32,21 @@ def test_training_samples_are_refused_after_video_is_added_and_labels_are_correc
     assert evaluate(run, data, selection=options["selection"]).ids == ids[:8]
 
 
-def test_accuracy_chooses_the_weights_for_single_signs_and_is_reported(cli, tmp_path):
+def test_accuracy_chooses_the_weights_for_single_signs(cli, tmp_path, monkeypatch):
     def single(samples, features):
-        """One validation label is wrong, so the loss rises as the model grows sure."""
-        labels = [sample.text.split()[1] for sample in samples]
-        labels[48] = "red" if labels[48] != "red" else "old"
-        return [changed(s, text=label) for s, label in zip(samples, labels, strict=True)]
+        return [changed(sample, text=sample.text.split()[1]) for sample in samples]
 
+    def with_rising_loss(*arguments, **options):
+        """As it does once a model grows too sure."""
+        return {"text": float(next(losses))}, validate(*arguments, **options)[1]
+
+    validate, losses = Validator.__call__, itertools.count(1)
+    monkeypatch.setattr(Validator, "__call__", with_rising_loss)
     data = write_task(tmp_path / "data", change=single)
-    config = tiny(training={"steps": 40, "validate_every": 2, "patience": 50})
+    config = tiny(training={"steps": 40, "validate_every": 4, "patience": 50})
     run = train(data, tmp_path / "run", system="sign2text", config=config)
-    best = max((entry.scores["exact"], -entry.losses["text"]) for entry in run.history)
-    kept = run.best["translation"]
-    assert (kept.scores["exact"], -kept.losses["text"]) == best
+    accuracies = [entry.scores["exact"] for entry in run.history]
+    assert run.best["translation"].scores["exact"] == max(accuracies) > accuracies[0]
 
     scores = json.loads(cli("evaluate", run.path, data, "--json").out)
     assert scores["exact"]["score"] > 50 > scores["floor"]["exact"]["score"]
