@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import signdata
@@ -49,6 +50,20 @@ def test_a_run_reads_another_estimator_and_ignores_what_it_never_saw(faceless_ru
     for sample in samples:
         bare = found[f"{sample.id}-bare.POSE"].log_probability
         assert found[f"{sample.id}.pose"].log_probability == pytest.approx(bare, abs=0.02)
+
+
+def test_an_estimator_that_places_the_shoulders_a_little_otherwise(task, tmp_path):
+    def trembling(keypoints, by):
+        values = keypoints.values.copy()
+        values[:, 2, 1] += by
+        return keypoints.replace(values=values)
+
+    rng = np.random.default_rng(0)
+    data = with_points(tmp_path / "data", lambda each: trembling(each, rng.normal(0, 0.01)))
+    translator = Translator(brief(data, tmp_path / "run", steps=120))
+    usual = [sample.keypoints for sample in signdata.open(task, split="test")]
+    other = [trembling(keypoints, 3) for keypoints in usual]
+    assert translator.translate_inputs(other) == translator.translate_inputs(usual)
 
 
 def test_pose_files_that_cannot_be_translated(faceless_run, trained, task, tmp_path, cli):

@@ -43,6 +43,8 @@ log = logging.getLogger(__name__)
 
 _VOCABULARY_SENTENCES = 2_000_000
 _WHITENING_SENTENCES = 50_000
+# Shoulder widths. Estimators differ by about this, which must not look huge on a steady point.
+_LEAST_COMMON_DEVIATION = 0.1
 
 
 def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
@@ -111,7 +113,10 @@ def first_network(run: Run, material: Material, teacher: Teacher | None, fresh: 
     if isinstance(network.embedding, FrameEmbedding) and train.inputs is not None:
         mean, deviation = map(torch.from_numpy, train.inputs.statistics())
         network.embedding.mean.copy_(mean)
-        network.embedding.deviation.copy_(deviation)
+        least = (
+            _LEAST_COMMON_DEVIATION if run.record.skeleton and config.input.keypoints.common else 0
+        )
+        network.embedding.deviation.copy_(deviation.clamp(min=least))
         if run.record.skeleton:
             # A point that training never sees must not count when another estimator gives it.
             network.embedding.project.weight.data[:, (mean == 0) & (deviation == 1)] = 0
