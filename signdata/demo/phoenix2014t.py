@@ -38,7 +38,7 @@ def write_phoenix2014t(
             number = len(examples)
             signer = number % len(LOOKS)
             take = Take(sentence.words, signer, _CAMERA, _FPS, seed * 100_000 + number, frames)
-            name = f"01April_2031_Tuesday_demo-{number + 1}"
+            name = f"01April_2031_Tuesday_demo{number // 3 + 1}-{number + 1}"  # three a broadcast
             text, glosses = sentence.text("de"), sentence.glosses("de")
             examples.append(Example(name, split, text, f"Signer{signer + 1:02}", glosses, take))
 
