@@ -54,6 +54,9 @@ class Square(NamedTuple):
     def raised(self, share: float) -> "Square":
         return Square(self.centre + share * self.up, self.up)
 
+    def halfway_to(self, other: "Square") -> "Square":
+        return Square((self.centre + other.centre) / 2, (self.up + other.up) / 2)
+
     def cut(self, frame: Pixels, size: int, border: int = cv2.BORDER_REPLICATE) -> Any:
         step = 1j * self.up / size
         # OpenCV counts from the middle of a pixel, and points from its corner.
@@ -162,8 +165,8 @@ class Models:
         if (presence := _sigmoid(logit).item()) < _PRESENT:
             return None
         points = square.place(_points(values.reshape(468, 3)), self._face.size)
-        across = points[263] - points[33]  # the outer corners of the eyes
-        return Found(points, presence, Square.around(points, -1j * across, 1.5))
+        up = points[10] - points[152]  # from chin to forehead, which a profile shows too
+        return Found(points, presence, Square.around(points, up, 1.5))
 
 
 def _body_square(hips: complex, top: complex) -> Square:

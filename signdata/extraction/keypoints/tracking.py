@@ -86,12 +86,16 @@ class _Person:
         if not found and (look or any(a and not b for a, b in zip(before, now, strict=True))):
             if not (body := models.body(frame, self.body.square)):
                 return self.lose()
-            self.body, found = body, True
+            # One odd frame must not lead the square away.
+            self.body = body._replace(square=self.body.square.halfway_to(body.square))
+            found = True
         if found:
             self._drop_strays()
             self._face = self._face or self._find_face(frame)
-        for side in (0, 1):
+        for side in sorted((0, 1), key=self._visibility, reverse=True):
             self._hands[side] = self._hands[side] or self._find_hand(frame, side)
+        if found and self._misfit(self._hands[::-1]) + 0.1 < self._misfit(self._hands):
+            self._hands.reverse()
         row = np.full((SKELETON.size, 3), np.nan, np.float32)
         parts = [self.body, self._face, *self._hands]
         for part, place in zip(parts, (_BODY, _FACE, *(arm.hand for arm in _ARMS)), strict=True):
@@ -118,12 +122,21 @@ class _Person:
         """A crop can slip to the other hand, or to someone else."""
         if self._face and abs(self._face.points[1] - self.body.points[0]) > 0.4 * self.size:
             self._face = None
-        for side in sorted((0, 1), key=lambda side: -self._gap(self._hands[side], side)):
+        left, right = self._hands
+        for side in (0, 1) if self._misfit([left, None]) > self._misfit([None, right]) else (1, 0):
             if (hand := self._hands[side]) and not self._belongs(hand, side):
                 self._hands[side] = None
 
-    def _gap(self, hand: Found | None, side: int) -> float:
-        return abs(hand.points[0] - self.body.points[_ARMS[side].wrist]) / self.size if hand else 0
+    def _visibility(self, side: int) -> float:
+        return float(np.asarray(self.body.confidence)[_ARMS[side].wrist])
+
+    def _gap(self, hand: Found, side: int) -> float:
+        return float(abs(hand.points[0] - self.body.points[_ARMS[side].wrist]) / self.size)
+
+    def _misfit(self, hands: list[Found | None]) -> float:
+        """A hand is that of the nearest wrist, unless the body model takes that one for hidden."""
+        held = [(hand, side) for side, hand in enumerate(hands) if hand]
+        return sum(self._gap(hand, side) - self._visibility(side) / 2 for hand, side in held)
 
     def _belongs(self, hand: Found, side: int) -> bool:
         own, other = self._gap(hand, side), self._hands[1 - side]
@@ -138,7 +151,7 @@ class _Person:
         wrist, (height, width) = points[arm.wrist], frame.shape[:2]
         palm = (wrist + knuckles) / 2
         in_sight = 0 <= palm.real < width and 0 <= palm.imag < height
-        if not in_sight or np.asarray(self.body.confidence)[arm.wrist] < _WORTH_A_LOOK:
+        if not in_sight or self._visibility(side) < _WORTH_A_LOOK:
             return None
         squares = [self._models.hand_square(frame, wrist, knuckles)]
         if _raised(points, arm, self.size):
