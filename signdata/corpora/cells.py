@@ -1,10 +1,11 @@
-"""Times and flags as they are typed into tables."""
+"""Times, frames, boxes and flags as they are typed into tables."""
 
 import math
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 
-from signdata.errors import SigndataError
+from signdata.errors import SigndataError, UsageError
 from signdata.sources import TableRow
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
@@ -46,3 +47,49 @@ def flag(row: TableRow, column: str) -> bool | None:
     if cell and cell.lower() not in _FLAGS:
         raise SigndataError(f"{column} is {cell[:40]!r}. Give true, false, or nothing if unknown.")
     return _FLAGS.get(cell.lower())
+
+
+def _whole_number(cell: str, column: str) -> int:
+    if not re.fullmatch(r"-?\d{1,12}(\.0*)?", cell):
+        raise SigndataError(f"{column} is {cell[:40]!r}. Give a whole number.")
+    return int(cell.partition(".")[0])
+
+
+def frames(
+    row: TableRow, first: str, last: str, counted_from: int
+) -> tuple[int | None, int | None]:
+    """As a slice. Where they are counted from 1, the last is included. -1 stands for the end."""
+    start, end = (_whole_number(row.get(c), c) if row.get(c) else None for c in (first, last))
+    if start is not None and start < counted_from:
+        other = " For frames that count from 0, use start_frame and end_frame." * (start == 0)
+        raise SigndataError(f"{first} is {start}, and counts from {counted_from:d}.{other}")
+    start, end = None if start is None else start - counted_from, None if end == -1 else end
+    if end is not None and end <= (start or 0):
+        raise SigndataError(f"{last} ({end}) is not after {first} ({row.get(first) or 0}).")
+    return start, end
+
+
+def box(row: TableRow, column: str, parts: Sequence[str]) -> list[int] | None:
+    """x, y, width and height in pixels, from one cell or from four."""
+    text = row.get(column) or " ".join(map(row.get, parts)).strip()
+    if not text:
+        return None
+    numbers = re.split(r"[\s,;]+", text.strip("[]() "))
+    values = [round(float(n)) for n in numbers if re.fullmatch(r"-?\d{1,6}(\.\d*)?", n)]
+    if len(values) != 4 or len(numbers) != 4 or min(values[2:]) < 2:
+        raise SigndataError(
+            f"the crop box is {text[:40]!r}. Give x, y, width and height in pixels."
+        )
+    return values
+
+
+def pairs(given: Mapping[str, str] | Sequence[str], flag: str, form: str) -> dict[str, str]:
+    """An option's `NAME=VALUE` pairs, which Python may also give as a mapping."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    made: dict[str, str] = {}
+    for pair in [given] if isinstance(given, str) else given:
+        name, equals, value = pair.partition("=")
+        if not equals or made.setdefault(name.strip(), value.strip()) != value.strip():
+            raise UsageError(f"{flag} takes {form}, once for each name, and not {pair!r}.")
+    return made

@@ -12,13 +12,24 @@ fit the full recordings alone. Names are the same under both, so a wrong join ra
 every clip and keypoint track therefore says which timing it follows.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from signdata.corpora import cells
-from signdata.corpora.reader import Entry, Found, Origin, Rejected, Role, Row, TableReader
-from signdata.corpora.table_names import TableNames
+from signdata.corpora.reader import (
+    Entry,
+    Found,
+    Origin,
+    Rejected,
+    Role,
+    Row,
+    TableNames,
+    TableReader,
+)
 from signdata.errors import SigndataError
 from signdata.formats.openpose import read_openpose_frame
 from signdata.schema import (
@@ -31,7 +42,7 @@ from signdata.schema import (
     Sample,
     Split,
 )
-from signdata.sources import TableRow, read_table
+from signdata.sources import TableRow, is_archive_name, read_table
 from signdata.store.formula_guard import DESTROYED
 
 _CITATION = """\
@@ -85,6 +96,10 @@ class How2Sign(TableReader):
     expects = "how2sign_realigned_<split>.csv or how2sign_<split>.csv among the sources"
     skeleton = OPENPOSE_137
     views = (FRONT_VIEW, "side")
+    misaligned = (
+        "The clip was cut by the original times. Give the full recordings, which take over from "
+        "the clips, or leave such samples out with --aligned."
+    )
 
     def classify(self, name: str) -> Entry | None:
         folder, _, file = name.rpartition("/")
@@ -103,6 +118,17 @@ class How2Sign(TableReader):
     def recognises(self, name: str) -> bool:
         file = name.rpartition("/")[2].lower()
         return ("-rgb_" in file or "how2sign" in file) and super().recognises(name)
+
+    def left_out(self, key: str, file: str, found: Found) -> str | None:
+        """OpenPose's `video` lies beside its `json`, whatever the folder above them is called."""
+        folder = posixpath.dirname(found.path(file))
+        above, _, name = folder.rpartition("/")
+        if name.lower() != "video":
+            return None
+        sequence = found.keypoint_file(key) or ""
+        beside = _inside_archive(found.path(sequence)) == _inside_archive(f"{above}/json/{key}")
+        drawn = beside or _DRAWINGS.search(folder) or Path(above, "json", key).is_dir()
+        return f"{_DRAWN}." if drawn else None
 
     def read_pose_frame(self, data: bytes, name: str) -> tuple[FloatArray, str | None]:
         return read_openpose_frame(data, name)
@@ -124,6 +150,8 @@ class How2Sign(TableReader):
     def clips(self, origin: Origin, found: Found) -> list[Clip]:
         full = found.recordings(origin.metadata.get("VIDEO_NAME", ""))
         cut = found.recordings(origin.id)
+        for key in (origin.id, origin.metadata.get("VIDEO_NAME", "")):
+            found.claim(Role.VIDEO, key)
 
         def choices(view: str) -> Iterator[Clip]:
             if view in full and (times := _span(origin.metadata, REALIGNED)):
@@ -139,6 +167,13 @@ class How2Sign(TableReader):
             for view in self.views
         ]
         return [clip for clip in best if clip]
+
+
+def _inside_archive(path: str) -> str:
+    """One download may come as several archives."""
+    return "/".join(
+        takewhile(lambda step: not is_archive_name(step), path.lower().split("/")[::-1])
+    )
 
 
 def _lines(found: Found) -> Iterator[_Line | Rejected]:

@@ -12,8 +12,7 @@ folder that the release lacks, so users have either made that folder or edited t
 import re
 from collections.abc import Iterator
 
-from signdata.corpora.reader import Entry, Found, Rejected, Role, Row, TableReader
-from signdata.corpora.table_names import TableNames
+from signdata.corpora.reader import Entry, Found, Rejected, Role, Row, TableNames, TableReader
 from signdata.errors import SigndataError
 from signdata.schema import FRONT_VIEW, CorpusInfo, Sample, split_named
 from signdata.sources import MissingColumnsError, TableRow, read_table

@@ -15,16 +15,16 @@ the engine reports that file and goes on.
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from signdata.errors import SigndataError
 from signdata.schema import (
     FRONT_VIEW,
-    Annotation,
     Clip,
     CorpusInfo,
     FloatArray,
@@ -33,14 +33,21 @@ from signdata.schema import (
     Repair,
     Sample,
     Skeleton,
+    Span,
     Split,
+    TierFile,
+    only_split,
 )
+from signdata.schema.tiers import Media, Tier
+
+if TYPE_CHECKING:
+    from signdata.video.probing import FrameTable
 
 
 class Role(StrEnum):
     LABEL = "label"  # one sample: LabelReader.read_label
     TABLE = "table"  # many samples: TableReader.read_tables
-    ATTACHMENT = "attachment"  # kept unread until a table's row asks for it
+    ATTACHMENT = "attachment"  # annotations, from which rows cut their tiers: read_tiers
     KEYPOINTS = "keypoints"  # a whole sequence: read_keypoints
     POSE_FRAME = "pose-frame"  # one frame of a sequence: read_pose_frame
     VIDEO = "video"
@@ -73,28 +80,69 @@ class Origin(NamedTuple):
     file: str
     metadata: Mapping[str, Any]
     """The sample's metadata for a `TableReader`; empty for a `LabelReader`."""
+    duration: float | None = None
+    signer: str | None = None
+
+
+ClipFinder = Callable[[Origin, Callable[[str], None]], list[Clip]]
+"""Gives a sample's clips, and tells its second argument why any view is lacking."""
+
+
+class FoundFile(NamedTuple):
+    path: str
+    """Where it lies on this machine, with an archive as if it were a folder."""
+    name: str
+    key: str | None
+    """None if it was rejected. A copy in an archive has the key of its unpacked self."""
+    content: str | None = None
+    """The same for files that are."""
+
+
+class TierCut(NamedTuple):
+    """The part of an annotation file that a sample takes."""
+
+    file: str
+    span: Span
+    """On the file's clock."""
+    names: tuple[str, ...] | None = None
+    """Of the tiers; None for all."""
+    glosses: tuple[str, ...] = ()
+    """The tiers from which the sample's `glosses` come."""
+
+
+class Outline(NamedTuple):
+    """What a reader needs to know of an annotation file to make rows of it."""
+
+    tiers: Sequence[Tier]
+    media: Sequence[Media]
+    end: float
+    """Of its last annotation."""
+    exported: bool
+    labels: Mapping[str, Sequence[tuple[float, float, str]]]
+    """The annotations of those tiers that the reader asked for."""
 
 
 class Found(Protocol):
     """What the walk over the sources turned up."""
 
+    @property
+    def roots(self) -> list[str]:
+        """The paths of the sources, and of the folders within them that were also given."""
+
     def names(self, role: Role) -> list[str]:
         """The sorted keys of one role; VIDEO includes folders of frames."""
 
-    def paths_like(self, role: Role, path: str, whole: bool = False) -> dict[str, str]:
-        """The files that end in `path`, or are the `whole` of it, whatever the case or extension.
+    def files(self, role: Role) -> Iterator[FoundFile]:
+        """Those of a role whose keys are their names, the rejected ones too."""
 
-        Each comes with its key, which for a copy in an archive is that of its unpacked self.
-        """
-
-    def has_table_in(self, folder: str) -> bool:
-        """Whether samples come from a table that lies directly in this folder."""
-
-    def was_rejected(self, name: str) -> bool:
-        """Whether a file of this name is there, and could not be used."""
+    def path(self, name: str) -> str:
+        """Where a file lies on this machine."""
 
     def read(self, name: str) -> bytes:
-        """The content of a table or an attachment, whose key is its file's name."""
+        """The content of a table, whose key is its file's name."""
+
+    def outline(self, key: str) -> Outline:
+        """Of an attachment."""
 
     def recordings(self, key: str) -> dict[str, Recording]:
         """The usable recordings of a key, by view."""
@@ -102,8 +150,20 @@ class Found(Protocol):
     def keypoint_frames(self, key: str) -> int:
         """The length of a key's keypoint sequence, or 0."""
 
+    def keypoint_file(self, key: str) -> str | None:
+        """The name of that sequence's file, or of its folder."""
 
-@dataclass(frozen=True)
+    def frame_times(self, recording: Recording) -> FrameTable:
+        """When each of its frames is shown."""
+
+    def claim(self, role: Role, key: str) -> None:
+        """Say that these files belong to a sample, even if it ends up using others."""
+
+
+_WHOLE = Span()
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     """A sample from a table, and the keypoint sequence that the engine is to attach to it."""
 
@@ -118,8 +178,17 @@ class Row:
     """What makes it incomplete, and why. The engine itself notices absent video and keypoints."""
     remarks: tuple[str, ...] = ()
     """Worth a line in the report, although nothing was changed."""
-    tier_file: str | None = None
-    """The key of an attachment, from which a worker takes the tiers with `read_tiers`."""
+    tiers: TierCut | None = None
+    span: Span = _WHOLE
+    """The part of its recording that it shows, to which its keypoints are cut."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something for a table's own line of the report."""
+
+    file: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -148,6 +217,10 @@ class Reader(ABC):
     """Where their numbers start, if the corpus numbers them without gaps."""
     track: ClassVar[str] = "keypoints_2d"
     """Where a KEYPOINTS file goes when its sample's label file has keypoints already."""
+    names_encoding: ClassVar[str | None] = None
+    """Of file names that are not in Unicode, where the corpus's archives have such."""
+    misaligned: ClassVar[str] = ""
+    """The cure for a clip whose `timing` makes it longer or shorter than its sample."""
 
     @abstractmethod
     def classify(self, name: str) -> Entry | None:
@@ -173,7 +246,16 @@ class Reader(ABC):
 
         A `SigndataError` leaves the sample without video, for the reason it gives.
         """
+        found.claim(Role.VIDEO, origin.id)
         return [Clip(recording=recording) for recording in found.recordings(origin.id).values()]
+
+    def clip_finder(self, origins: Sequence[Origin], found: Found) -> ClipFinder:
+        """For a reader that must see all samples before it can give one its `clips`."""
+        return lambda origin, lacking: self.clips(origin, found)
+
+    def left_out(self, key: str, file: str, found: Found) -> str | None:
+        """Why a video is none of the corpus's own, where only the files around it can tell."""
+        return None
 
 
 class LabelReader(Reader):
@@ -199,9 +281,34 @@ class LabelReader(Reader):
 
 class TableReader(Reader):
     @abstractmethod
-    def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
+    def read_tables(self, found: Found) -> Iterator[Row | Rejected | Remark]:
         """Every row of every table, in an order that does not depend on the sources' order."""
 
-    def read_tiers(self, data: bytes, name: str) -> dict[str, list[Annotation]]:
-        """A `SigndataError` leaves the sample without tiers, for the reason it gives."""
+    def fit_rows(self, rows: Sequence[tuple[Row, Sequence[Clip]]], found: Found) -> Iterator[Row]:
+        """Each row again, with whatever only its clips can tell."""
+        return (row for row, _ in rows)
+
+    def read_tiers(self, data: bytes, name: str) -> TierFile:
+        """An attachment, on a worker. `TierFile.of` makes one from lists of annotations."""
         raise NotImplementedError
+
+    def outline(self, file: TierFile) -> Outline:
+        end = float(file.times[:, 1].max(initial=0))
+        return Outline(file.tiers, file.media, end, file.exported, {})
+
+
+@dataclass(frozen=True)
+class TableNames:
+    """What the name of a corpus's table tells about it."""
+
+    official: re.Pattern[str]
+    folders_tell_split: bool
+
+    def split(self, table: str) -> Split:
+        *folders, file = table.split("/")
+        by_folder = only_split(folders) if self.folders_tell_split else None
+        return only_split(re.findall("[a-zA-Z]+", file)) or by_folder or "unassigned"
+
+    def precedence(self, table: str) -> tuple[bool, bool]:
+        """Of two rows of one name the first is kept, and that must not be a user's own edit."""
+        return not self.official.search(table), self.split(table) == "unassigned"

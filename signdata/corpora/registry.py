@@ -1,22 +1,54 @@
-"""The corpora that can be converted."""
+"""The corpora that can be converted, and the options that their readers take.
+
+The command line builds its help from this, which must not wait for the readers to be imported.
+"""
 
 from __future__ import annotations
 
 import inspect
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from signdata.errors import UsageError
 
 if TYPE_CHECKING:
     from signdata.corpora.reader import Reader
 
+
+class Option(NamedTuple):
+    """A keyword argument of a reader, as the command line offers it."""
+
+    name: str
+    flag: str
+    kind: Any
+    metavar: str | None
+    meaning: str
+
+
+class Registration(NamedTuple):
+    reader: str
+    options: tuple[Option, ...] = ()
+
+
+_OWN_RECORDINGS = (
+    Option("language", "--language", str, "CODE", "ISO 639 code of the texts, such as de."),
+    Option("sign_language", "--sign-language", str, "CODE", "ISO 639-3 code, such as gsg."),
+    Option("title", "--title", str, "TEXT", "What to call the data set."),
+    Option("fps", "--fps", float, "RATE", "The rate of folders of frames."),
+)
+_COLUMNS = Option("columns", "--column", list[str], "OURS=THEIRS", "Read a column as one of ours.")
+
 CORPORA = {
-    "niasl2021": "signdata.corpora.niasl2021:Niasl2021",
-    "phoenix2014t": "signdata.corpora.phoenix2014t:Phoenix2014T",
-    "how2sign": "signdata.corpora.how2sign:How2Sign",
-    "custom": "signdata.corpora.custom:Custom",
+    "niasl2021": Registration("signdata.corpora.niasl2021:Niasl2021"),
+    "phoenix2014t": Registration("signdata.corpora.phoenix2014t:Phoenix2014T"),
+    "how2sign": Registration("signdata.corpora.how2sign:How2Sign"),
+    "custom": Registration("signdata.corpora.custom:Custom", (*_OWN_RECORDINGS, _COLUMNS)),
 }
+OPTIONS = {option.name: option for corpus in CORPORA.values() for option in corpus.options}
+
+
+def flag_of(option: str) -> str:
+    return OPTIONS[option].flag if option in OPTIONS else f"--{option.replace('_', '-')}"
 
 
 def reader_for(corpus: str | type[Reader], **options: Any) -> Reader:
@@ -24,9 +56,9 @@ def reader_for(corpus: str | type[Reader], **options: Any) -> Reader:
     if isinstance(corpus, str) and corpus not in CORPORA:
         raise UsageError(f"There is no corpus {corpus!r}. Choose from {', '.join(CORPORA)}.")
     reader: type[Reader] = (
-        pkgutil.resolve_name(CORPORA[corpus]) if isinstance(corpus, str) else corpus
+        pkgutil.resolve_name(CORPORA[corpus].reader) if isinstance(corpus, str) else corpus
     )
     if unknown := options.keys() - inspect.signature(reader).parameters.keys():
-        flags = ", ".join(f"--{option.replace('_', '-')}" for option in sorted(unknown))
+        flags = ", ".join(map(flag_of, sorted(unknown)))
         raise UsageError(f"{corpus} takes no {flags}. Leave that out.")
     return reader(**options)

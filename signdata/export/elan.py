@@ -3,21 +3,23 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from signdata.export.batches import Batch, write_batches
-from signdata.export.eaf import Media, eaf_document
 from signdata.export.elan_videos import Link, video_links
 from signdata.export.folder import new_folder
 from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
+from signdata.formats.elan_writing import MediaLink, eaf_document
 from signdata.jobs import Engine
 from signdata.store import Corpus
 from signdata.store.files import cut
 
 _MIME_TYPES = {".mp4": "video/mp4", ".mov": "video/quicktime", ".mpg": "video/mpeg"}
+_COLUMNS = ("id", "tiers", "text", "glosses", "duration", "metadata")
 _FILE_BYTES = 20_000
 _BATCH_ROWS = 500
 
@@ -43,32 +45,41 @@ def export_elan(
         write_batches(corpus, _write_files, batches, engine)
 
         table = sample_table(corpus).append_column("elan", pa.array(names))
-        main = [own[0] if own else Link("", None, None) for own in links]
-        for name, cells in zip(("video", "start", "end"), zip(*main, strict=True), strict=True):
+        for name, cells in _video_columns(links).items():
             table = table.append_column(name, pa.array(cells))
         write_spreadsheet(folder / SAMPLE_TABLE, table.column_names, [table], ",")
     return len(corpus)
 
 
+def _video_columns(links: list[dict[str, Link]]) -> dict[str, list[Any]]:
+    """A row has one span, so it names only those further views that share the main one's."""
+    main = [next(iter(own.values()), Link("", None, None)) for own in links]
+    columns = dict(zip(("video", "start", "end"), map(list, zip(*main, strict=True)), strict=False))
+    if any(link.crop for link in main):
+        columns["crop"] = [" ".join(map(str, link.crop or ())) for link in main]
+    for position, own in enumerate(links):
+        for view, link in list(own.items())[1:]:
+            if link[1:3] == main[position][1:3]:
+                columns.setdefault(f"video_{view}", [""] * len(links))[position] = link.path
+    return columns
+
+
 def _write_files(
-    corpus: Corpus, folder: Path, home: Path, names: list[str], links: list[list[Link]]
+    corpus: Corpus, folder: Path, home: Path, names: list[str], links: list[dict[str, Link]]
 ) -> None:
-    columns = (corpus.column(name).to_pylist() for name in ("tiers", "text", "glosses", "duration"))
-    for name, own, tiers, text, glosses, duration in zip(names, links, *columns, strict=True):
-        timed = {annotation["label"] for tier in tiers for annotation in tier["annotations"]}
-        captions = {"text": text, "glosses": not timed.issuperset(glosses) and " ".join(glosses)}
-        captions = {title: caption for title, caption in captions.items() if caption}
-        document = eaf_document(tiers, captions, duration, [_media(link, home) for link in own])
+    table = pa.table({name: corpus.column(name) for name in _COLUMNS})
+    for name, own, sample in zip(names, links, table.to_pylist(), strict=True):
+        document = eaf_document(sample, [_media(link, home) for link in own.values()])
         (folder / name).write_bytes(document.encode())
 
 
-def _media(link: Link, home: Path) -> Media:
+def _media(link: Link, home: Path) -> MediaLink:
     """ELAN's addresses are plain paths after `file://`, with nothing percent-encoded."""
     path = home / link.path
     relative = path.name
     with suppress(ValueError):  # On Windows, another drive has no relative path.
         relative = Path(os.path.relpath(path, home)).as_posix()
-    return Media(
+    return MediaLink(
         url=f"file:///{path.as_posix().lstrip('/')}",
         relative_url=relative if relative.startswith("../") else f"./{relative}",
         mime_type=_MIME_TYPES.get(path.suffix.lower(), "video/*"),

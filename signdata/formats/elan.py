@@ -9,21 +9,32 @@ keeps those in the header property `signdata`, which is described by `Remarks`.
 """
 
 import math
+import re
 from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
+import orjson
 from pydantic import Field, ValidationError
+from xxhash import xxh3_64_hexdigest
 
 from signdata.errors import SigndataError
-from signdata.schema import Annotation
+from signdata.schema import Annotation, Span, TierFile
 from signdata.schema.record import Record
+from signdata.schema.tiers import Media, Tier, TierRows
 from signdata.sources import parse_xml
 
 REMARKS_PROPERTY = "signdata"
+DEFAULT_TYPE = "default-lt"
+TIER_TYPES = "elan_tiers"
+"""In `metadata`: each tier's participant, parent, type and constraint."""
 
 _Element = Any
-_Span = tuple[float, float]
+_Times = tuple[float, float]
 
 
 class Written(NamedTuple):
@@ -46,6 +57,43 @@ class Remarks(Record):
     """Tiers that only show the sample's text or its untimed glosses."""
     order: dict[str, list[str]] = Field(default_factory=dict)
     """Annotation ids, for each tier whose annotations were not in order of time."""
+    sample: str | None = None
+    state: str | None = None
+    """A digest of the sample's text, glosses and tiers when it was exported."""
+    written: str | None = None
+    """A digest of the annotations as they were written, which any edit changes."""
+
+
+class Export(NamedTuple):
+    """What an exported file says now."""
+
+    sample: str
+    state: str | None
+    edited: bool
+    tiers: TierRows
+    captions: dict[str, str]
+    """`text` and `glosses`, where those were edited."""
+
+
+def state_of(
+    text: str | None, glosses: Sequence[str], tiers: Mapping[str, Sequence[object]]
+) -> str:
+    return xxh3_64_hexdigest(orjson.dumps([text, glosses, list(tiers.items())]))
+
+
+def written_digest(tiers: Mapping[str, Iterable[Sequence[Any]]]) -> str:
+    """Of each annotation's start, end and value, in whatever order ELAN saves them."""
+    rows = sorted((name, round(a[0]), round(a[1]), a[2]) for name in tiers for a in tiers[name])
+    return xxh3_64_hexdigest(orjson.dumps([sorted(tiers), rows]))
+
+
+def describe_tiers(tiers: Iterable[Tier]) -> dict[str, dict[str, str]]:
+    """For a sample's metadata, from which an export restores it."""
+    described = {
+        tier.name: {key: value for key in Tier._fields[2:] if (value := getattr(tier, key))}
+        for tier in tiers
+    }
+    return {name: own for name, own in described.items() if own not in ({}, {"type": DEFAULT_TYPE})}
 
 
 def in_milliseconds(start: float, end: float) -> tuple[int, int]:
@@ -54,20 +102,72 @@ def in_milliseconds(start: float, end: float) -> tuple[int, int]:
     return first, max(round(end * 1000), first + 1)
 
 
-def read_elan(data: bytes, name: str) -> dict[str, list[Annotation]]:
+def read_elan(data: bytes, name: str) -> TierFile:
     """Every tier of an ELAN file. `name` is what an error calls the file."""
+    root, written, media = _parse(data, name)
+    if (remarks := _read_remarks(root, name)) is None:
+        tiers = [sorted(tier.values(), key=itemgetter(0)) for tier in written.values()]
+        starts, ends, labels = list(zip(*chain.from_iterable(tiers), strict=True)) or [(), (), ()]
+        counts = list(map(Tier, written, map(len, tiers)))
+        file = TierFile(counts, np.array([starts, ends], np.float64).T / 1000, labels)
+    else:
+        file = replace(TierFile.of(_apply(remarks, written)), exported=True)
+    constraints = {
+        kind.get("LINGUISTIC_TYPE_ID"): kind.get("CONSTRAINTS")
+        for kind in root.findall("LINGUISTIC_TYPE")
+    }
+    about = {
+        node.get("TIER_ID"): (
+            *((node.get("PARTICIPANT") or "").strip() or None, node.get("PARENT_REF")),
+            *(kind := node.get("LINGUISTIC_TYPE_REF"), constraints.get(kind)),
+        )
+        for node in root.findall("TIER")
+    }
+    described = [Tier(*tier[:2], *about.get(tier.name, ())) for tier in file.tiers]
+    return replace(file, tiers=described, media=media)
+
+
+def read_export(data: bytes, name: str) -> Export | None:
+    """None unless signdata wrote the file."""
+    root, written, _ = _parse(data, name)
+    if (remarks := _read_remarks(root, name)) is None:
+        return None
+    edited = (
+        written_digest({title: tier.values() for title, tier in written.items()}) != remarks.written
+    )
+    captions = {}
+    for title, caption in remarks.captions.items():
+        shown = sorted(written.pop(title, {"": caption}).values())
+        if (text := " ".join(each.value for each in shown)) != caption.value:
+            captions[title.partition(" (")[0]] = text
+    tiers = TierFile.of(_apply(remarks, written)).cut(Span())
+    return Export(remarks.sample or "", remarks.state, edited, tiers, captions)
+
+
+def _parse(data: bytes, name: str) -> tuple[_Element, dict[str, dict[str, Written]], list[Media]]:
     root = parse_xml(data, name)
     if root.tag != "ANNOTATION_DOCUMENT":
         raise SigndataError(
             f"{name} is not an ELAN file: it begins with <{root.tag}>, not <ANNOTATION_DOCUMENT>."
         )
     try:
-        written = _read_tiers(root)
+        return root, _read_tiers(root), _read_media(root)
     except KeyError as error:
         raise _damaged(name, f"it needs {error}, which it does not define") from None
     except ValueError as error:
         raise _damaged(name, str(error)) from None
-    return _apply(_read_remarks(root, name), written)
+
+
+def _read_media(root: _Element) -> list[Media]:
+    media = []
+    for node in root.findall("HEADER/MEDIA_DESCRIPTOR"):
+        origin = node.get("TIME_ORIGIN", "").strip() or "0"
+        if not re.fullmatch(r"-?[0-9]{1,15}", origin):
+            raise ValueError(f"the offset {origin!r} is not a whole number of milliseconds")
+        if not node.get("MIME_TYPE", "").startswith("audio"):
+            urls = node.get("MEDIA_URL", ""), node.get("RELATIVE_MEDIA_URL", "")
+            media.append(Media(*urls, int(origin) / 1000))
+    return media
 
 
 def _damaged(name: str, cause: str) -> SigndataError:
@@ -101,7 +201,7 @@ def _read_tiers(root: _Element) -> dict[str, dict[str, Written]]:
     return tiers
 
 
-def _aligned_spans(root: _Element) -> dict[str, _Span]:
+def _aligned_spans(root: _Element) -> dict[str, _Times]:
     times: dict[str, float] = {}
     for slot in root.iter("TIME_SLOT"):
         if (value := slot.get("TIME_VALUE")) is not None:
@@ -150,7 +250,7 @@ def _interpolate(following: dict[str, str], times: dict[str, float]) -> None:
             times.update({slot: times[first] + step * n for n, slot in enumerate(run[:-1], 1)})
 
 
-def _add_referring_spans(root: _Element, spans: dict[str, _Span]) -> None:
+def _add_referring_spans(root: _Element, spans: dict[str, _Times]) -> None:
     families = defaultdict(list)
     for tier in root.findall("TIER"):
         siblings = defaultdict(list)
@@ -178,10 +278,10 @@ def _in_sequence(nodes: list[_Element]) -> list[str]:
     return keys if len(keys) == len(nodes) else [node.attrib["ANNOTATION_ID"] for node in nodes]
 
 
-def _read_remarks(root: _Element, name: str) -> Remarks:
+def _read_remarks(root: _Element, name: str) -> Remarks | None:
     text = root.findtext(f"HEADER/PROPERTY[@NAME='{REMARKS_PROPERTY}']")
     try:
-        return Remarks.model_validate_json(text or "{}")
+        return Remarks.model_validate_json(text) if text else None
     except ValidationError:
         raise SigndataError(
             f"{name} has a header property {REMARKS_PROPERTY!r} that this release cannot read. "

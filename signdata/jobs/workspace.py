@@ -40,7 +40,8 @@ class Workspace:
     The folder must be new, empty, or left unfinished by a job of the same identity. With
     ``update=True`` it may hold finished content, which the caller has checked and will add to.
     Another release may cut the work into other tasks, so only a job that has none, and keeps its
-    spool in a released format, may be resumed ``across_releases``.
+    spool in a released format, may be resumed ``across_releases``. With ``restart``, the unfinished
+    work of another job is thrown away rather than refused.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Workspace:
         *,
         update: bool = False,
         across_releases: bool = False,
+        restart: bool = False,
     ) -> None:
         self.folder = Path(folder).resolve()
         self._work = self.folder / WORK
@@ -58,7 +60,7 @@ class Workspace:
         self.resumed = False
         self._plan = {"signdata": version("signdata"), "job": _as_json(identity)}
         self._plan_file = self._work / "plan.json"
-        self._update, self._across_releases = update, across_releases
+        self._update, self._across_releases, self._restart = update, across_releases, restart
         self._receipts = Receipts(self.folder, self._work / "receipts")
         self._lock = filelock.FileLock(self._work / "lock", timeout=0, thread_local=False)
         self._runners: dict[Engine, Runner] = {}
@@ -167,7 +169,7 @@ class Workspace:
         earlier = self._earlier_plan()
         if earlier is None and not self._nothing_to_keep():
             self._refuse_other_content()
-        if earlier not in (None, self._plan) and not self._nothing_to_keep():
+        if earlier not in (None, self._plan) and not (self._restart or self._nothing_to_keep()):
             difference = _difference(earlier, self._plan)
             same_release = earlier.get("signdata") == self._plan["signdata"]
             release = "" if same_release else " with that release"

@@ -16,8 +16,9 @@ from signdata.schema.media import FRONT_VIEW, Clip, Extent, Recording, VideoInfo
 from signdata.schema.openpose import OPENPOSE_137
 from signdata.schema.sample import Annotation, Person, Repair, Sample
 from signdata.schema.skeleton import Part, Skeleton
-from signdata.schema.span import Span, Tiers
+from signdata.schema.span import Span
 from signdata.schema.splits import SPLITS, Split, only_split, split_named
+from signdata.schema.tiers import TierFile
 
 __all__ = [
     "FORMAT_VERSION",
@@ -47,7 +48,7 @@ __all__ = [
     "StreamInfo",
     "StreamKind",
     "StreamManifest",
-    "Tiers",
+    "TierFile",
     "VideoInfo",
     "VideoManifest",
     "only_split",

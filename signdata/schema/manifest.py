@@ -112,3 +112,4 @@ class VideoManifest(Record):
     recordings: Shard
     clips: Shard
     sources: list[dict[str, Any]] = Field(default_factory=list)
+    """In format 1, those whose video was added later."""

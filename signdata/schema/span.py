@@ -1,17 +1,13 @@
 """A sample's clock: the one place that cuts tiers and keypoints to a span and shifts them to 0."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from signdata.errors import SigndataError
 from signdata.schema.keypoints import Keypoints
-from signdata.schema.sample import Annotation
-
-Tiers = dict[str, list[Annotation]]
-
-CLIPPED = "clipped"
-"""In the `details` of an annotation that crosses an edge: its whole start and end."""
 
 _NOISE = 2e-6  # Seconds, as in reading video.
 _DIGITS = 9
@@ -22,8 +18,8 @@ _SLACK_FRAMES = 2.5
 class Span(NamedTuple):
     """The seconds from `start` (included) to `end` (excluded) of a recording.
 
-    >>> Span(4, 6).cut_tiers({"gloss": [Annotation(start=4.5, end=5)]})["gloss"][0].start
-    0.5
+    >>> Span(4, 6).frames(fps=25, count=1000)
+    range(100, 150)
     """
 
     start: float = 0.0
@@ -45,25 +41,20 @@ class Span(NamedTuple):
     def shifted(self, seconds: float) -> "Span":
         return Span(round(self.start + seconds, _DIGITS), round(self.end + seconds, _DIGITS))
 
-    def touches(self, start: float, end: float) -> bool:
-        """Whether some of that stretch, or that instant, lies inside."""
-        inside = end > self.start + _NOISE or start >= self.start - _NOISE
-        return inside and start < self.end - _NOISE
+    def touches(self, times: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """For each start and end, whether some of that stretch, or that instant, lies inside."""
+        starts, ends = times.T
+        begun = (ends > self.start + _NOISE) | (starts >= self.start - _NOISE)
+        return np.asarray(begun & (starts < self.end - _NOISE))
 
-    def cut(self, annotation: Annotation) -> Annotation:
-        """On this span's clock. What crosses an edge is clipped there, and marked."""
-        start = round(annotation.start - self.start, _DIGITS)
-        end = round(annotation.end - self.start, _DIGITS)
-        changes: dict[str, object] = {"start": max(start, 0.0), "end": min(end, self.length)}
-        if start < -_NOISE or end > self.length + _NOISE:
-            changes["details"] = {CLIPPED: [start, end]} | annotation.details
-        return annotation.model_copy(update=changes)
-
-    def cut_tiers(self, tiers: Mapping[str, Iterable[Annotation]]) -> Tiers:
-        return {
-            name: [self.cut(each) for each in annotations if self.touches(each.start, each.end)]
-            for name, annotations in tiers.items()
-        }
+    def cut_times(
+        self, times: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Times on this span's clock: as they fall, and clipped to its edges."""
+        if self.whole:
+            return times, times
+        moved = (times - self.start).round(_DIGITS)
+        return moved, moved.clip(0, self.length)
 
     def frames(self, fps: float, count: int) -> range:
         """Those of `count` evenly timed frames that start inside, as in reading video."""
@@ -107,18 +98,3 @@ class Span(NamedTuple):
     def cut_keypoints(self, keypoints: Keypoints, recording: float | None, name: str) -> Keypoints:
         frames = self.keypoint_frames(keypoints.frames, keypoints.fps, recording, name)
         return keypoints.replace(values=keypoints.values[frames.start : frames.stop])
-
-
-def signing_order(tiers: Iterable[Sequence[Annotation]]) -> list[str]:
-    """The labels of gloss tiers by time. A sign that two tiers show at once counts once."""
-    signs = [(each, hand) for hand, tier in enumerate(tiers) for each in tier if each.label.strip()]
-    labels: list[str] = []
-    latest: dict[str, tuple[float, set[int]]] = {}
-    for sign, hand in sorted(signs, key=lambda pair: (pair[0].start, pair[1])):
-        end, hands = latest.get(label := sign.label.strip(), (-math.inf, set()))
-        if sign.start < end and hand not in hands:
-            hands.add(hand)
-        else:
-            labels.append(label)
-            latest[label] = sign.end, {hand}
-    return labels

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
 from string import ascii_lowercase
@@ -36,12 +36,14 @@ def open_sources(
     paths: Iterable[str | os.PathLike[str]],
     ignore: str | os.PathLike[str] | None = None,
     names_encoding: str | None = None,
+    rename: Callable[[dict[str, Path]], dict[str, Path]] = dict,
 ) -> list[Source]:
     """The folders, archives and files at ``paths``, in an order that depends on their names alone.
 
     An archive in a folder or in a plain tar is a source of its own, and one piece of a download
     stands for all. ``ignore`` is a folder to pass over: the output, should it lie in a source.
     ``names_encoding``, such as ``cp949``, is that of file names which are not in Unicode.
+    ``rename`` may give the paths other names than their own.
     """
     if names_encoding is not None:
         check_encoding(names_encoding)
@@ -54,7 +56,7 @@ def open_sources(
             for path in given
             if path.is_file() and not is_archive_name(path.name)
         ]
-        for name, path in _named(_distinct(given), names_encoding).items():
+        for name, path in rename(_named(_distinct(given), names_encoding)).items():
             if path.is_dir():
                 inside = list(_files_within(path, files))
                 folder = Folder(name, path, is_archive_name, ignored, inside, names_encoding)
@@ -182,7 +184,7 @@ def _open(whole: _Whole, encoding: str | None) -> Source:
         )
     path, offset, _ = blob.ranges[0]
     if len(blob.ranges) == 1 and not offset:
-        return SingleFile(FileMember(name, blob.size, str(path), path.stat().st_mtime_ns), blob)
+        return SingleFile(FileMember(name, blob.size, str(path), path.stat().st_ctime_ns), blob)
     return SingleFile(BlobMember(name, blob), blob)
 
 

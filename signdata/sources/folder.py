@@ -25,24 +25,23 @@ from signdata.sources.names import LITTER, name_on_disk
 # A job's own log may well be growing in the folder that it converts.
 _LOGS = (".log", ".out", ".err")
 _NOT_A_FILE = -1
-_LATEST = 2**63 - 1  # The year 2262, which a camera with no clock may well exceed.
 
 Identity = tuple[int, int]
 Listing = list[tuple[str, os.DirEntry[str]]]
 
 
 class FileMember(Member):
-    __slots__ = ("_modified", "_path")
+    __slots__ = ("_changed", "_path")
 
-    def __init__(self, name: str, size: int, path: str, modified: int) -> None:
+    def __init__(self, name: str, size: int, path: str, changed: int) -> None:
         self.name = name
         self.size = size
         self._path = path
-        self._modified = modified
+        self._changed = changed
 
     @property
-    def modified(self) -> int:
-        return self._modified
+    def changed(self) -> int:
+        return self._changed
 
     @property
     def path(self) -> Path:
@@ -61,7 +60,7 @@ class FileMember(Member):
         return data
 
     def __reduce__(self) -> tuple[type[FileMember], tuple[str, int, str, int]]:
-        return FileMember, (self.name, self.size, self._path, self._modified)
+        return FileMember, (self.name, self.size, self._path, self._changed)
 
 
 class SingleFile(Source):
@@ -72,7 +71,7 @@ class SingleFile(Source):
         self.name = member.name
         self.given = frozenset([member.name])
         self.location = blob.ranges[0].path
-        self.size = blob.size
+        self.size, self.changed = blob.size, member.changed
         self.fingerprint = blob.fingerprint(dated=True)
 
     def _members(self, advance: Advance) -> Iterator[Member]:
@@ -118,12 +117,14 @@ class Folder(Source):
         digest = xxh3_128("\0".join(inside).encode())
         for folder, files in self._walk(self.archives):
             statuses = [_size_and_date(entry) for _, entry in files]
-            names, sizes = "/".join(name for name, _ in files), [size for size, _ in statuses]
-            dates = array("q", [min(date, _LATEST) for _, date in statuses])
+            names, sizes = "/".join(name for name, _ in files), [status[0] for status in statuses]
+            dates = array("q", [status[2] for status in statuses])
+            self.changed = max(self.changed or 0, *dates)
             self._surveyed[folder] = (hash(names), array("q", sizes), dates)
             self.size += sum(size for size in sizes if size > 0)
             self.count += len(files)
-            digest.update(f"{folder.removeprefix(name)}\0{names}\0{statuses}\0".encode())
+            written = [status[:2] for status in statuses]
+            digest.update(f"{folder.removeprefix(name)}\0{names}\0{written}\0".encode())
         self.fingerprint = digest.hexdigest()
 
     def _members(self, advance: Advance) -> Iterator[Member]:
@@ -191,16 +192,16 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _size_and_date(entry: os.DirEntry[str]) -> tuple[int, int]:
+def _size_and_date(entry: os.DirEntry[str]) -> tuple[int, int, int]:
     try:
         status = entry.stat()
     except OSError:
         if not entry.is_symlink():
             raise
-        return _NOT_A_FILE, 0
-    return (
-        (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else (_NOT_A_FILE, 0)
-    )
+        return _NOT_A_FILE, 0, 0
+    if not stat.S_ISREG(status.st_mode):
+        return _NOT_A_FILE, 0, 0
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _identity(path: Path) -> Identity:

@@ -33,8 +33,8 @@ class Member(ABC):
         return None
 
     @property
-    def modified(self) -> int | None:
-        """Its time of last change, in nanoseconds, when its source was opened; None in archives."""
+    def changed(self) -> int | None:
+        """When it was last written, renamed or copied, in nanoseconds; None in archives."""
         return None
 
     @property
@@ -125,6 +125,8 @@ class Source(ABC):
     """Bytes on disk."""
     fingerprint: str
     """Changes when the content does, and not when the source is moved."""
+    changed: int | None = None
+    """Of loose files, the latest `Member.changed`, which a kept date cannot hide."""
     given: frozenset[str] = frozenset()
     """The members that the user also gave by their own names."""
 

@@ -7,7 +7,7 @@ from signdata.store.finishing import finish_dataset, finish_video, write_dataset
 from signdata.store.hugging_face import as_dataset, load
 from signdata.store.id_files import write_ids, write_split_file
 from signdata.store.manifests import read_manifest, read_stream_manifest, read_video_manifest
-from signdata.store.sample_rows import keep_rows, write_sample_shard
+from signdata.store.sample_rows import write_sample_shard
 from signdata.store.stored_sample import StoredSample
 from signdata.store.streams import (
     check_stream_name,
@@ -29,7 +29,6 @@ __all__ = [
     "finish_dataset",
     "finish_stream",
     "finish_video",
-    "keep_rows",
     "load",
     "open",
     "open_corpus",

@@ -124,7 +124,7 @@ def write_card(root: Path, manifest: Manifest) -> None:
                 old = old.replace(stated[0], true[0], 1)
         text = _with_configs(old, configs)
         with suppress(SigndataError):  # The manifest on disk is still the earlier one, if any.
-            before, now = _about(read_manifest(root).corpus), _about(manifest.corpus)
+            before, now = _about(read_manifest(root, settled=False).corpus), _about(manifest.corpus)
             for part in before:
                 # A header's list may have grown, and then it is no longer ours.
                 untouched = re.search(f"^{re.escape(before[part])}(?![- ] )", text, re.MULTILINE)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -21,7 +20,7 @@ from signdata.schema import (
 from signdata.store import layout
 from signdata.store.card import write_card, write_disk_state
 from signdata.store.files import ParquetColumns, remove_unlisted, write_parquet
-from signdata.store.index import OPTIONAL_COLUMNS, build_index
+from signdata.store.index import build_index, recorded
 from signdata.store.manifests import read_manifest, write_manifest
 from signdata.store.sample_rows import write_sample_shard
 from signdata.store.video.stream import VideoStream, write_video_stream
@@ -34,11 +33,11 @@ def in_split_order(shards: Iterable[Shard]) -> list[Shard]:
 
 
 def write_index(
-    root: Path, shards: Sequence[Shard], inherited: pa.Table | None = None
+    root: Path, shards: Sequence[Shard], twins: pa.Table | str | None = None
 ) -> tuple[pa.Table, Shard]:
     video = VideoStream.at(root)
     clips = video.clips.table() if video else None
-    index = build_index(root, shards, clips, inherited)
+    index = build_index(root, shards, clips, twins)
     return index, write_parquet(root, layout.INDEX, index)
 
 
@@ -55,20 +54,16 @@ def finish_dataset(
     corpus: CorpusInfo,
     shards: Iterable[Shard],
     skeleton: Skeleton = OPENPOSE_137,
-    sources: Sequence[dict[str, Any]] = (),
-    options: Mapping[str, Any] | None = None,
 ) -> Manifest:
     """Make the sample shards a data set. Streams finished before or after become part of it."""
     if not (ordered := in_split_order(shards)):
         raise SigndataError(f"There is no sample to write to {root}.")
-    index, index_file = write_index(root, ordered)
+    index, index_file = write_index(root, ordered, corpus.translation_pattern)
     manifest = Manifest(
         corpus=corpus,
         skeleton=skeleton,
-        sources=list(sources),
-        options=dict(options or {}),
         converted_samples=len(index),
-        recorded=[name for name in OPTIONAL_COLUMNS if index[name].null_count < len(index)],
+        recorded=recorded(index),
         shards=ordered,
         index=index_file,
     )
@@ -79,11 +74,10 @@ def finish_video(
     root: Path,
     clips: Mapping[str, Iterable[Clip]],
     shards: Iterable[Shard] = (),
-    sources: Sequence[dict[str, Any]] = (),
 ) -> VideoManifest:
     """Make `clips` the data set's whole video stream; `shards` hold those that were copied."""
     filled = [shard for shard in shards if shard.rows]
-    video = write_video_stream(root, clips, filled, sources)
+    video = write_video_stream(root, clips, filled)
     if (root / layout.MANIFEST).exists():
         manifest = read_manifest(root)
         earlier = ParquetColumns(root / layout.INDEX).table()

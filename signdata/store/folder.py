@@ -22,10 +22,12 @@ class Folder:
     def __init__(self, path: str | Path) -> None:
         self.manifest = read_manifest(Path(path).expanduser())
         self.root = Path(path).expanduser().resolve()
-        self.index: ParquetColumns = ParquetColumns(
-            self.root / self.manifest.index.path, {"aligned": self._format_1_aligned}
-        )
-        self.samples = ShardSet(
+        added = {
+            "own_duration": lambda: pa.concat_arrays(self.samples.chunks("duration")),
+            "aligned": self._format_1_aligned,
+        }
+        self.index: ParquetColumns = ParquetColumns(self.root / self.manifest.index.path, added)
+        self.samples: ShardSet = ShardSet(
             self.root,
             self.manifest.shards,
             lambda start, count: self.index["id"].slice(start, count),
@@ -36,8 +38,8 @@ class Folder:
         self._streams: dict[tuple[StreamKind, str], Stream] = {}
 
     def _format_1_aligned(self) -> pa.Array:
-        own = pa.concat_arrays(self.samples.chunks("duration"))
-        return aligned(own, self.index["video_duration"], self.index["video_timing"])
+        names = ("own_duration", "video_duration", "video_timing")
+        return aligned(*(self.index[name] for name in names))
 
     @cached_property
     def digest(self) -> str:

@@ -10,7 +10,7 @@ CARD = "README.md"
 REPORT = "report.jsonl"
 VIDEO = "video"
 STREAM_MANIFEST = "stream.json"
-LEDGER = "ledger.arrow"
+LEDGER = "ledger.json.gz"
 STAGED = ".update"
 """The files of an update that is complete but for moving them into place."""
 STREAM_KINDS: tuple[StreamKind, ...] = ("features", "tracks")

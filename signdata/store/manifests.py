@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
+from pydantic import BaseModel
 
 from signdata.atomic import WORK, write_text
 from signdata.errors import SigndataError, some_of
-from signdata.limits import MAX_DOCUMENT_BYTES, MIB
 from signdata.schema import FORMAT_VERSION, Manifest, StreamKind, StreamManifest, VideoManifest
 from signdata.store import layout
+from signdata.validation import read_versioned
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -23,35 +22,19 @@ def damaged(path: Path, finding: object) -> SigndataError:
 
 
 def _read(path: Path, model: type[Model]) -> Model:
-    if path.stat().st_size > MAX_DOCUMENT_BYTES:
-        raise damaged(path, f"it is larger than {MAX_DOCUMENT_BYTES // MIB} MiB")
-    try:
-        document = from_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    except ValueError as error:
-        raise damaged(path, error) from None
-    version = document.get("format_version") if isinstance(document, dict) else None
-    if not isinstance(version, int) or version < 1:
-        raise damaged(path, "it has no format version")
-    if version > FORMAT_VERSION:
-        raise SigndataError(
-            f"{path} has format version {version}, and this signdata reads up to {FORMAT_VERSION}. "
-            "Upgrade it: in your clone, run `git pull && pip install .`"
-        )
-    try:
-        return model.model_validate(document)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    return read_versioned(path, model, FORMAT_VERSION, damaged)
 
 
 def write_manifest(path: Path, manifest: BaseModel) -> None:
     write_text(path, manifest.model_dump_json(indent=1) + "\n")
 
 
-def read_manifest(root: Path) -> Manifest:
-    if (root / layout.MANIFEST).is_file():
+def read_manifest(root: Path, settled: bool = True) -> Manifest:
+    """Only whatever completes an update may read one that is not `settled`."""
+    being_updated = settled and (root / layout.STAGED).is_dir()
+    if (root / layout.MANIFEST).is_file() and not being_updated:
         return _read(root / layout.MANIFEST, Manifest)
-    if (root / WORK).is_dir():
+    if being_updated or (root / WORK).is_dir():
         raise SigndataError(
             f"{root} is unfinished. Run the command that was writing it again: "
             "it continues where it stopped."

@@ -1,15 +1,15 @@
 """A `Sample` as a row of a shard, and back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
 from signdata.errors import SigndataError
 from signdata.schema import OPENPOSE_137, Keypoints, Sample, Shard, Skeleton, Split
+from signdata.schema.tiers import TierRows
 from signdata.store import layout
 from signdata.store.files import capped, write_shard
 from signdata.store.frame_column import Frames, frame_field, pack_frames
@@ -63,15 +63,13 @@ def sample_schema(skeleton: Skeleton) -> pa.Schema:
     return pa.schema([*_LIGHT_ROW, frame_field("keypoints", skeleton.width, "float32")])
 
 
-def _light_row(sample: Sample) -> dict[str, Any]:
+def _light_row(sample: Sample, cut: TierRows | None) -> dict[str, Any]:
+    tiers: Mapping[str, Any] = cut or {
+        name: [(a.start, a.end, a.label, a.kind, a.two_handed, to_json(a.details)) for a in tier]
+        for name, tier in sample.tiers.items()
+    }
     row = vars(sample) | {
-        "tiers": [
-            {
-                "name": name,
-                "annotations": [vars(span) | {"details": to_json(span.details)} for span in spans],
-            }
-            for name, spans in sample.tiers.items()
-        ],
+        "tiers": list(tiers.items()),
         "people": to_json(sample.people),
         "metadata": to_json(sample.metadata),
         "repairs": [vars(repair) for repair in sample.repairs],
@@ -93,9 +91,9 @@ def _values(sample: Sample, skeleton: Skeleton) -> Frames | None:
     return sample.keypoints.values
 
 
-def _batch(samples: Sequence[Sample], skeleton: Skeleton) -> pa.RecordBatch:
-    light = pa.array([_light_row(sample) for sample in samples], _LIGHT_ROW).flatten()
-    values = [_values(sample, skeleton) for sample in samples]
+def _batch(samples: Sequence[tuple[Sample, TierRows | None]], skeleton: Skeleton) -> pa.RecordBatch:
+    light = pa.array([_light_row(*each) for each in samples], _LIGHT_ROW).flatten()
+    values = [_values(sample, skeleton) for sample, _ in samples]
     keypoints = pack_frames(values, skeleton.width, "float32")
     return pa.RecordBatch.from_arrays([*light, keypoints], schema=sample_schema(skeleton))
 
@@ -104,28 +102,17 @@ def write_sample_shard(
     root: Path,
     split: Split,
     key: str | int,
-    samples: Iterable[Sample],
+    samples: Iterable[Sample | tuple[Sample, TierRows | None]],
     skeleton: Skeleton = OPENPOSE_137,
 ) -> Shard:
-    """Write `<split>/data-<key>.arrow`, holding one batch in memory at a time."""
-    groups = capped(
-        samples, lambda sample: sample.keypoints.values.nbytes if sample.keypoints else 0
-    )
+    """Write `<split>/data-<key>.arrow`, holding one batch in memory at a time.
+
+    A sample may come with its tiers as rows, which spares an object for each annotation.
+    """
+    pairs = (each if isinstance(each, tuple) else (each, None) for each in samples)
+    groups = capped(pairs, lambda pair: pair[0].keypoints.values.nbytes if pair[0].keypoints else 0)
     batches = (_batch(group, skeleton) for group in groups)
     return write_shard(root, layout.shard_path(split, key), sample_schema(skeleton), batches, split)
-
-
-def keep_rows(
-    root: Path,
-    shard: Shard,
-    rows: Iterable[int],
-    key: str | int,
-    skeleton: Skeleton = OPENPOSE_137,
-) -> Shard:
-    """Copy some rows of a sample shard to a new one. `finish_dataset` removes the old one."""
-    schema = sample_schema(skeleton)
-    batches = ShardSet(root, [shard]).batches(np.array(sorted(rows), np.int64), schema)
-    return write_shard(root, layout.shard_path(str(shard.split), key), schema, batches, shard.split)
 
 
 def read_keypoints(shards: ShardSet, row: int, skeleton: Skeleton) -> Keypoints | None:

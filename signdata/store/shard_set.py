@@ -127,6 +127,10 @@ class ShardSet:
         batch, start, _ = self._locate(row)
         return {name: batch.columns[name][row - start].as_py() for name in names}
 
+    def cells(self, row: int) -> dict[str, pa.Scalar]:
+        batch, start, _ = self._locate(row)
+        return {name: column[row - start] for name, column in batch.columns.items()}
+
     def chunks(self, name: str, rows: Rows | None = None) -> list[pa.Array]:
         """One column of the given rows, which are in ascending order."""
         wanted = np.arange(len(self)) if rows is None else rows

@@ -26,7 +26,7 @@ StreamRow = tuple[str, Frames | None]
 
 # A stream's name is also a column of `signdata.load` and a config of `load_dataset`.
 _RESERVED_NAMES = {*LIGHT_COLUMNS, "keypoints", "split", "default", layout.VIDEO}
-_FORMAT_1_CLIPS = "clips.json"
+FORMAT_1_CLIPS = "clips.json"
 
 EMPTIED = "stale"
 """In `made_from`, of a row whose video has changed and whose frames were taken out."""
@@ -75,10 +75,23 @@ def write_stream_shard(
     return write_shard(root, path, schema, map(batch, capped(rows, _bytes_of)), split)
 
 
-def _stream_index(root: Path, name: str, shard: Shard) -> pa.Table:
-    rows = ShardSet(root, [shard])
-    frames = pa.concat_arrays([chunk.value_lengths() for chunk in rows.chunks(name)])
-    return pa.table({"id": pa.concat_arrays(rows.chunks("id")), "frames": frames})
+def stream_index(
+    root: Path,
+    name: str,
+    shards: Iterable[Shard],
+    made_from: Sequence[str | None] | pa.Array | None = None,
+    details: Sequence[str | None] | pa.Array | None = None,
+) -> pa.Table:
+    def rows_of(shard: Shard) -> pa.Table:
+        rows = ShardSet(root, [shard])
+        frames = pa.concat_arrays([chunk.value_lengths() for chunk in rows.chunks(name)])
+        return pa.table({"id": pa.concat_arrays(rows.chunks("id")), "frames": frames})
+
+    index = pa.concat_tables(map(rows_of, shards))
+    for title, column in (("made_from", made_from), ("details", details)):
+        column = pa.nulls(len(index)) if column is None else pa.array(column)
+        index = index.append_column(title, column.cast(pa.string()))
+    return index
 
 
 def finish_stream(
@@ -95,20 +108,23 @@ def finish_stream(
     `details` has the JSON of a track's `RowDetails`, for each row that its video does not describe.
     """
     ordered, folder = in_split_order(shards), f"{kind}/{info.name}"
-    index = pa.concat_tables(_stream_index(root, info.name, shard) for shard in ordered)
-    for name, column in (("made_from", made_from), ("details", details)):
-        column = pa.nulls(len(index)) if column is None else pa.array(column)
-        index = index.append_column(name, column.cast(pa.string()))
+    index = stream_index(root, info.name, ordered, made_from, details)
     manifest = read_manifest(root) if (root / layout.MANIFEST).exists() else None
     if manifest and index["id"].combine_chunks() != ParquetColumns(root / layout.INDEX)["id"]:
         raise SigndataError(f"The rows of {root / folder} do not follow the samples' order.")
-    index_file = write_parquet(root, f"{folder}/{layout.INDEX}", index)
-    stream = StreamManifest(info=info, shards=ordered, index=index_file)
+    # Old shards under a new index would pass for fresh, so a rewritten stream gets its index last.
+    path = f"{folder}/{layout.INDEX}"
+    rewritten = (root / folder / layout.STREAM_MANIFEST).exists()
+    index_file = write_parquet(root, f"{path}.next" if rewritten else path, index)
+    stream = StreamManifest(
+        info=info, shards=ordered, index=index_file.model_copy(update={"path": path})
+    )
     write_disk_state(root / folder, ordered)
     write_manifest(root / folder / layout.STREAM_MANIFEST, stream)
+    (root / index_file.path).replace(root / path)
     if manifest:
         write_card(root, manifest)
-    (root / folder / _FORMAT_1_CLIPS).unlink(missing_ok=True)
+    (root / folder / FORMAT_1_CLIPS).unlink(missing_ok=True)
     remove_unlisted((root / folder / split for split in SPLITS), root, ordered)
     return stream
 
@@ -157,7 +173,7 @@ class Stream:
         return self.index["details"]
 
     def _format_1_made_from(self) -> pa.Array:
-        path = self._root / self._kind / self.info.name / _FORMAT_1_CLIPS
+        path = self._root / self._kind / self.info.name / FORMAT_1_CLIPS
         try:
             clips = dict(orjson.loads(path.read_bytes())) if path.is_file() else {}
             return pa.array(map(clips.get, self._ids.to_pylist()), pa.string())

@@ -120,7 +120,7 @@ def verify(folder: str | Path, workers: int | None = None) -> Verification:
     """Read every stored file, and report all the faults rather than the first."""
     root, result = Path(folder).expanduser(), Verification()
     manifest = read_manifest(root)
-    files = [manifest.index, *manifest.shards]
+    files = [manifest.index, *manifest.shards, *filter(None, [manifest.ledger])]
     streams = [
         (kind, name) for kind in layout.STREAM_KINDS for name in layout.stream_names(root, kind)
     ]

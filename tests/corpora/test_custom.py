@@ -8,10 +8,6 @@ import pytest
 
 import signdata
 from signdata.corpora import convert
-from signdata.corpora.engine.catalog import Catalog
-from signdata.corpora.engine.takes import Take
-from signdata.corpora.reader import Role
-from signdata.corpora.references import locate, video_named_after
 from signdata.demo.archives import write_folder, write_tar, write_zip
 from signdata.errors import SigndataError
 from tests.corpora.downloads import reasons, report, table
@@ -91,7 +87,10 @@ def test_a_video_may_be_named_as_people_do(converted, films, cell):
     )
 
 
-@pytest.mark.parametrize(("cell", "reason"), [("1.mp4", "could mean"), ("c/1.mp4", "not among")])
+@pytest.mark.parametrize(
+    ("cell", "reason"),
+    [("1.mp4", "only mine.zip/a/1.mp4, mine.zip/b/1.mp4"), ("c/1.mp4", "not among")],
+)
 def test_a_video_is_never_guessed(converted, films, cell, reason):
     corpus = converted(
         samples("id text video", (1, "x", cell)), ("a/1.mp4", films[0]), ("b/1.mp4", films[1])
@@ -302,11 +301,11 @@ def test_of_a_name_repeated_in_a_tar_the_last_counts(converted, films):
 @pytest.mark.parametrize("archive", ["mine.tar", "mine/backup.tar"])
 @pytest.mark.parametrize(
     "tables",
-    [[], [samples("id text", ("a", "x"))], [samples("id text video", ("a", "x", "v/a.mp4"))]],
+    [[], [samples("id text", ("a", "x"))], [samples("id text video", ("a", "x", "videos/a.mp4"))]],
     ids=["just videos", "by id", "by path"],
 )
 def test_an_archive_beside_its_unpacked_self_changes_nothing(tmp_path, films, archive, tables):
-    files = [("v/a.mp4", films[0]), *tables]
+    files = [("videos/a.mp4", films[0]), *tables]
     sources = [write_folder(tmp_path / "mine", files), write_tar(tmp_path / archive, files)]
     convert("custom", sources, tmp_path / "out", strict=True)
     assert signdata.open(tmp_path / "out", has_video=True).ids == ["a"]
@@ -316,17 +315,6 @@ def test_another_video_where_an_archive_would_unpack_is_no_copy(tmp_path, films)
     folder = write_folder(tmp_path / "mine", [("a.mp4", films[0])])
     write_tar(folder / "more.tar", [("a.mp4", films[0] + b"\0\0\0\x08free")])
     assert convert("custom", folder, tmp_path / "out").samples == 2
-
-
-def test_a_video_is_found_without_going_through_its_namesakes(tmp_path):
-    catalog, names = Catalog(tmp_path / "catalog", strict=False), range(50)
-    for name in names:
-        catalog.put_take(Take(f"v/s{name}/color.mp4", "front", "", "file", [], [], linked=True))
-    for name in names:
-        key = locate(catalog, Role.VIDEO, f"s{name}/color.mp4", "tables/samples.csv")
-        assert key == video_named_after(catalog, f"s{name}/color") == f"v/s{name}/color.mp4"
-        assert list(catalog.paths_like(Role.VIDEO, f"s{name}/color.mp4")) == [key]
-    catalog.close()
 
 
 def test_thumbnails_beside_videos_are_no_sample(converted, films):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import signdata
+from signdata.conversion import plan
 from signdata.corpora import convert
-from signdata.corpora.engine import walk
 from signdata.demo import write_niasl2021
 from signdata.demo.archives import write_folder, write_tar, write_zip
 from signdata.errors import SigndataError, UsageError
@@ -163,8 +163,8 @@ def test_more_labels_are_not_mixed_into_a_finished_data_set(niasl, tmp_path):
     with pytest.raises(SigndataError, match=r"2\.tar has other labels"):
         convert("niasl2021", [first, second], tmp_path / "part")
     convert("niasl2021", [first, second], tmp_path / "whole")
-    with pytest.raises(SigndataError, match=r"lack 2\.tar"):
-        convert("niasl2021", first, tmp_path / "whole")
+    again = convert("niasl2021", first, tmp_path / "whole")
+    assert (again.outcome, again.samples) == ("unchanged", 4)
 
 
 def test_another_way_of_storing_the_same_video_is_noticed(niasl, tmp_path):
@@ -205,7 +205,7 @@ def test_free_space_is_checked_before_copying(phoenix, tmp_path, monkeypatch, pa
 
 
 def test_a_large_archive_of_another_corpus_is_refused_from_its_first_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(walk, "_WORTH_WAITING_BYTES", 0)
+    monkeypatch.setattr(plan, "_WORTH_WAITING_BYTES", 0)
     noise = np.random.default_rng(0)
     frames = [(f"train/a/images{number:04}.png", noise.bytes(4000)) for number in range(1, 3000)]
     archive = write_tar(tmp_path / "a.tar.gz", frames)

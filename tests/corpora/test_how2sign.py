@@ -84,6 +84,9 @@ def test_full_videos_added_later_take_over_from_the_clips(converted, film, tmp_p
     )
     sample = signdata.open(tmp_path / "out")[NAME]
     assert (indices(sample.frames()), sample.duration) == ([10, 11, 12, 13, 14], 0.5)
+    assert "--prune would delete it" in reasons(tmp_path / "out", id=NAME, kind="video")
+    sources = [tmp_path / "source.tar", tmp_path / "val_raw_videos.zip"]
+    convert("how2sign", sources, tmp_path / "out", update=True, prune=True)
     assert len(list(tmp_path.glob("out/video/*.arrow"))) == 1
 
 

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 import signdata
 from signdata.errors import SigndataError
-from signdata.export.eaf import eaf_document
 from signdata.export.elan import export_elan
-from signdata.formats.elan import read_elan
-from signdata.schema import Annotation
+from signdata.formats import elan
+from signdata.formats.elan_writing import eaf_document
+from signdata.schema import Annotation, Span
+from signdata.schema.tiers import as_tiers
 from tests.factories import make_dataset, make_sample
 
 seconds = st.floats(-1, 30) | st.integers(0, 3000).map(lambda n: n / 1000)
@@ -38,7 +39,12 @@ def document_of(tiers):
         }
         for name, tier in tiers.items()
     ]
-    return eaf_document(rows, {"text": "A sentence"}, None, []).encode()
+    sample = {"id": "a", "text": "A sentence", "glosses": [], "duration": None, "metadata": "{}"}
+    return eaf_document(sample | {"tiers": rows}, []).encode()
+
+
+def read_elan(data, name):
+    return as_tiers(elan.read_elan(data, name).cut(Span()))
 
 
 def spans(tier):

@@ -2,10 +2,9 @@
 
 import math
 
-from signdata.formats.elan import read_elan
 from signdata.formats.pose import pose_bytes, read_pose
 from signdata.schema import Annotation, Keypoints, Skeleton
-from tests.export.test_elan_files import document_of
+from tests.export.test_elan_files import document_of, read_elan
 from tests.export.test_pose_files import PARTS
 from tests.mutations.test_mutations import survive
 

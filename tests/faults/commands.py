@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def shrink_tasks(set_value=setattr):
-    from signdata.corpora.engine import table_join, walk
+    from signdata.conversion import join_samples, plan
     from signdata.corpora.reader import Role
     from signdata.extraction import pipeline
     from signdata.store import layout
@@ -24,9 +24,9 @@ def shrink_tasks(set_value=setattr):
             role: cut._replace(most_files=25 if role in frames else 3) for role, cut in cuts.items()
         }
 
-    set_value(walk, "CUTS", shrunk(walk.CUTS))
-    set_value(walk, "LINK_CUTS", shrunk(walk.LINK_CUTS))
-    set_value(table_join, "SHARD_ROWS", 3)
+    set_value(plan, "CUTS", shrunk(plan.CUTS))
+    set_value(plan, "LINK_CUTS", shrunk(plan.LINK_CUTS))
+    set_value(join_samples, "SHARD_ROWS", 3)
     set_value(layout, "SHARD_BYTES", 60_000)
     set_value(pipeline, "_CPU_TASK_FRAMES", 20)
 

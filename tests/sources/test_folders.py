@@ -110,8 +110,8 @@ def test_files_on_disk_tell_when_they_were_changed(tmp_path):
         archive.writestr("c.mp4", "video")
     sources = open_sources(tmp_path.iterdir())
     members = [pickle.loads(pickle.dumps(m)) for source in sources for m in source.members()]
-    assert {member.name: member.modified for member in members} == {
-        "b.mp4": 2000,
+    assert {member.name: member.changed for member in members} == {
+        "b.mp4": (tmp_path / "b.mp4").stat().st_ctime_ns,
         "c.zip/c.mp4": None,
-        "clips/a.mp4": 10**18 + 1000,
+        "clips/a.mp4": (tmp_path / "clips/a.mp4").stat().st_ctime_ns,
     }

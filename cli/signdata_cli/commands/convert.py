@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from signdata.corpora import CORPORA
-from signdata_cli.options import with_engine
+from signdata.corpora.registry import CORPORA, OPTIONS, Option
+from signdata.errors import some_of
+from signdata_cli.options import Command, expand, keyword_option, with_engine
 from signdata_cli.output import print_table, say
 
 if TYPE_CHECKING:
-    from signdata.corpora.report import Summary
+    from signdata.conversion.report import Changes, Conversion
 
 app = typer.Typer()
 
@@ -28,22 +29,41 @@ class Video(StrEnum):
     NONE = "none"
 
 
-def _custom(meaning: str) -> Any:
-    return typer.Option(help=meaning, rich_help_panel="For custom")
+def _with_reader_options(command: Command) -> Command:
+    def panel(option: Option) -> str:
+        return "For " + ", ".join(name for name in CORPORA if option in CORPORA[name].options)
+
+    options = [
+        keyword_option(
+            *(option.name, option.flag, option.kind | None, None, option.meaning),
+            metavar=option.metavar,
+            rich_help_panel=panel(option),
+        )
+        for option in OPTIONS.values()
+    ]
+    return expand(command, "options", dict, options)
 
 
 @app.command()
 @with_engine
+@_with_reader_options
 def convert(
     corpus: Annotated[CorpusName, typer.Argument(help="What the sources are.")],
     sources: Annotated[
         list[Path], typer.Argument(metavar="SOURCE", help="Folders and archives, in any order.")
     ],
     engine: Any,
+    options: Any,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="A new folder, or a data set to add video to."),
+        typer.Option("--output", "-o", help="A new folder, or a data set to add to or update."),
     ] = None,
+    update: Annotated[
+        bool, typer.Option("--update", help="Bring the data set in line with changed sources.")
+    ] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="With --update, drop all that these sources lack.")
+    ] = False,
     video: Annotated[
         Video,
         typer.Option(
@@ -62,10 +82,10 @@ def convert(
         bool, typer.Option("--dry-run", help="Check everything and estimate the size.")
     ] = False,
     space_check: Annotated[bool, typer.Option(help="Check that copied video will fit.")] = True,
-    language: Annotated[str | None, _custom("ISO 639 code of the texts, such as de.")] = None,
-    sign_language: Annotated[str | None, _custom("ISO 639-3 code, such as gsg.")] = None,
-    title: Annotated[str | None, _custom("What to call the data set.")] = None,
-    fps: Annotated[float | None, _custom("The rate of folders of frames.")] = None,
+    names_encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Of file names that are not in Unicode, such as cp949."),
+    ] = None,
 ) -> None:
     """Turn a download, as it arrived, into a data set. Run it again to resume or to add video."""
     from signdata import corpora
@@ -80,16 +100,16 @@ def convert(
         dry_run=dry_run,
         check_space=space_check,
         engine=engine,
-        language=language,
-        sign_language=sign_language,
-        title=title,
-        fps=fps,
+        update=update,
+        prune=prune,
+        names_encoding=names_encoding,
+        **options,
     )
     _print_counts(summary)
     _print_findings(summary)
 
 
-def _print_counts(summary: Summary) -> None:
+def _print_counts(summary: Conversion) -> None:
     from signdata.schema import SPLITS
 
     published, stored = summary.corpus.published_counts, summary.splits
@@ -111,7 +131,7 @@ def _print_counts(summary: Summary) -> None:
     print_table(columns, rows, summary.corpus.title or summary.corpus.name)
 
 
-def _print_findings(summary: Summary) -> None:
+def _print_findings(summary: Conversion) -> None:
     from rich.filesize import decimal
 
     def listed(counts: dict[str, int]) -> str:
@@ -121,7 +141,8 @@ def _print_findings(summary: Summary) -> None:
         f"With video: {summary.total('video'):,}. With keypoints: {summary.total('keypoints'):,}."
     ]
     if summary.lacking:
-        lines.append(f"Incomplete in: {listed(summary.lacking)}.")
+        lines.append(f"Incomplete in: {listed(summary.lacking)}. For example:")
+        lines += dict.fromkeys(f"  {line.describe()}" for line in summary.incomplete.values())
     if summary.repairs:
         lines.append(f"Repaired: {listed(summary.repairs)}.")
     if summary.remarked:
@@ -132,15 +153,32 @@ def _print_findings(summary: Summary) -> None:
     if summary.ignored_files:
         lines.append(f"Files left out: {summary.ignored_files:,}.")
         lines += [f"  {record.describe()}" for record in summary.ignored]
+    lines += [line.describe() for line in summary.remarks]
+    if summary.changes is not None:
+        lines += _changes(summary.changes)
     size, path = decimal(summary.size), summary.path
     samples = f"{summary.samples:,} sample{'s' * (summary.samples != 1)}"
     endings = {
         "converted": f"Wrote {samples} ({size}) to {path}.",
+        "updated": f"Updated {path} ({size} written).",
         "video added": f"Added video ({size if summary.size else 'linked'}) to {path}.",
-        "unchanged": f"{path} is up to date: nothing was written.",
-        "dry run": f"Dry run: nothing was written. The data set would take about {size}.",
+        "unchanged": f"{path} is up to date: no sample has changed.",
+        "dry run": f"Dry run: nothing was written. That would take about {size}.",
     }
     lines.append(endings[summary.outcome])
     if summary.outcome != "dry run":
         lines.append(f"Every record is accounted for in {path}/report.jsonl.")
     say("\n".join(lines))
+
+
+def _changes(changes: Changes) -> list[str]:
+    groups = {"Added": changes.added, "Removed": changes.removed}
+    for what, ids in changes.changed.items():
+        groups[what.capitalize() if what.startswith("video ") else f"Changed {what}"] = ids
+    lines = [f"{what} ({len(ids):,}): {some_of(ids)}." for what, ids in groups.items() if ids]
+    lines += ["The samples are in another order."] * changes.reordered
+    lines += [
+        f"{stream} is stale for {count:,} of the samples. The next extraction makes only those."
+        for stream, count in changes.stale.items()
+    ]
+    return lines + changes.remarks

@@ -32,10 +32,12 @@ class Niasl2021(LabelReader):
         ),
         homepage="https://aihub.or.kr/",
         published_counts={"total": 201_026},
+        translation_pattern=r"\d{6}_(?P<number>\d)_[A-Za-z]+\d*$",
     )
     expects = "label files named like NIA_SL_G1_COLDWAVE000001_1_TW01.json, or their archive"
     skeleton = OPENPOSE_137
     views = tuple(VIEWS.values())
+    names_encoding = "cp949"
 
     def classify(self, name: str) -> Entry | None:
         stem, _, suffix = name.rpartition("/")[2].rpartition(".")

@@ -1,8 +1,10 @@
 """The video stream: a table of recordings, and a table of the clips that samples take from them."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,6 +30,7 @@ _INFO = {
     "frames": pa.int64(),
     "duration": pa.float64(),
 }
+_info_of = attrgetter(*_INFO)
 # Copied bytes have a path inside the data set; linked files have an absolute one.
 _RECORDINGS = pa.schema(
     dict.fromkeys(("name", "view", "kind"), pa.string())
@@ -81,62 +84,55 @@ def write_video_shard(
     return write_shard(root, path, _FILES, batches, after_batch=locate), extents
 
 
-def _recording_row(recording: Recording, copied: Mapping[Path, str]) -> dict[str, Any]:
-    paths, offsets, sizes = zip(*recording.extents, strict=True)
-    row: dict[str, Any] = {"name": recording.name, "view": recording.view, "kind": recording.kind}
-    row |= {name: getattr(recording.info, name) for name in _INFO}
-    row |= {"fingerprint": recording.fingerprint, "modified": recording.modified}
-    if paths[0] in copied:
-        stored = [copied[path] for path in paths]
-        return row | {"linked": False, "paths": stored, "offsets": offsets, "sizes": sizes}
-    if any(offsets):
-        raise SigndataError(f"{recording.name} lies inside {paths[0]}, so it cannot be linked.")
-    return row | {
-        "linked": True,
-        "paths": [str(path.absolute()) for path in paths],
-        "offsets": offsets,
-        "sizes": recording.linked_sizes
-        or [path.stat().st_size if path.is_file() else None for path in paths],
-    }
+def _recording_row(recording: Recording, copied: Mapping[str, str]) -> tuple[Any, ...]:
+    """In the order of the table's columns."""
+    places, offsets, sizes = zip(*recording.extents, strict=True)
+    paths = list(map(str, places))
+    if linked := paths[0] not in copied:
+        if any(offsets):
+            raise SigndataError(f"{recording.name} lies inside {paths[0]}, so it cannot be linked.")
+        paths = [path if os.path.isabs(path) else os.path.abspath(path) for path in paths]  # noqa: PTH100, PTH117
+        sizes = recording.linked_sizes or tuple(
+            place.stat().st_size if place.is_file() else None for place in places
+        )
+    else:
+        paths = [copied[path] for path in paths]
+    return (
+        *(recording.name, recording.view, recording.kind, *_info_of(recording.info)),
+        *(linked, paths, offsets, sizes, recording.fingerprint, recording.modified),
+    )
+
+
+def _batch(rows: Sequence[tuple[Any, ...]], schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct(schema)))
 
 
 def write_video_stream(
     root: Path,
     clips: Mapping[str, Iterable[Clip]],
     shards: Sequence[Shard],
-    sources: Sequence[dict[str, Any]],
+    spare: Iterable[Recording] = (),
+    out: Path | None = None,
 ) -> VideoManifest:
-    """`clips` is read once, so it may be lazy."""
+    """`spare` recordings are listed although no clip shows them. The tables go to `out`."""
     tops = (root, root.absolute(), root.resolve())
-    copied = {top / shard.path: shard.path for shard in shards for top in tops}
+    copied = {str(top / shard.path): shard.path for shard in shards for top in tops}
     clip_rows: list[tuple[Any, ...]] = []
-
-    def recording_rows() -> Iterator[dict[str, Any]]:
-        seen: dict[tuple[str, str], int] = {}
-        for sample_id in clips:
-            for clip in sorted(clips[sample_id], key=lambda c: c.recording.view != FRONT_VIEW):
-                recording = clip.recording
-                span = (
-                    clip.timing,
-                    clip.start,
-                    clip.end,
-                    clip.duration,
-                    clip.crop,
-                    clip.fingerprint,
-                )
-                clip_rows.append((sample_id, recording.view, recording.name, *span))
-                key, place = (recording.name, recording.view), hash(recording.extents[0])
-                if key not in seen:
-                    seen[key] = place
-                    yield _recording_row(recording, copied)
-                elif seen[key] != place:
-                    raise SigndataError(f"Two recordings are named {recording.name}; rename one.")
-
-    groups = capped(recording_rows(), lambda row: len(row["paths"]), _EXTENTS_AT_ONCE)
-    batches = (pa.RecordBatch.from_pylist(group, _RECORDINGS) for group in groups)
-    recordings = write_recordings(root, batches)
-    columns = {name: [row[at] for row in clip_rows] for at, name in enumerate(_CLIPS.names)}
-    return complete_video(root, recordings, pa.table(columns, _CLIPS), shards, sources)
+    recordings = {(recording.name, recording.view): recording for recording in spare}
+    for sample_id, own in clips.items():
+        for clip in sorted(own, key=lambda clip: clip.recording.view != FRONT_VIEW):
+            name, view = clip.recording.name, clip.recording.view
+            span = (clip.timing, clip.start, clip.end, clip.duration, clip.crop, clip.fingerprint)
+            clip_rows.append((sample_id, view, name, *span))
+            first = recordings.setdefault((name, view), clip.recording)
+            if first is not clip.recording and first.extents[0] != clip.recording.extents[0]:
+                raise SigndataError(f"Two recordings are named {name}; rename one.")
+    groups = capped(recordings.values(), lambda each: len(each.extents), *[_EXTENTS_AT_ONCE] * 2)
+    batches = (
+        _batch([_recording_row(each, copied) for each in group], _RECORDINGS) for group in groups
+    )
+    table = pa.Table.from_batches([_batch(clip_rows, _CLIPS)])
+    return complete_video(out or root, write_recordings(out or root, batches), table, shards)
 
 
 def write_recordings(root: Path, groups: Iterable[pa.Table | pa.RecordBatch]) -> Shard:
@@ -148,13 +144,10 @@ def complete_video(
     recordings: Shard,
     clips: pa.Table,
     shards: Sequence[Shard],
-    sources: Sequence[dict[str, Any]] = (),
 ) -> VideoManifest:
     """Add the clips and then the manifest, which marks the stream whole."""
     spans = write_parquet(root, f"{layout.VIDEO}/clips.parquet", clips)
-    video = VideoManifest(
-        shards=list(shards), recordings=recordings, clips=spans, sources=list(sources)
-    )
+    video = VideoManifest(shards=list(shards), recordings=recordings, clips=spans)
     write_video_manifest(root, video)
     return video
 
@@ -238,18 +231,33 @@ class VideoStream(Mapping[str, list[Clip]]):
     def recording(self, name: str, view: str) -> Recording:
         try:
             at = self._recording_rows[name, view]
-            row = {column: self.recordings[column][at].as_py() for column in _RECORDINGS.names}
-            if row["linked"]:
-                extents = tuple(Extent(Path(path)) for path in row["paths"])
-            else:
-                paths = [self._shards[path] for path in row["paths"]]
-                extents = tuple(map(Extent, paths, row["offsets"], row["sizes"]))
         except KeyError as missing:
             raise damaged(self.recordings.path, f"{missing} is not listed") from None
-        info = VideoInfo(*(row[key] for key in _INFO))
-        linked_sizes = tuple(row["sizes"]) if row["linked"] else ()
-        identity = (linked_sizes, row["fingerprint"], row["modified"])
-        return Recording(name, view, row["kind"], extents, info, *identity)
+        return self._from_row(*(self.recordings[each][at].as_py() for each in _RECORDINGS.names))
+
+    def all_recordings(self) -> Iterator[Recording]:
+        return map(
+            self._from_row, *(self.recordings[each].to_pylist() for each in _RECORDINGS.names)
+        )
+
+    def count_of(self, sample_id: str) -> int:
+        """How many views a sample has."""
+        return len(self._clip_rows.get(sample_id, ()))
+
+    def __contains__(self, sample_id: object) -> bool:
+        return sample_id in self._clip_rows
+
+    def _from_row(self, name: str, view: str, kind: Any, *row: Any) -> Recording:
+        *info, linked, paths, offsets, sizes, fingerprint, modified = row
+        try:
+            if linked:
+                extents = tuple(Extent(Path(path)) for path in paths)
+            else:
+                extents = tuple(map(Extent, map(self._shards.__getitem__, paths), offsets, sizes))
+        except KeyError as missing:
+            raise damaged(self.recordings.path, f"{missing} is not listed") from None
+        identity = (tuple(sizes) if linked else (), fingerprint, modified)
+        return Recording(name, view, kind, extents, VideoInfo(*info), *identity)
 
     def __getitem__(self, sample_id: str) -> list[Clip]:
         fields = ("recording", "view", "start", "end", "timing", "crop")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from signdata.conversion.report import ReportLine
 from signdata.corpora.reader import Entry, Reader, Role
 from signdata.corpora.registry import CORPORA, reader_for
-from signdata.corpora.report import Record
 from signdata.errors import SigndataError, some_of
 from signdata.sources import Member, RefusedMember, is_archive_name
 
@@ -27,19 +27,19 @@ class _Group:
     files: int = 0
 
 
-class Leftovers:
+class UnusedFiles:
     """Counted by reason, or where there is none by extension, since there may be millions."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._groups: dict[tuple[Role | None, str], _Group] = {}
         self._files = 0
-        self.unopened: list[Record] = []
+        self.unopened: list[ReportLine] = []
         """Broken links to archives, which may have held anything."""
 
     def add(self, member: Member, entry: Entry | None) -> None:
         if isinstance(member, RefusedMember) and is_archive_name(member.name):
-            self.unopened.append(Record("rejected", "file", member.name, [member.reason]))
+            self.unopened.append(ReportLine("rejected", "file", member.name, (member.reason,)))
             return
         if entry:
             label: tuple[Role | None, str] = (entry.role, entry.key)
@@ -53,11 +53,11 @@ class Leftovers:
         if len(group.examples) < _EXAMPLES:
             group.examples.append(member.name)
 
-    def records(self) -> Iterator[Record]:
+    def lines(self) -> Iterator[ReportLine]:
         unrelated = f"not a file that {self._reader.info.name} reads"
         for (role, label), group in sorted(self._groups.items(), key=lambda item: not item[0][0]):
             reason = f"{label if role else unrelated}."
-            yield Record("ignored", "file", group.examples[0], [reason], files=group.files)
+            yield ReportLine("ignored", "file", group.examples[0], (reason,), files=group.files)
 
     def refuse_other_corpus(self, source: str) -> None:
         """Stop early in a large archive whose first files all belong to something else."""
@@ -68,16 +68,16 @@ class Leftovers:
             raise self.refusal([source], [])
 
     def refusal(
-        self, sources: Sequence[str], notes: Iterable[Record], wanted: str = "sample"
+        self, sources: Sequence[str], notes: Iterable[ReportLine], wanted: str = "sample"
     ) -> Refusal:
-        """Why nothing came of the sources. `notes` are the records of the files that were read."""
+        """Why nothing came of the sources. `notes` are the lines of the files that were read."""
         counts: Counter[str] = Counter()
-        first: dict[str, Record] = {}
-        for record in (note for note in notes if note.reasons):
-            counts[record.kind] += 1
-            if record.kind not in first or first[record.kind].status != "rejected":
-                first[record.kind] = record
-        others = self._other_corpora(record.file for record in first.values())
+        first: dict[str, ReportLine] = {}
+        for line in (note for note in notes if note.reasons):
+            counts[line.kind] += 1
+            if line.kind not in first or first[line.kind].status != "rejected":
+                first[line.kind] = line
+        others = self._other_corpora(line.file for line in first.values())
         findings = [
             f"{posixpath.basename(example)} looks like {corpus}: run `signdata convert {corpus}`"
             for corpus, example in others.items()
@@ -86,7 +86,7 @@ class Leftovers:
             more = f" (and {counts[kind] - 1:,} more)" if counts[kind] > 1 else ""
             findings.append(f"{first[kind].describe()}{more}")
         if not others:
-            findings += [record.describe() for record in islice(self.records(), 5)]
+            findings += [line.describe() for line in islice(self.lines(), 5)]
         given = [name for name in sources if not name.startswith(tuple(f"{s}/" for s in sources))]
         lines = [
             f"No {self._reader.info.name} {wanted} was found in {some_of(given)}.",

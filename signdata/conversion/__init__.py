@@ -1,0 +1,8 @@
+"""Conversion, the same for every corpus. `convert` puts the steps in order.
+
+1. `plan` walks the sources once and cuts them into `tasks` and `video_tasks`, whose `staged`
+   results go into the `catalog`.
+2. `update` adds what an existing data set remembers in its `ledger`.
+3. `drafts` lists the samples, `join_video` gives them clips, and `join_samples` writes them.
+4. `publish` says what changed, and puts the data set in place with its `report`.
+"""

@@ -1,0 +1,154 @@
+"""Annotations that were exported to ELAN, corrected there, and come back into their data set."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from signdata.conversion.report import ReportLine
+from signdata.conversion.unused_files import Refusal
+from signdata.errors import SigndataError
+from signdata.formats.elan import Export, read_export, state_of
+from signdata.schema import Repair, Sample, Span, TierFile
+from signdata.schema.tiers import TierRows, as_tiers, signing_order
+from signdata.sources import Member, Source
+from signdata.store.folder import Folder
+from signdata.store.sample_rows import read_sample_fields
+
+CORRECTED = "corrected_in_elan"
+"""The kind of a repair whose `original` holds the fields as they were."""
+
+_FIELDS = ("text", "glosses", "tiers")
+_BESIDE_AN_EXPORT = (".pfsx", ".bak", ".001", ".002", ".003", ".004", ".005", "/samples.csv")
+
+
+@dataclass
+class Corrections:
+    samples: dict[str, Sample] = field(default_factory=dict)
+    """As corrected, by id."""
+    notes: list[ReportLine] = field(default_factory=list)
+
+
+def read_corrections(sources: Sequence[Source], folder: Folder) -> Corrections | None:
+    """None unless the sources are an export of this data set."""
+    files, others = [], []
+    for source in sources:
+        own = list(_exported_files(source))
+        files += own
+        others += [] if own else [source.name]
+    known = [(name, export) for name, export in files if export.sample in folder.row_of]
+    if not known:
+        return None
+    if others:
+        raise Refusal(
+            f"{known[0][0]} was exported from {folder.root}, and {others[0]} was not. "
+            "Give the corrected files in an update of their own."
+        )
+    corrections, origins = Corrections(), dict[str, str]()
+    for name, export in files:
+        if export.sample not in folder.row_of:
+            reason = f"{folder.root} has no sample {export.sample}."
+            corrections.notes.append(ReportLine("rejected", "file", name, (reason,)))
+        elif export.edited and (sample := _corrected(folder, export, name)):
+            if corrections.samples.setdefault(sample.id, sample) != sample:
+                raise Refusal(
+                    f"{origins[sample.id]} and {name} correct {sample.id} differently. "
+                    "Give only one of them."
+                )
+            origins[sample.id] = name
+    return corrections
+
+
+def _exported_files(source: Source) -> Iterator[tuple[str, Export]]:
+    """It stops at the first file that no export holds, so that a corpus is not read for nothing."""
+    started = False
+    for member in source.members():
+        name = member.name
+        if name.lower().endswith(".eaf") and (export := _export_in(member, started)):
+            started = True
+            yield name, export
+        elif not (started or name.endswith(_BESIDE_AN_EXPORT) or "/videos/" in name):
+            return
+
+
+def _export_in(member: Member, expected: bool) -> Export | None:
+    try:
+        export = read_export(member.read(), member.name)
+    except SigndataError:
+        if expected:
+            raise
+        return None
+    if export is None and expected:
+        raise Refusal(f"{member.name} lies among exported files, and is none. Move it away.")
+    stem = posixpath.splitext(posixpath.basename(member.name))[0]
+    return export and export._replace(sample=export.sample or stem)
+
+
+def _corrected(folder: Folder, export: Export, name: str) -> Sample | None:
+    """None if the data set has all that the file says."""
+    row = folder.row_of[export.sample]
+    stored = Sample(**read_sample_fields(folder.samples, row, folder.manifest.skeleton))
+    rows = export.tiers
+    new: dict[str, Any] = {"tiers": as_tiers(rows)}
+    if "text" in export.captions:
+        new["text"] = export.captions["text"].strip() or None
+    if "glosses" in export.captions:
+        new["glosses"] = export.captions["glosses"].split()
+    elif names := _gloss_tiers(stored):
+        new["glosses"] = signing_order(rows[tier] for tier in names if tier in rows)
+    if not (changes := {key: value for key, value in new.items() if value != getattr(stored, key)}):
+        return None
+    states = [_state(stored), *(earlier["state"] for earlier in _originals(stored))]
+    if export.state not in (None, *states):
+        raise Refusal(
+            f"{name} was exported from another version of {stored.id} than {folder.root} has now. "
+            "Export the sample again, and repeat the correction there."
+        )
+    original = to_json({"state": states[0]} | {key: getattr(stored, key) for key in changes})
+    repair = Repair(kind=CORRECTED, where=", ".join(changes), original=original.decode())
+    return stored.model_copy(update=changes | {"repairs": [*stored.repairs, repair]})
+
+
+def _rows(sample: Sample) -> TierRows:
+    return TierFile.of(sample.tiers).cut(Span())
+
+
+def _state(sample: Sample) -> str:
+    return state_of(sample.text, sample.glosses, _rows(sample))
+
+
+def _gloss_tiers(sample: Sample) -> list[str]:
+    """The tiers from which its glosses come, if they do."""
+    rows, glosses = _rows(sample), set(sample.glosses)
+    fitting = [name for name in rows if {row[2].strip() for row in rows[name]} - {""} <= glosses]
+    signed = [name for name in fitting if any(row[3] for row in rows[name])]
+    filled = [name for name in fitting if rows[name]]
+    for names in (signed, filled, *([name] for name in filled)):
+        if names and sorted(signing_order(rows[name] for name in names)) == sorted(sample.glosses):
+            return names
+    return []
+
+
+def _originals(sample: Sample) -> list[dict[str, Any]]:
+    return [from_json(repair.original) for repair in sample.repairs if repair.kind == CORRECTED]
+
+
+def with_corrections(sample: Sample, stored: Sample, prune: bool) -> Sample:
+    """A sample that its sources have made anew, with what was corrected in its `stored` self."""
+    originals = _originals(stored)
+    changes: dict[str, Any] = {}
+    for key in _FIELDS:
+        versions = [original[key] for original in originals if key in original]
+        value = getattr(sample, key)
+        if versions and from_json(to_json(value)) == versions[0]:
+            changes[key] = getattr(stored, key)
+        elif versions and value != getattr(stored, key) and not prune:
+            raise Refusal(
+                f"The {key} of {sample.id} was corrected in ELAN, and has now changed in the "
+                "sources too. Make the two agree, or add --prune to take that of the sources."
+            )
+    own = [repair for repair in sample.repairs if repair.kind != CORRECTED]
+    history = [repair for repair in stored.repairs if repair.kind == CORRECTED]
+    return sample.model_copy(update=changes | {"repairs": own + history})

@@ -1,0 +1,472 @@
+"""The join that gives samples their keypoints and tiers, cut to their spans, and writes them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_hexdigest
+
+from signdata.conversion.catalog import FoundFiles
+from signdata.conversion.corrections import CORRECTED, with_corrections
+from signdata.conversion.drafts import Draft
+from signdata.conversion.ledger import SampleEntry
+from signdata.conversion.plan import Plan
+from signdata.conversion.report import ABSENT, ReportLine
+from signdata.conversion.staged import (
+    UNREADABLE_FRAME,
+    AnnotationFile,
+    Job,
+    KeypointFile,
+    LabelFile,
+    skeleton_digest,
+)
+from signdata.conversion.tasks import too_long
+from signdata.conversion.unused_files import Refusal
+from signdata.corpora.reader import LabelReader, Row, TableReader, TierCut
+from signdata.errors import SigndataError
+from signdata.jobs import Task
+from signdata.limits import MIB
+from signdata.progress import track
+from signdata.schema import (
+    FloatArray,
+    Keypoints,
+    Sample,
+    Shard,
+    Skeleton,
+    Split,
+    StreamInfo,
+    TierFile,
+)
+from signdata.schema.tiers import TierRows, as_tiers, signing_order
+from signdata.store import write_sample_shard, write_stream_shard
+from signdata.store.folder import Folder
+from signdata.store.sample_rows import read_keypoints, read_sample_fields
+from signdata.store.shard_set import ShardSet
+from signdata.store.updating import Place, places_of
+
+SHARD_ROWS = 20_000
+SHARD_BYTES = 128 * MIB
+# Cutting and writing an annotation is as much work as copying this many bytes of keypoints.
+_ANNOTATION_BYTES = 1000
+
+Written = tuple[Shard | None, Shard | None]
+Run = Callable[[Iterable[Task[Written]]], Iterator[Written]]
+
+
+class Parts(NamedTuple):
+    """All that a worker needs to make one sample."""
+
+    id: str
+    base: Sample | Place | None
+    """None if its row is written already, and only its track is wanted."""
+    label: LabelFile | None = None
+    keypoints: KeypointFile | None = None
+    frames: range = range(0)
+    facts: Mapping[str, Any] | None = None
+    tiers: tuple[AnnotationFile, TierCut] | None = None
+    keypoints_row: int | None = None
+    tiers_row: int | None = None
+    corrected_row: int | None = None
+    """Rows of the data set as it was, which hold what is not in the spool."""
+
+
+@dataclass
+class SampleJoin:
+    plan: Plan
+    found: FoundFiles
+    drafts: Sequence[Draft]
+    corrections: Mapping[str, Sample]
+
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        """A data set has one: where the files name theirs, the commonest."""
+        job, folder = self.plan.job, self.plan.earlier.folder
+        files = [file for _, file in sorted(self.plan.catalog.keypoints.items())]
+        held = any(draft.stays and "keypoints" in draft.line.has for draft in self.drafts)
+        if folder and (held or self.plan.earlier.fixed):
+            return folder.manifest.skeleton
+        if job.reader.skeleton or not files:
+            return job.skeleton
+        counts = Counter(file.skeleton for file in files)
+        commonest = max(counts, key=counts.__getitem__)
+        for file in files:
+            if file.skeleton == commonest and file.skeleton_json:
+                return Skeleton.model_validate_json(file.skeleton_json.read(job.spool).tobytes())
+        return folder.manifest.skeleton if folder else job.skeleton
+
+    @cached_property
+    def track(self) -> StreamInfo | None:
+        """Where keypoint files go when the labels have keypoints of their own."""
+        files = self.plan.catalog.keypoints
+        if not any(d.label and d.label.has_keypoints and d.id in files for d in self.drafts):
+            return None
+        return StreamInfo(
+            name=self.plan.job.reader.track, width=self.skeleton.width, dtype="float32"
+        )
+
+    def prepare(self) -> list[tuple[Draft, Parts]]:
+        """Settle what each sample is made of, and return those that have to be written."""
+        earlier, catalog, reader = self.plan.earlier, self.plan.catalog, self.plan.job.reader
+        folder, entries = earlier.folder, earlier.ledger.samples
+        stored = places_of(folder.manifest.shards) if folder else []
+        tracked = folder and self.track and self.track.name in folder.stream_names("tracks")
+        tracks = (
+            places_of(folder.stream("tracks", reader.track).manifest.shards)
+            if folder and tracked
+            else []
+        )
+        self._expects_keypoints = bool(catalog.keypoints) or any(
+            draft.label and draft.label.has_keypoints for draft in self.drafts
+        )
+        self._skeleton_digest = skeleton_digest(self.skeleton)
+        self._used: set[str] = set()
+        self._unusable: dict[str, str] = {}
+        self._cuts: dict[str, list[TierCut]] = defaultdict(list)
+        if isinstance(reader, TableReader):
+            rows = [draft for draft in self.drafts if draft.row]
+            fitted = reader.fit_rows([(d.row, d.clips) for d in rows if d.row], self.found)
+            for draft, row in zip(rows, fitted, strict=True):
+                draft.row = row
+
+        pending = []
+        reshaped = bool(folder and folder.manifest.skeleton.width != self.skeleton.width)
+        for draft in self.drafts:
+            old = earlier.rows.get(draft.id)
+            if draft.stays:
+                assert old is not None
+                draft.place = stored[old]
+                if draft.id in self.corrections or reshaped:
+                    pending.append(
+                        (draft, Parts(draft.id, self.corrections.get(draft.id, stored[old])))
+                    )
+                if draft.id in self.corrections:
+                    _mark_corrected(draft)
+                continue
+            parts = self._row_parts(draft, draft.row) if draft.row else self._label_parts(draft)
+            assert draft.entry
+            if old is not None and CORRECTED in entries[old].repairs:
+                parts = parts._replace(corrected_row=old)
+                _mark_corrected(draft)
+            if old is not None and entries[old].digest == draft.entry.digest:
+                draft.place, draft.track = stored[old], tracks[old] if tracks else None
+                continue
+            if label := draft.label:
+                draft.place = label.place or stored[earlier.rows[label.id]]
+                joined = parts.keypoints and (parts.keypoints.repairs or not label.has_keypoints)
+                as_read = label.place and not joined and parts.corrected_row is None
+                if as_read and not self.track:
+                    continue
+                parts = parts._replace(base=None if as_read else draft.place)
+            pending.append((draft, self._with_holders(draft, parts)))
+        if not earlier.fixed:
+            self._account_for_files()
+        return pending
+
+    def _label_parts(self, draft: Draft) -> Parts:
+        label = draft.label
+        assert label
+        file, frames = self._keypoints(draft, label.id, None)
+        digest = _digest(label.content, file and file.digest)
+        draft.entry = _entry(draft.line, digest, file and file.digest)
+        return Parts(draft.id, None, label, file, frames)
+
+    def _row_parts(self, draft: Draft, row: Row) -> Parts:
+        line = draft.line
+        line.reasons += row.remarks
+        for what, reason in row.lacks.items():
+            line.note(what, reason, lacking=True)
+        file, frames = self._keypoints(draft, row.keypoints, row)
+        keypoints = file and (
+            file.digest if len(frames) == file.frames else _digest(file.digest, frames)
+        )
+        tiers = tier_digest = None
+        if cut := row.tiers:
+            tiers = self.plan.catalog.annotations[cut.file], cut
+            tier_digest = _digest(tiers[0].digest, *cut[1:])
+            self._cuts[cut.file].append(cut)
+        facts = file and row.keypoint_facts
+        info = draft.clips[0].recording.info if draft.clips else None
+        if file and info and info.fps and info.frames == file.frames and not facts:
+            facts = (
+                {"fps": info.fps} if abs(info.fps - (file.fields.get("fps") or 0)) > 1e-3 else None
+            )
+        fields = row.sample.__pydantic_serializer__.to_json(row.sample)
+        digest = _digest(
+            xxh3_64_hexdigest(fields), self._skeleton_digest, keypoints, facts, tier_digest
+        )
+        draft.entry = _entry(line, digest, keypoints, tier_digest)
+        return Parts(draft.id, row.sample, None, file, frames, facts or None, tiers)
+
+    def _keypoints(
+        self, draft: Draft, key: str | None, row: Row | None
+    ) -> tuple[KeypointFile | None, range]:
+        """Its file and the frames that it takes of it, with their findings in its report line."""
+        line, file = draft.line, self.plan.catalog.keypoints.get(key) if key else None
+        own = "keypoints" in line.has
+        if file is None:
+            if self._expects_keypoints and not own and "keypoints" not in line.lacks:
+                line.note("keypoints", ABSENT, lacking=True)
+            return None, range(0)
+        try:
+            frames = self._frames(draft, file, row)
+        except SigndataError as error:
+            self._unusable[file.key] = str(error)
+            line.note("keypoints", str(error), lacking=True)
+            return None, range(0)
+        self._used.add(file.key)
+        line.has = ("keypoints",)
+        if file.files is not None and (absent := file.frames - file.files):
+            line.note("keypoints", f"{absent} of {file.frames} frames have no file.", lacking=True)
+        for repair in file.repaired(f"{self.plan.job.reader.track}: " if own else ""):
+            line.note_repair(repair.kind, repair.where)
+        for oddity, times in file.oddities:
+            finding = f"{times} of {file.frames} frames have {oddity}."
+            line.note("keypoints", finding, lacking=oddity == UNREADABLE_FRAME)
+        return file, frames
+
+    def _frames(self, draft: Draft, file: KeypointFile, row: Row | None) -> range:
+        if file.skeleton != self._skeleton_digest:
+            raise SigndataError(
+                f"the skeleton of {file.file} is not {self.skeleton!r}, which most files have, and "
+                "a data set holds one. Convert these samples separately."
+            )
+        frames = range(file.frames)
+        if row and not row.span.whole:
+            clip = draft.clips[0] if draft.clips else None
+            info, fps = clip and clip.recording.info, file.fields.get("fps")
+            if clip and info and info.frames == file.frames:
+                # Frame for frame, since a file's stated rate is often rounded, or a mean.
+                frames = self.found.frame_times(clip.recording).frames_of(clip)
+            else:
+                seconds = info.duration if info else None
+                frames = row.span.keypoint_frames(file.frames, fps, seconds, file.file)
+            if not frames:
+                raise SigndataError(f"no frame of {file.file} starts within the span.")
+        if fault := too_long(len(frames), file.file):
+            raise SigndataError(fault)
+        return frames
+
+    @cached_property
+    def _holders(self) -> dict[str | None, int]:
+        entries = self.plan.earlier.ledger.samples
+        return {
+            held: row
+            for row, entry in enumerate(entries)
+            for held in (entry.keypoints, entry.tiers)
+        }
+
+    def _with_holders(self, draft: Draft, parts: Parts) -> Parts:
+        """What was not read again is taken from a stored sample that was made from the same."""
+        assert draft.entry
+        if (file := parts.keypoints) and not file.parts:
+            row = self._holders.get(draft.entry.keypoints)
+            if row is not None:
+                parts = parts._replace(frames=range(len(parts.frames)))
+            parts = parts._replace(keypoints_row=self._holder(draft, file.file, row, file.digest))
+        if parts.tiers and not parts.tiers[0].parts:
+            row = self.plan.earlier.rows.get(draft.id)
+            if row is None or self.plan.earlier.ledger.samples[row].tiers != draft.entry.tiers:
+                row = None
+            parts = parts._replace(
+                tiers_row=self._holder(draft, parts.tiers[0].file, row, draft.entry.tiers)
+            )
+        return parts
+
+    def _holder(self, draft: Draft, file: str, row: int | None, digest: str | None) -> int:
+        if row is None and (row := self._holders.get(digest)) is None:
+            raise Refusal(
+                f"{draft.id} needs a part of {file} that the data set does not hold. "
+                "Give that file's source again, with the others."
+            )
+        return row
+
+    def _account_for_files(self) -> None:
+        catalog, earlier = self.plan.catalog, self.plan.earlier
+        held = {digest for d in self.drafts if d.stays and d.entry for digest in d.entry[-2:]}
+        for name, table in catalog.tables.items():
+            if table.data is None:
+                catalog.note(ReportLine("kept", "table", name))
+        for key, file in sorted(catalog.keypoints.items()):
+            line = ReportLine("kept", "keypoints", file.file, (), key, files=file.files)
+            used = key in self._used or file.digest in held
+            if used or file.parts:
+                catalog.note(line if used else self._unused(line))
+        for key, annotations in sorted(catalog.annotations.items()):
+            line = ReportLine("kept", "file", key, (), key)
+            if cuts := self._cuts.get(key):
+                if annotations.parts:
+                    line.reasons = _left_outside(annotations, cuts, self.plan.job)
+                else:
+                    line = next((each for each in earlier.notes if each.file == key), line)
+                catalog.note(line)
+            elif annotations.parts:
+                catalog.note(self._unused(line))
+
+    def _unused(self, line: ReportLine) -> ReportLine:
+        reason = "it belongs to no sample in these sources."
+        if any(draft.stays for draft in self.drafts[:1]):
+            reason = "it belongs to no sample of a table that was given. Give its table too."
+        return replace(line, status="rejected", reasons=(self._unusable.get(str(line.id), reason),))
+
+    def write(self, pending: Sequence[tuple[Draft, Parts]], run: Run) -> None:
+        job, catalog, folder = self.plan.job, self.plan.catalog, self.plan.earlier.folder
+        shards = {shard.path: shard for shard in (folder.manifest.shards if folder else ())}
+        shards |= catalog.shards
+        groups = list(self._groups(pending))
+
+        def tasks() -> Iterator[Task[Written]]:
+            for split, group, size in groups:
+                number, parts = next(self.plan.numbers), [each for _, each in group]
+                bases = {
+                    p.base.path: shards[p.base.path] for p in parts if isinstance(p.base, Place)
+                }
+                maker = _Maker(
+                    job, self.skeleton, self.track, bases, folder, self.plan.earlier.prune
+                )
+                args = (maker, split, job.shard_key(number), parts)
+                yield Task(f"samples-{number}", write_samples, args, size, local=size < SHARD_BYTES)
+
+        with track("Joining", len(pending)) as advance:
+            for (_, group, _), (samples, tracks) in zip(groups, run(tasks()), strict=True):
+                catalog.shards |= {shard.path: shard for shard in (samples, tracks) if shard}
+                for row, (draft, _) in enumerate(each for each in group if each[1].base):
+                    assert samples
+                    draft.place = Place(samples.path, row)
+                for row, (draft, _) in enumerate(group if tracks else ()):
+                    assert tracks
+                    draft.track = Place(tracks.path, row)
+                advance(len(group))
+
+    def _groups(
+        self, pending: Sequence[tuple[Draft, Parts]]
+    ) -> Iterator[tuple[Split, list[tuple[Draft, Parts]], int]]:
+        group: list[tuple[Draft, Parts]] = []
+        size = 0
+        for position, (draft, parts) in enumerate(pending, 1):
+            group.append((draft, parts))
+            size += len(parts.frames) * self.skeleton.width * 4
+            if parts.tiers:
+                file = parts.tiers[0]
+                annotations = sum(tier.annotations for tier in file.outline.tiers)
+                size += _ANNOTATION_BYTES * annotations // len(self._cuts[file.file])
+            last = position == len(pending) or pending[position][0].line.split != draft.line.split
+            if last or len(group) >= SHARD_ROWS or size >= SHARD_BYTES:
+                yield draft.line.split, group, size  # type: ignore[misc]
+                group, size = [], 0
+
+
+def _digest(*makings: object) -> str:
+    return xxh3_64_hexdigest(repr(makings).encode())
+
+
+def _entry(line: ReportLine, *digests: str | None) -> SampleEntry:
+    return SampleEntry(line.file, line.line, line.reasons, line.lacks, line.repairs, *digests)
+
+
+def _mark_corrected(draft: Draft) -> None:
+    if draft.entry and CORRECTED not in (line := draft.line).repairs:
+        line.note_repair(CORRECTED, "its annotations")
+        draft.entry = draft.entry._replace(reasons=line.reasons, repairs=line.repairs)
+
+
+def _left_outside(file: AnnotationFile, cuts: Sequence[TierCut], job: Job) -> tuple[str, ...]:
+    assert file.parts
+    if any(cut.span.whole and cut.names is None for cut in cuts):
+        return ()
+    whole = TierFile(file.outline.tiers, file.parts[0].read(job.spool), ())
+    taken: dict[tuple[str, ...] | None, Any] = defaultdict(lambda: np.zeros(len(whole.times), bool))
+    for cut in cuts:
+        taken[cut.names][whole.within(cut.span)] = True
+    outside: Counter[str] = Counter()
+    for name, own in whole.ranges.items():
+        masks = [
+            mask[own.start : own.stop] for names, mask in taken.items() if name in (names or [name])
+        ]
+        outside += {name: len(own) - int(np.any(masks, axis=0).sum())}
+    listed = ", ".join(f"{name} ({count:,})" for name, count in outside.items())
+    return (f"{outside.total():,} annotations lie outside every sample: {listed}.",) * bool(outside)
+
+
+class _Maker(NamedTuple):
+    job: Job
+    skeleton: Skeleton
+    track: StreamInfo | None
+    shards: Mapping[str, Shard]
+    folder: Folder | None
+    prune: bool
+
+
+def write_samples(maker: _Maker, split: Split, key: str, group: Sequence[Parts]) -> Written:
+    job, skeleton, folder = maker.job, maker.skeleton, maker.folder
+    reader, stored = job.reader, folder.manifest.skeleton if folder else skeleton
+    shards = {path: ShardSet(job.root, [shard]) for path, shard in maker.shards.items()}
+    files = {parts.tiers[0].file: parts.tiers[0] for parts in group if parts.tiers}
+    load_tiers = lru_cache(maxsize=8)(lambda name: files[name].load(job.spool))
+
+    def stored_sample(row: int) -> Sample:
+        assert folder
+        return Sample(**read_sample_fields(folder.samples, row, stored))
+
+    def keypoints_of(parts: Parts) -> Keypoints:
+        file, row = parts.keypoints, parts.keypoints_row
+        assert file
+        if row is None:
+            return file.load(job.spool, skeleton, parts.frames)
+        assert folder
+        held = read_keypoints(folder.samples, row, stored)
+        values = held.values if held else None
+        if reader.track in folder.stream_names("tracks") and isinstance(reader, LabelReader):
+            tracked = folder.stream("tracks", reader.track).stored(row)
+            values = tracked.reshape(len(tracked), skeleton.size, -1) if len(tracked) else values
+        assert values is not None
+        values = values[parts.frames.start : parts.frames.stop]
+        return Keypoints(values=values, skeleton=skeleton, **file.fields)
+
+    def make(parts: Parts) -> tuple[Sample, TierRows | None]:
+        base, label, changes, rows = parts.base, parts.label, dict[str, Any](), None
+        if isinstance(base, Place):
+            base = Sample(**read_sample_fields(shards[base.path], base.row, stored))
+        assert base
+        if label:  # A stored sample may hold what an earlier keypoint file gave it.
+            changes["keypoints"] = base.keypoints if label.has_keypoints else None
+            changes["repairs"] = base.repairs[: len(label.repairs)]
+        if file := parts.keypoints:
+            own = bool(label and label.has_keypoints)
+            repairs = file.repaired(f"{reader.track}: " if own else "")
+            changes["repairs"] = changes.get("repairs", base.repairs) + repairs
+            if isinstance(reader, LabelReader) and not own:
+                changes["keypoints"] = reader.fit_keypoints(base, keypoints_of(parts))
+            elif not own:
+                changes["keypoints"] = keypoints_of(parts).replace(**parts.facts or {})
+        if parts.tiers and parts.tiers_row is not None:
+            holder = stored_sample(parts.tiers_row)
+            changes["tiers"] = holder.tiers
+            changes |= {"glosses": holder.glosses} if parts.tiers[1].glosses else {}
+        elif parts.tiers:
+            annotations, cut = parts.tiers
+            rows = load_tiers(annotations.file).cut(cut.span, cut.names)
+            changes |= (
+                {"glosses": signing_order(rows[n] for n in cut.glosses)} if cut.glosses else {}
+            )
+        sample = base.model_copy(update=changes) if changes else base
+        if parts.corrected_row is None:
+            return sample, rows
+        sample = sample if rows is None else sample.model_copy(update={"tiers": as_tiers(rows)})
+        return with_corrections(sample, stored_sample(parts.corrected_row), maker.prune), None
+
+    def track_row(parts: Parts) -> tuple[str, FloatArray | None]:
+        tracked = parts.keypoints and parts.label and parts.label.has_keypoints
+        return parts.id, keypoints_of(parts).values if tracked else None
+
+    samples = tracks = None
+    if wanted := [parts for parts in group if parts.base]:
+        samples = job.measured(
+            write_sample_shard(job.root, split, key, map(make, wanted), skeleton)
+        )
+    if maker.track:
+        rows = map(track_row, group)
+        tracks = job.measured(write_stream_shard(job.root, "tracks", maker.track, split, key, rows))
+    return samples, tracks

@@ -1,0 +1,327 @@
+"""What the readers of users' own corpora share: rows that name videos, and the files beside those.
+
+A row says in its sample's `metadata` which `video` it shows, and any `video_NAME` for further
+cameras, from `start` to `end`. That is all it takes to find its video again at a later time.
+"""
+
+import math
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from signdata.corpora.reader import (
+    ClipFinder,
+    Entry,
+    Found,
+    Origin,
+    Outline,
+    Role,
+    Row,
+    TableReader,
+    TierCut,
+)
+from signdata.corpora.references import Cell, References, without_extension
+from signdata.errors import SigndataError, UsageError
+from signdata.extras import require
+from signdata.formats.elan import TIER_TYPES, describe_tiers, read_elan
+from signdata.schema import (
+    FRONT_VIEW,
+    Clip,
+    CorpusInfo,
+    Keypoints,
+    Recording,
+    Repair,
+    Span,
+    Split,
+    TierFile,
+    only_split,
+)
+from signdata.schema.tiers import Media
+from signdata.video import is_frame_name, is_video_name
+
+_NUMBERED = re.compile(r"\d\.\w+$")
+_VIEW_COLUMN = re.compile(r"video[ _-](\w+)", re.IGNORECASE)
+_NOT_A_VIEW = {"id", "name", "url", "link", "path", "file", "filename", "title", "source"}
+# Annotators' last boundary may pass the last frame by a little.
+_SLACK_SECONDS = 0.25
+
+
+class OwnRecordings(TableReader):
+    name: str
+    links = False
+    """Whether a video's path may be another machine's, of which only the last step counts."""
+
+    def __init__(
+        self,
+        *,
+        language: str | None = None,
+        sign_language: str | None = None,
+        title: str = "",
+        fps: float | None = None,
+    ) -> None:
+        if fps is not None and not 0 < fps < math.inf:
+            raise UsageError(f"--fps must be above 0, not {fps:g}.")
+        self.info = CorpusInfo(
+            name=self.name, title=title, language=language, sign_language=sign_language
+        )
+        self.frame_rate = fps
+
+    def classify(self, name: str) -> Entry | None:
+        folder, _, file = name.rpartition("/")
+        file = file.lower()
+        if is_video_name(file) or file.endswith(".gif"):
+            return Entry(Role.VIDEO, name)
+        if file.endswith(".eaf"):
+            return Entry(Role.ATTACHMENT, name)
+        if file.endswith(".pose"):
+            # Here it stops the run; later it would fail each file.
+            require("exchange", "pose_format")
+            return Entry(Role.KEYPOINTS, name)
+        if folder and is_frame_name(file) and _NUMBERED.search(file):
+            return Entry(Role.VIDEO_FRAME, folder)
+        return None
+
+    def read_keypoints(self, data: bytes, name: str) -> tuple[Keypoints, list[Repair]]:
+        from signdata.formats.pose import read_pose
+
+        return read_pose(data, name), []
+
+    def read_tiers(self, data: bytes, name: str) -> TierFile:
+        return read_elan(data, name)
+
+    def clip_finder(self, origins: Sequence[Origin], found: Found) -> ClipFinder:
+        keys = set(found.names(Role.VIDEO))
+        for key in keys:
+            if key[-4:].lower() == ".gif":
+                found.claim(Role.VIDEO, key)
+            elif (folder := posixpath.dirname(key)) in keys and is_video_name(key):
+                found.claim(Role.VIDEO, folder)  # Pictures beside a video are its thumbnails.
+        names = {name for shape in {tuple(o.metadata) for o in origins} for name in shape}
+        views = {
+            name: view[1].lower()
+            for name in sorted(names)
+            if (view := _VIEW_COLUMN.fullmatch(name)) and view[1].lower() not in _NOT_A_VIEW
+        }
+        named = [origin for origin in origins if origin.file not in keys]
+        cells = {name: _cells(named, name) for name in views}
+        every = [
+            *(_main_cell(origin) for origin in named),
+            *(c for own in cells.values() for c in own),
+        ]
+        videos = References(found, Role.VIDEO, filter(lambda c: c.text, every), self.links)
+        for name, own in cells.items():
+            if not any(videos.get(*c[:2]) or without_extension(c.text) != c.text for c in own):
+                del views[name]  # Such as video_quality.
+
+        def clip(origin: Origin, key: str, view: str) -> Clip:
+            found.claim(Role.VIDEO, key)
+            recording = found.recordings(key)[FRONT_VIEW]
+            recording = recording if view == FRONT_VIEW else replace(recording, view=view)
+            crop = origin.metadata.get("crop") if view == FRONT_VIEW else None
+            span = _span_in(recording, origin.metadata, found)
+            return Clip(recording, *span, None, tuple(crop) if isinstance(crop, list) else None)
+
+        def clips(origin: Origin, lacking: Callable[[str], None]) -> list[Clip]:
+            if origin.file in keys:
+                return [clip(origin, origin.file, FRONT_VIEW)]
+            wanted = {view: origin.metadata.get(name) for name, view in views.items()}
+            main = origin.metadata.get("video")
+            if (
+                "video" not in origin.metadata
+                and not views
+                and videos.is_near(origin.file, origin.id)
+            ):
+                main = origin.id
+            made = []
+            for view, text in ({FRONT_VIEW: main} | wanted if main else wanted).items():
+                try:
+                    made += [clip(origin, videos.key(origin.file, text), view)] if text else []
+                except SigndataError as error:
+                    lacking(str(error))
+            return made
+
+        return clips
+
+    def fit_rows(self, rows: Sequence[tuple[Row, Sequence[Clip]]], found: Found) -> Iterator[Row]:
+        """Give each row its span, and the `.pose` and ELAN files that it names or lies beside."""
+        files = {
+            column: _Companions(found, role, column, rows)
+            for column, role in (("pose", Role.KEYPOINTS), ("elan", Role.ATTACHMENT))
+        }
+        spans: dict[str | None, set[tuple[object, ...]]] = {}
+        for row, clips in rows if found.names(Role.ATTACHMENT) else ():
+            span = clips[0].start if clips else row.sample.metadata.get("start")
+            spans.setdefault(files["elan"].get(row, clips), set()).add((span,))
+        for row, clips in rows:
+            metadata, lacks = row.sample.metadata, dict(row.lacks)
+            clip = clips[0] if clips and clips[0].recording.view == FRONT_VIEW else None
+            changes: dict[str, Any] = {}
+            keypoints, tiers, span = None, row.tiers, Span()
+            try:
+                span = Span.of(clip.start, clip.end) if clip else self._span_without_video(metadata)
+                keypoints = files["pose"].key(row, clips)
+            except SigndataError as error:
+                lacks |= (
+                    {"keypoints": str(error)}
+                    if found.names(Role.KEYPOINTS) or metadata.get("pose")
+                    else {}
+                )
+                span = span if clip or not _in_frames(metadata) else Span(math.nan)
+            try:
+                if not tiers and (key := files["elan"].key(row, clips)):
+                    outline = found.outline(key)
+                    own = _tier_span(outline, key, span, clip, len(spans[key]) > 1)
+                    tiers = TierCut(key, own)
+                    if types := describe_tiers(outline.tiers):
+                        changes["metadata"] = metadata = metadata | {TIER_TYPES: types}
+            except SigndataError as error:
+                lacks["tiers"] = str(error)
+            if clip and not span.whole:
+                if _in_frames(metadata):
+                    changes["metadata"] = metadata | {"start": clip.start, "end": clip.end}
+                if (shown := clip.duration) and not 0 < (row.sample.duration or 0) <= shown + 1e-3:
+                    changes["duration"] = round(shown, 6)
+            if changes or keypoints or tiers or lacks or not span.whole:
+                sample = row.sample.model_copy(update=changes) if changes else row.sample
+                row = replace(
+                    row, sample=sample, keypoints=keypoints, tiers=tiers, lacks=lacks, span=span
+                )
+            yield row
+
+    def _span_without_video(self, metadata: Mapping[str, Any]) -> Span:
+        if not _in_frames(metadata):
+            return Span.of(*_seconds(metadata))
+        if not (rate := self.frame_rate):
+            raise SigndataError("its span is in frames, which needs its video or --fps.")
+        first, stop = metadata["start_frame"], metadata["end_frame"]
+        return Span.of(first and first / rate, stop and stop / rate)
+
+
+class _Companions:
+    """The files of one kind that rows name in a column or, without it, that bear a video's name."""
+
+    def __init__(
+        self, found: Found, role: Role, column: str, rows: Sequence[tuple[Row, Sequence[Clip]]]
+    ) -> None:
+        self._column = column
+        self._beside = {without_extension(key, role): key for key in found.names(role)}
+        wanted = self._beside or any(column in row.sample.metadata for row, _ in rows[:1])
+        cells = (Cell(row.file, self._text(row), row.sample.signer) for row, _ in rows if wanted)
+        self._references = References(found, role, filter(lambda cell: cell.text, cells))
+
+    def _text(self, row: Row) -> str:
+        metadata = row.sample.metadata
+        if self._column in metadata:
+            return str(metadata[self._column] or "")
+        return without_extension(metadata.get("video") or row.sample.id)
+
+    def get(self, row: Row, clips: Sequence[Clip]) -> str | None:
+        if not self._beside:
+            return None
+        if clips and self._column not in row.sample.metadata:
+            key = self._beside.get(without_extension(clips[0].recording.name))
+            if key or clips[0].recording.name == row.file:
+                return key
+        return self._references.get(row.file, self._text(row))
+
+    def key(self, row: Row, clips: Sequence[Clip]) -> str | None:
+        """It is a fault only if a file that is named cannot be found."""
+        if text := row.sample.metadata.get(self._column):
+            return self._references.key(row.file, text)
+        return self.get(row, clips)
+
+
+def split_by_folder(name: str) -> Split:
+    """The source's own name does not count: many a scratch folder is called `test`."""
+    return only_split(name.split("/")[1:-1]) or "unassigned"
+
+
+def _cells(origins: Sequence[Origin], column: str) -> list[Cell]:
+    return [
+        Cell(o.file, text, o.signer)
+        for o in origins
+        if isinstance(text := o.metadata.get(column), str) and text
+    ]
+
+
+def _main_cell(origin: Origin) -> Cell:
+    return Cell(origin.file, origin.metadata.get("video", origin.id) or "", origin.signer)
+
+
+def _in_frames(metadata: Mapping[str, Any]) -> bool:
+    return isinstance(metadata.get("start_frame"), int) or isinstance(
+        metadata.get("end_frame"), int
+    )
+
+
+def _seconds(metadata: Mapping[str, Any]) -> tuple[float | None, float | None]:
+    return metadata.get("start"), metadata.get("end")
+
+
+def _span_in(
+    recording: Recording, metadata: Mapping[str, Any], found: Found
+) -> tuple[float | None, float | None]:
+    in_frames = _in_frames(metadata)
+    start, end = (
+        (metadata["start_frame"], metadata["end_frame"]) if in_frames else _seconds(metadata)
+    )
+    if not start and end is None:
+        return (None if in_frames else start), None
+    if not (rate := recording.info.fps):
+        raise SigndataError(f"{recording.name} is a folder of frames, so a span needs --fps.")
+    if not in_frames:
+        offset = (
+            (metadata.get("offsets") or {}).get(recording.view, 0)
+            if isinstance(metadata.get("offsets"), dict)
+            else 0
+        )
+        return (
+            (start, end)
+            if not offset
+            else (max(round((start or 0) + offset, 6), 0), end and round(end + offset, 6))
+        )
+    table = found.frame_times(recording)
+    last = len(table.times) - 1
+
+    def time(number: float) -> float:
+        frame = int(number)
+        return table.unrounded(float(table.times[min(frame, last)])) + max(frame - last, 0) / rate
+
+    return time(start or 0), end and time(end)
+
+
+def media_named(media: Sequence[Media], video: str) -> Media | None:
+    """The link of an annotation file to a video of this name, if it has one."""
+    stem = without_extension(posixpath.basename(video)).casefold()
+    for link in media:
+        names = (posixpath.basename(url.replace("\\", "/")) for url in link[:2])
+        if any(without_extension(name).casefold() == stem for name in names):
+            return link
+    return None
+
+
+def _tier_span(outline: Outline, name: str, span: Span, clip: Clip | None, shared: bool) -> Span:
+    """The span on the file's own clock. A file may cover the recording, or be cut already."""
+    if math.isnan(span.start):
+        raise SigndataError("its span is in frames, which needs its video or --fps.")
+    link = media_named(outline.media, clip.recording.name) if clip else None
+    if outline.exported and (link is None or abs(link.origin - span.start) < 1e-3) and not shared:
+        return Span()
+    origins = {link.origin} if link else {each.origin for each in outline.media}
+    if len(origins) > 1:
+        raise SigndataError(
+            f"{name} has different offsets for its videos, and none of those has the name of this "
+            "sample's. Link that video in ELAN."
+        )
+    origin = min(origins, default=0.0)
+    is_short = outline.end <= span.length + _SLACK_SECONDS
+    if link or origin or shared or not span.start or not is_short:
+        return span.shifted(-origin)
+    if outline.end <= span.start:
+        return Span(0, span.length)
+    raise SigndataError(
+        f"{name} ends at {outline.end:g} s, so its times may count from the start of the recording "
+        f"or from that of the span, at {span.start:g} s. Link the video in ELAN, with its offset."
+    )
