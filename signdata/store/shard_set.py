@@ -147,6 +147,11 @@ class ShardSet:
         """The same chunks, with one shard mapped at a time."""
         return (_view(batch.columns[name], local) for batch, local in self._passing(rows))
 
+    def scan_frames(self, name: str, width: int, rows: Rows) -> Iterator[Frames]:
+        """Each row's frames in turn, unread and uncopied, with one shard mapped at a time."""
+        for batch, local in self._passing(rows):
+            yield from (batch.frames(name, width, row) for row in local.tolist())
+
     def batches(self, rows: Rows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         """The given rows, which are in ascending order, in full batches."""
         pieces = (
