@@ -1,5 +1,6 @@
 """The GPU back end. It also runs on a CPU, for tests and for models that ONNX cannot hold."""
 
+import copy
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from signdata.devices import explaining_full_memory, open_device
 from signdata.errors import SigndataError
 from signdata.extraction.features import timm_models
 from signdata.extraction.features.backends import Pending
@@ -41,20 +43,24 @@ class TorchBackend:
         self._weights = weights
         self._half = self._on_gpu if half is None else half
         self._compile = compile
-        self._model = self._load()
         usual = max(1, _GPU_BATCH_PIXELS // network.size**2) if self._on_gpu else _CPU_BATCH
         self.batch_size = batch_size or usual
-        # While the device works from one slot, the next batch is gathered in the other.
-        self._slots = [self._slot(), self._slot()]
+        # The rest waits for the first batch, so that decoding goes on meanwhile.
+        self._slots: list[tuple[torch.Tensor, torch.Tensor]] = []
         self._run: Callable[[], torch.Tensor] | None = None
         self._input = torch.empty(0)
 
+    @explaining_full_memory("use --device cpu")
+    @torch.no_grad()
     def submit(self, frames: Sequence[Pixels]) -> Pending:
-        self._slots.reverse()
-        pixels, features = self._slots[0]
         count = len(frames)
-        np.stack(frames, out=pixels.numpy()[:count])
-        with torch.no_grad(), torch.cuda.device(self._device.index if self._on_gpu else -1):
+        with torch.cuda.device(self._device.index if self._on_gpu else -1):
+            if not self._slots:
+                self._open()
+            # While the device works from one slot, the next batch is gathered in the other.
+            self._slots.reverse()
+            pixels, features = self._slots[0]
+            np.stack(frames, out=pixels.numpy()[:count])
             run = self._run or self._prepare(pixels[:count])
             step = len(self._input)
             for first in range(0, count, step):
@@ -73,54 +79,62 @@ class TorchBackend:
 
         return collect
 
-    def _load(self) -> timm_models.Embedder:
-        model = timm_models.load(self._network, self._weights)
-        return model.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
-
-    def _slot(self) -> tuple[torch.Tensor, torch.Tensor]:
+    def _open(self) -> None:
+        open_device(str(self._device))
         shape = self.batch_size, self._network.size, self._network.size, 3
-        return (
-            torch.empty(shape, dtype=torch.uint8, pin_memory=self._on_gpu),
-            torch.empty(self.batch_size, self._network.width, pin_memory=self._on_gpu),
-        )
+        self._slots = [
+            (
+                torch.empty(shape, dtype=torch.uint8, pin_memory=self._on_gpu),
+                torch.empty(self.batch_size, self._network.width, pin_memory=self._on_gpu),
+            )
+            for _ in range(2)
+        ]
 
     def _prepare(self, first_batch: torch.Tensor) -> Callable[[], torch.Tensor]:
-        """Choose the precision on real frames, and take as many at once as the card holds."""
+        """Take as many frames at once as the card holds."""
         step = self.batch_size
         while step:
             try:
-                if self._half and self._model.precision != torch.float16:
-                    self._try_half(first_batch[: min(step, _TRIAL_FRAMES)].to(self._device))
                 shape = step, *first_batch.shape[1:]
-                self._input = torch.zeros(shape, dtype=torch.uint8, device=self._device)
-                self._run = self._capture()
+                self._input = first_batch.new_zeros(shape, device=self._device)
+                trial = first_batch[: min(step, _TRIAL_FRAMES)]
+                self._run = self._choose_precision(trial.to(self._device))
             except torch.OutOfMemoryError:
                 step //= 2
             else:
                 return self._run
-            self._model = self._load()
             torch.cuda.empty_cache()
         raise SigndataError(
             f"{self._network.model} does not fit in the free memory of {self._device}, even for "
             "one frame. Free the GPU, or use --device cpu."
         )
 
-    def _try_half(self, frames: torch.Tensor) -> None:
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            full = self._model(frames)
-        self._model.set_precision(torch.float16)
-        cosine = torch.cosine_similarity(full, self._model(frames)).min().item()
-        if not cosine >= _LEAST_COSINE:
+    def _choose_precision(self, frames: torch.Tensor) -> Callable[[], torch.Tensor]:
+        """Half, if on these frames it agrees with the model as timm made it."""
+        model = timm_models.load(self._network, self._weights)
+        if self._half:
+            # cuDNN would plan every layer for this one call.
+            with torch.backends.cudnn.flags(enabled=False):
+                full = model.to(self._device)(frames)
+            halved = copy.deepcopy(model)
+            halved.set_precision(torch.float16)
+            run = self._capture(halved)
+            self._input[: len(frames)] = frames
+            cosine = torch.cosine_similarity(full, run()[: len(frames)]).min().item()
+            if cosine >= _LEAST_COSINE:
+                return run
             logger.warning(
                 "%s is too inexact in half precision (cosine %.4f), so it runs in float32.",
                 self._network.model,
                 cosine,
             )
             self._half = False
-            self._model = self._load()
+            del run, halved
+        return self._capture(model)
 
-    def _capture(self) -> Callable[[], torch.Tensor]:
-        model = torch.compile(self._model, dynamic=False) if self._compile else self._model
+    def _capture(self, plain: timm_models.Embedder) -> Callable[[], torch.Tensor]:
+        plain.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model = torch.compile(plain, dynamic=False) if self._compile else plain
         if not self._on_gpu:
             return lambda: model(self._input)
         graph = torch.cuda.CUDAGraph()
@@ -131,6 +145,8 @@ class TorchBackend:
                 model(self._input)  # Compiling and choosing kernels cannot be captured.
             with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 output: torch.Tensor = model(self._input)
+
+        self._recorded = plain  # The graph reads its weights, and holds no reference to them.
 
         def replay() -> torch.Tensor:
             graph.replay()
