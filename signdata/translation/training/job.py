@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import distributed
 
+from signdata.devices import explaining_full_memory
 from signdata.errors import SigndataError
 from signdata.jobs import Workspace
 from signdata.selection import Selection
@@ -33,6 +34,10 @@ from signdata.translation.training.validation import Validator
 log = logging.getLogger(__name__)
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
+_LESS_MEMORY = (
+    "halve training.batch_size and double training.accumulate, which keeps each update's size. "
+    "If even a batch of one is too much, choose a smaller model"
+)
 
 DataSet = str | Path | Corpus
 
@@ -64,6 +69,7 @@ def train(
                 with (
                     torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
                     processes.made_current(device),
+                    explaining_full_memory(_LESS_MEMORY),
                 ):
                     _train(folder, material, device, work)
     return Run(folder)

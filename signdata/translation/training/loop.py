@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from signdata.devices import explaining_full_memory
 from signdata.errors import SigndataError
 from signdata.jobs.engine import available_cores
 from signdata.progress import track
@@ -82,8 +81,7 @@ class StageTrainer:
         if self.progress.out_of_patience(self._stage):
             self._steps = self.progress.step
         if remaining := range(self.progress.step, self._steps):
-            with explaining_full_memory(self._cure_for_full_memory()):
-                self._take(remaining)
+            self._take(remaining)
         copy_into(self._changing(), self._best)
 
     def _take(self, steps: range) -> None:
@@ -153,12 +151,6 @@ class StageTrainer:
     def _cure_for_divergence(self) -> str:
         rate = self._stage.learning_rate
         return f"lower training.{self._name}.learning_rate (now {rate:g}), or set warmup or clip"
-
-    def _cure_for_full_memory(self) -> str:
-        return (
-            f"lower training.{self._name}.batch_size (now {self._stage.batch_size}) and raise "
-            "accumulate by the same factor, which keeps each update's size"
-        )
 
     def _changing(self) -> dict[str, Tensor]:
         buffers = dict(self._session.network.named_buffers())
