@@ -266,3 +266,27 @@ def test_on_dask_each_thread_has_a_copy_of_its_own(dataset):
     ) as cluster:
         assert run(dataset, Engine(scheduler=cluster.scheduler_address), Stateful()).added == 7
     assert_right(dataset)
+
+
+def test_through_real_updates(tmp_path, cli, monkeypatch):
+    source, dataset = tmp_path / "source", tmp_path / "set"
+    source.mkdir()
+
+    def convert(names, *options):
+        rows = "".join(f"{name},{name}.mp4,about {name}\n" for name in names)
+        (source / "samples.csv").write_text(f"id,video,text\n{rows}")
+        assert cli("convert", "custom", source, "-o", dataset, *options).status == 0
+
+    for number, name in enumerate("abcd"):
+        write_video(source / f"{name}.mp4", 12, first=100 * number)
+    convert("bcd")
+    stop(dataset, monkeypatch)
+    write_video(source / "b.mp4", 12, first=700)
+    convert("abc", "--update")
+    assert (run(dataset).added, sorted(opened)) == (3, ["a", "b"])
+    write_video(source / "c.mp4", 12, first=800)
+    assert [problem[:2] for problem in run(dataset).problems] == [("c", "with changed video")]
+    convert("abc", "--update")
+    summary = run(dataset)
+    assert (summary.kept, summary.problems, opened) == (2, [], ["c"])
+    assert_right(dataset)

@@ -134,6 +134,10 @@ def test_local_weights_are_known_by_content(tmp_path, monkeypatch):
     assert networks.fetch(first.network, same.weights).exists()
 
 
+def test_a_model_may_be_named_as_on_the_hub():
+    assert recipe_for(replace(TINY, model=f"timm/{TINY.model}")) == recipe_for(TINY)
+
+
 def test_weights_given_beside_settings_are_used(tmp_path):
     with pytest.raises(SigndataError, match=r"absent\.pth are not a file"):
         Featurizer(TINY, tmp_path / "absent.pth")

@@ -23,6 +23,7 @@ _LAYOUT = 1  # Raise it when the cached files change their meaning.
 
 def resolve(model: str, weights: str | Path | None, size: int | None) -> Network:
     """The network that these options mean, with its weights in the cache."""
+    model = model.removeprefix("timm/")  # as the Hugging Face hub writes it
     request = _cached(model, _identify(weights), size).with_suffix(".json")
     try:
         network = Network.model_validate_json(request.read_bytes())
