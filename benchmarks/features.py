@@ -21,24 +21,22 @@ from benchmarks import features_baselines
 from benchmarks.features_inputs import (
     clips_720p,
     dataset_of,
+    peak_memory,
     phoenix_frames,
     simulated_frames,
 )
 from benchmarks.harness import Figure, python, seconds, signdata
 from signdata.extraction.features import networks
 from signdata.extraction.features.settings import DEFAULT_MODEL
-from signdata.video import encode_frames
 
 _TINY = 32
-# The kernel's own high-water mark: `getrusage` would include the parent's memory.
-_PEAK = f"""
+_EXTRACT = f"""
 import sys
 from signdata.features import FeatureSettings, Runtime, extract_features
 from signdata.jobs import Engine
 extract_features(
     sys.argv[1], FeatureSettings(size={_TINY}), engine=Engine(workers=1), runtime=Runtime("cpu")
 )
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
@@ -62,7 +60,8 @@ def run(scratch: Path) -> Iterator[Figure]:
             f"OpenCV, PIL and eager timm, batches of {batch}",
             "4x",
         )
-    yield from _memory(scratch)
+    networks.exported(networks.resolve(DEFAULT_MODEL, None, _TINY))
+    yield from peak_memory(scratch, _EXTRACT, simulated_frames(100, 96, 96), videos=16, repeats=8)
 
 
 @torch.inference_mode()
@@ -75,23 +74,3 @@ def _best_batch(weights: Path) -> int:
 
     # In turn, so that a slow moment of the machine does not rule a size out.
     return min([1, 2, 4, 8, 16] * 5, key=cost)
-
-
-def _memory(scratch: Path) -> Iterator[Figure]:
-    networks.exported(networks.resolve(DEFAULT_MODEL, None, _TINY))
-    frames = simulated_frames(100, 96, 96)
-
-    def peak(videos: int, hundreds: int) -> float:
-        path = scratch / f"{videos}x{hundreds}.mp4"
-        path.write_bytes(encode_frames(frames * hundreds, 25))
-        dataset_of(path.with_suffix(""), [path] * videos)
-        return int(python("-c", _PEAK, path.with_suffix(""))) / 1024
-
-    usual = peak(16, 8)
-    for work, shape in [
-        ("four times the videos", (64, 8)),
-        ("videos four times as long", (16, 32)),
-    ]:
-        yield Figure(
-            f"Peak memory, {work}", peak(*shape), usual, "MB", "16 videos of 800 frames", "flat"
-        )

@@ -1,7 +1,7 @@
 """Videos to time: real ones where SIGNDATA_REAL_DATA names their folder, or else simulated."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from benchmarks.harness import Figure, python
 from signdata.schema import Clip, Sample
 from signdata.store import write_dataset
 from signdata.video import Pixels, encode_frames, read_frames, recording_at
@@ -64,6 +65,27 @@ def dataset_of(folder: Path, paths: Sequence[Path]) -> int:
     }
     write_dataset(folder, [Sample(id=name, split="train", text="") for name in clips], clips=clips)
     return sum(clip.recording.info.frames or 0 for (clip,) in clips.values())
+
+
+def peak_memory(
+    scratch: Path, code: str, frames: list[Pixels], videos: int, repeats: int
+) -> Iterator[Figure]:
+    """Of a process that runs `code` on the data set in `sys.argv[1]`, as its input grows."""
+    # The kernel's own high-water mark: `getrusage` would include the parent's memory.
+    code += "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+
+    def peak(videos: int, repeats: int) -> float:
+        path = scratch / f"{videos}x{repeats}.mp4"
+        path.write_bytes(encode_frames(frames * repeats, 25))
+        dataset_of(path.with_suffix(""), [path] * videos)
+        return int(python("-c", code, path.with_suffix(""))) / 1024
+
+    usual, name = peak(videos, repeats), f"{videos} videos of {repeats * len(frames)} frames"
+    for work, shape in [
+        ("four times the videos", (4 * videos, repeats)),
+        ("videos four times as long", (videos, 4 * repeats)),
+    ]:
+        yield Figure(f"Peak memory, {work}", peak(*shape), usual, "MB", name, "flat")
 
 
 def _real(pattern: str) -> list[Path]:

@@ -23,14 +23,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 import signdata as library
-from benchmarks.features_inputs import dataset_of
-from benchmarks.harness import Figure, python, seconds, signdata
+from benchmarks.features_inputs import dataset_of, peak_memory
+from benchmarks.harness import Figure, seconds, signdata
 from signdata.extraction.keypoints.weights import RELEASE, read_weights
 from signdata.formats.pose import read_pose
 from signdata.jobs import available_cores
 from signdata.keypoints import PoseEstimator
 from signdata.schema import Clip, Keypoints
-from signdata.video import encode_frames, read_frames, recording_at
+from signdata.video import read_frames, recording_at
 
 _BASELINE = "pose-format's videos_to_poses"
 _SIDES = "left", "right"
@@ -39,18 +39,18 @@ _DWPOSE_POINTS = {"nose": 0} | {
     for side, shoulder in (("right", 2), ("left", 5))
     for step, joint in enumerate(("shoulder", "elbow", "wrist"))
 }
-_PEAK = """
+_EXTRACT = """
 import sys
 from signdata.jobs import Engine
 from signdata.keypoints import extract_keypoints
 extract_keypoints(sys.argv[1], engine=Engine(workers=1))
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
 def run(scratch: Path) -> Iterator[Figure]:
     if not (folder := os.environ.get("SIGNDATA_REAL_DATA")):
-        raise SystemExit("Keypoints need real signers: set SIGNDATA_REAL_DATA.")
+        print("SIGNDATA_REAL_DATA is not set, so the recorded figures for keypoints are kept.")
+        sys.exit()
     real = Path(folder).absolute()
     paths = sorted(real.glob("how2sign/**/raw_videos/*.mp4"))
     read_weights()
@@ -79,7 +79,8 @@ def run(scratch: Path) -> Iterator[Figure]:
     for at, (work, target) in enumerate([("nose and arms", "0.045"), ("hands", "0.03")]):
         unit = "shoulder widths"
         yield Figure(f"From DWPose, {work}", errors[0][at], errors[1][at], unit, _BASELINE, target)
-    yield from _memory(scratch, clip)
+    pictures = list(read_frames(Clip(recording_at(clip)), size=(640, 360))[:100])
+    yield from peak_memory(scratch, _EXTRACT, pictures, videos=2, repeats=2)
 
 
 def _install_baseline(scratch: Path) -> Callable[[Sequence[Path], int], None]:
@@ -138,19 +139,3 @@ def _from_dwpose(keypoints: Keypoints, clip: Path) -> tuple[float, float]:
     expected = np.hstack([theirs[f"{side}_hand"] for side in _SIDES])
     gaps = np.linalg.norm(hands[..., :2] - expected[..., :2], axis=2) / shoulders
     return float(np.nanmedian(arms / shoulders)), float(np.median(gaps[hands[..., -1] > 0]))
-
-
-def _memory(scratch: Path, clip: Path) -> Iterator[Figure]:
-    frames = list(read_frames(Clip(recording_at(clip)), size=(640, 360))[:100])
-
-    def peak(videos: int, hundreds: int) -> float:
-        path = scratch / f"{videos}x{hundreds}.mp4"
-        path.write_bytes(encode_frames(frames * hundreds, 24))
-        dataset_of(path.with_suffix(""), [path] * videos)
-        return int(python("-c", _PEAK, path.with_suffix(""))) / 1024
-
-    usual = peak(2, 2)
-    for work, shape in [("four times the videos", (8, 2)), ("videos four times as long", (2, 8))]:
-        yield Figure(
-            f"Peak memory, {work}", peak(*shape), usual, "MB", "2 videos of 200 frames", "flat"
-        )

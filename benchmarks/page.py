@@ -15,6 +15,7 @@ AREAS = {
     "store": "Selecting, reading and copying",
     "features": "Features on a CPU",
     "features_gpu": "Features on a GPU",
+    "keypoints": "Keypoints",
     "video": "Video and imported features",
     "loading": "Batches and transforms",
     "training": "Training and search on a CPU",

@@ -26,6 +26,10 @@ View = Annotated[str, typer.Option(help="The camera.")]
 TrackName = Annotated[
     str | None, typer.Option("--track", metavar="NAME", help="Take this track as the keypoints.")
 ]
+NamesEncoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Of file names that are not in Unicode, such as cp949."),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 if anything is reported.")]
 
 

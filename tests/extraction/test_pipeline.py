@@ -22,7 +22,7 @@ from signdata.schema import Clip
 from signdata.store import finish_video
 from signdata.video import read_frames, recording_at
 from tests.factories import make_dataset, make_sample
-from tests.features.filmed import filmed_dataset
+from tests.features.filmed import filmed_dataset, two_threads_on_dask
 from tests.video.numbered import damage, indices, write_video
 
 HERE = Engine(workers=1)
@@ -254,17 +254,8 @@ def test_on_dask_each_thread_has_a_copy_of_its_own(dataset):
             assert self.thread == threading.get_ident()
             return super().extract(frames, clip)
 
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=1,
-        threads_per_worker=2,
-        processes=False,
-        protocol="tcp://",
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
-        assert run(dataset, Engine(scheduler=cluster.scheduler_address), Stateful()).added == 7
+    with two_threads_on_dask() as engine:
+        assert run(dataset, engine, Stateful()).added == 7
     assert_right(dataset)
 
 
@@ -283,10 +274,10 @@ def test_through_real_updates(tmp_path, cli, monkeypatch):
     stop(dataset, monkeypatch)
     write_video(source / "b.mp4", 12, first=700)
     convert("abc", "--update")
-    assert (run(dataset).added, sorted(opened)) == (3, ["a", "b"])
+    assert (run(dataset).added, sorted(opened)) == (3, ["source/a.mp4", "source/b.mp4"])
     write_video(source / "c.mp4", 12, first=800)
     assert [problem[:2] for problem in run(dataset).problems] == [("c", "with changed video")]
     convert("abc", "--update")
     summary = run(dataset)
-    assert (summary.kept, summary.problems, opened) == (2, [], ["c"])
+    assert (summary.kept, summary.problems, opened) == (2, [], ["source/c.mp4"])
     assert_right(dataset)

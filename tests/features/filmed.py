@@ -1,8 +1,10 @@
 """A small data set with video, and the plainest way to get its features."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from signdata.extraction.features import networks
 from signdata.features import FeatureSettings, Runtime, extract_features
@@ -42,6 +44,20 @@ def extract(dataset, selection=None, engine=None, name="tiny", **settings):
     return extract_features(
         dataset, replace(TINY, **settings), name, selection, engine, Runtime("cpu")
     )
+
+
+@contextmanager
+def two_threads_on_dask():
+    with pytest.importorskip("distributed").LocalCluster(
+        n_workers=1,
+        threads_per_worker=2,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        yield Engine(scheduler=cluster.scheduler_address)
 
 
 def plain_features(model, pixels):

@@ -10,7 +10,13 @@ import signdata
 from signdata import Selection, SigndataError
 from signdata.features import Featurizer
 from signdata.jobs import Engine
-from tests.features.filmed import TINY_OPTIONS, assert_right, extract, filmed_dataset
+from tests.features.filmed import (
+    TINY_OPTIONS,
+    assert_right,
+    extract,
+    filmed_dataset,
+    two_threads_on_dask,
+)
 
 
 @pytest.fixture
@@ -84,17 +90,8 @@ def test_features_load_everywhere_and_follow_a_filter(dataset, tmp_path, cli):
 
 
 def test_on_dask(dataset):
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=1,
-        threads_per_worker=2,
-        processes=False,
-        protocol="tcp://",
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
-        assert extract(dataset, engine=Engine(scheduler=cluster.scheduler_address)).added == 7
+    with two_threads_on_dask() as engine:
+        assert extract(dataset, engine=engine).added == 7
     assert_right(signdata.open(dataset))
 
 

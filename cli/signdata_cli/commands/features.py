@@ -10,6 +10,7 @@ from signdata_cli.options import (
     CropBox,
     DataSet,
     Fps,
+    NamesEncoding,
     Strict,
     View,
     at_home,
@@ -90,9 +91,7 @@ def import_(
     dtype: Annotated[
         Precision | None, typer.Option(help="Default: float16, unless the values need float32.")
     ] = None,
-    names_encoding: Annotated[
-        str | None, typer.Option(help="Of file names that are not in Unicode, such as cp949.")
-    ] = None,
+    names_encoding: NamesEncoding = None,
     strict: Strict = False,
 ) -> None:
     """Add features that were made elsewhere."""

@@ -5,7 +5,16 @@ import typer
 
 from signdata.selection import Selection
 from signdata_cli.commands.features import show_summary
-from signdata_cli.options import CropBox, DataSet, Fps, Strict, View, with_engine, with_selection
+from signdata_cli.options import (
+    CropBox,
+    DataSet,
+    Fps,
+    NamesEncoding,
+    Strict,
+    View,
+    with_engine,
+    with_selection,
+)
 from signdata_cli.output import say
 
 app = typer.Typer()
@@ -54,9 +63,7 @@ def import_(
     fps: Annotated[
         float | None, typer.Option(help="The rate of files that state none; default: the video's.")
     ] = None,
-    names_encoding: Annotated[
-        str | None, typer.Option(help="Of file names that are not in Unicode, such as cp949.")
-    ] = None,
+    names_encoding: NamesEncoding = None,
     strict: Strict = False,
 ) -> None:
     """Add keypoints that were made elsewhere."""
