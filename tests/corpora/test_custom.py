@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import unicodedata
 
 import cv2
@@ -10,6 +11,8 @@ import signdata
 from signdata.corpora import convert
 from signdata.demo.archives import write_folder, write_tar, write_zip
 from signdata.errors import SigndataError
+from signdata.schema import Clip
+from signdata.video import read_frames, recording_at
 from tests.corpora.downloads import reasons, report, table
 from tests.factories import make_dataset
 from tests.video.numbered import indices, picture, write_video
@@ -336,3 +339,170 @@ def test_a_table_with_no_rows_is_pointed_out_among_others(converted):
     assert [line["file"] for line in report(corpus.path) if "reasons" in line] == [
         "mine.zip/more/samples.csv"
     ]
+
+
+def first_frames(corpus):
+    return {s.id: indices(s.frames())[0] if s.clips else None for s in corpus}
+
+
+@pytest.mark.parametrize("header", ["id text video", "id text"])
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_file_that_only_has_the_name_is_pointed_out_and_not_used(
+    converted, films, header, others
+):
+    rows = [
+        (name, "x", f"{name}.mp4")[: len(header.split())] for name in ("take", "good")[: 1 + others]
+    ]
+    corpus = converted(
+        samples(header, *rows), ("discarded/take.mp4", films[0]), ("good.mp4", films[1])
+    )
+    assert not corpus["take"].clips
+    assert "only mine.zip/discarded/take.mp4" in reasons(
+        corpus.path, id="take", status="incomplete"
+    )
+
+
+def test_a_folder_that_is_given_may_hold_the_files(tmp_path, films):
+    source = write_folder(
+        tmp_path / "mine", [samples("id text", ("a", "x")), ("day 1/a.mp4", films[1])]
+    )
+    convert("custom", [source, source / "day 1"], tmp_path / "out")
+    assert first_frames(signdata.open(tmp_path / "out")) == {"a": 100}
+
+
+def test_another_rows_file_does_not_serve_in_another_letter_case(converted, films):
+    rows = samples("id text video", ("1", "x", "A.mp4"), ("2", "x", "a.mp4"), ("3", "x", "B.MP4"))
+    corpus = converted(rows, ("a.mp4", films[0]), ("b.mp4", films[1]))
+    assert first_frames(corpus) == {"1": None, "2": 0, "3": 100}
+    assert "mine.zip/a.mp4 is like it" in reasons(corpus.path, id="1")
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ("video start_time end_time", "--column start=start_time --column end=end_time"),
+        ("video start stop", "--column end=stop"),
+        (
+            "video frameStart frameEnd",
+            "--column start_frame=frameStart --column end_frame=frameEnd",
+        ),
+        ("filename start end", "--column video=filename"),
+    ],
+)
+def test_a_span_under_another_name_is_not_passed_over(converted, films, columns, options):
+    files = samples(f"id text {columns}", ("a", "x", "v.mp4", 0, 1)), ("v.mp4", films[0])
+    with pytest.raises(SigndataError, match=options):
+        converted(*files)
+    assert converted(*files, columns=options.replace("--column ", "").split())[0].clips["front"].end
+
+
+def test_a_column_can_be_declared_no_span(cli, films, tmp_path):
+    rows = samples("name SENTENCE start_year", ("v", "x", 2020))
+    source = write_folder(tmp_path / "mine", [rows, ("v.mp4", films[0])])
+    options = ["--column", "id=name", "--column", "text=SENTENCE", "--column", "start="]
+    assert cli("convert", "custom", source, "-o", tmp_path / "out", *options).status == 0
+    sample = signdata.open(tmp_path / "out")["v"]
+    assert (sample.text, len(sample.frames()), sample.metadata) == ("x", 10, {"start_year": "2020"})
+
+
+@pytest.mark.parametrize(
+    ("columns", "span"),
+    [
+        ("start_frame end_frame", (2, 5)),
+        ("first_frame last_frame", (3, 5)),
+        ("start_ms end_ms", (200, 500)),
+    ],
+)
+def test_spans_in_other_units(converted, films, columns, span):
+    (sample,) = converted(samples(f"id text {columns}", ("v", "x", *span)), ("v.mp4", films[0]))
+    assert (indices(sample.frames()), sample.duration) == ([2, 3, 4], pytest.approx(0.3))
+
+
+def test_further_cameras_and_a_crop_box(converted, films):
+    header = "id text video video_side video_id crop"
+    rows = [("a", "x", "f", "s.mp4", "f", "0,0,16,8"), ("b", "x", "f", "gone.mp4", "f", "")]
+    corpus = converted(samples(header, *rows), ("f.mp4", films[0]), ("s.mp4", films[1]))
+    assert list(corpus["a"].clips) == ["front", "side"]
+    assert corpus["a"].frames().shape[1:3] == (8, 16)
+    assert indices(corpus["a"].frames("side"))[0] == 100
+    assert list(corpus["b"].clips) == ["front"] and "gone.mp4" in reasons(corpus.path, id="b")
+
+
+def png(number):
+    return cv2.imencode(".png", picture(number))[1].tobytes()
+
+
+@pytest.mark.parametrize("pack", [write_folder, write_zip])
+@pytest.mark.parametrize(
+    ("names", "status", "reason"),
+    [
+        ("color_001.png color_002.png depth_001.png", "rejected", "more than one sequence"),
+        ("1.png 2.png 1.jpg 2.jpg", "rejected", "more than one sequence"),
+        ("cam1_1.png cam1_2.png cam2_1.png cam2_2.png", "rejected", "more than one sequence"),
+        ("1.png 2.png 8.png 9.png", "incomplete", "numbered 3, 4, 5, 6, 7"),
+        ("take2_0.png take2_33.png take2_67.png take2_100.png", "kept", ""),
+    ],
+)
+def test_a_folder_of_frames_is_one_whole_sequence(converted, pack, names, status, reason):
+    frames = [(f"a/{name}", png(0)) for name in names.split()]
+    corpus = converted(samples("id text", ("a", "x")), *frames, pack=pack)
+    assert reason in reasons(corpus.path, kind="video", status=status)
+    assert report(corpus.path, kind="sample")[0]["status"] == (
+        "kept" if not reason else "incomplete"
+    )
+
+
+@pytest.mark.parametrize("tables", [[], [samples("id text video", ("x", "t", "x"))]])
+def test_keypoints_and_annotations_beside_a_video_are_its_own(converted, films, tmp_path, tables):
+    from signdata.export.elan import export_elan
+    from signdata.export.pose import export_pose
+
+    original = signdata.open(make_dataset(tmp_path / "original"), ids=["s000"])
+    export_elan(original, tmp_path / "elan"), export_pose(original, tmp_path / "pose")
+    files = [(f"x{path.suffix}", path.read_bytes()) for path in tmp_path.glob("*/s000.*")]
+    (sample,) = converted(("x.mp4", films[0]), *files, *tables, strict=True)
+    assert (sample.tiers, sample.keypoints.frames) == (original[0].tiers, 3)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
+def test_a_gif_is_a_video_only_if_a_row_names_it(converted, films, tmp_path):
+    (tmp_path / "a.mp4").write_bytes(films[0])
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-i", tmp_path / "a.mp4", tmp_path / "a.gif"], check=True
+    )
+    gif = (tmp_path / "a.gif").read_bytes()
+    corpus = converted(
+        samples("id text video", (1, "x", "a.gif")), ("a.gif", gif), ("logo.gif", gif), strict=True
+    )
+    assert len(corpus[0].frames()) == 10
+
+
+@pytest.mark.parametrize("tables", [[], [samples("id text", ("long", "x"), ("short", "x"))]])
+def test_a_sample_past_the_limit_of_frames_gets_no_video(
+    converted, films, tmp_path, monkeypatch, tables
+):
+    for module in ("signdata.corpora.custom", "signdata.conversion.tasks"):
+        monkeypatch.setattr(f"{module}.MAX_SAMPLE_FRAMES", 9)
+    write_video(tmp_path / "short.mp4", frames=9, fps=10)
+    corpus = converted(
+        ("long.mp4", films[0]), ("short.mp4", (tmp_path / "short.mp4").read_bytes()), *tables
+    )
+    assert corpus.select(has_video=True).ids == ["short"]
+    assert "the limit is 9" in reasons(corpus.path, kind="sample", id="long")
+
+
+def test_an_elan_export_of_one_signer_holds_no_other(converted, films, tmp_path):
+    from signdata.export.elan import export_elan
+
+    rows = samples(
+        "id text video start end signer",
+        ("a", "x", "v.mp4", 0, 0.5, "p2"),
+        ("b", "x", "v.mp4", 0.5, 1, "p1"),
+    )
+    export_elan(
+        converted(rows, ("v.mp4", films[0]), pack=write_zip).select(signer="p1"), tmp_path / "elan"
+    )
+    (video,) = tmp_path.glob("elan/videos/*")
+    assert indices(read_frames(Clip(recording_at(video)))) == [5, 6, 7, 8, 9]
+    convert("custom", tmp_path / "elan", tmp_path / "back")
+    assert indices(signdata.open(tmp_path / "back")["b"].frames()) == [5, 6, 7, 8, 9]

@@ -281,3 +281,13 @@ def test_converting_a_moved_download_again_links_its_video_there(niasl, tmp_path
     outcomes = [convert("niasl2021", tmp_path / "new/source", tmp_path / "out") for _ in range(2)]
     assert [summary.outcome for summary in outcomes] == ["video added", "unchanged"]
     assert verify(tmp_path / "out").intact
+
+
+def test_an_id_that_numbers_a_second_translation_shows_a_twin(niasl, tmp_path):
+    (name, data), other, *_ = labels_of(niasl).items()
+    first = json.loads(data)["metadata"]["id"]
+    second = first.replace("_1_", "_2_")
+    files = [(name.replace(first, second), data.replace(first.encode(), second.encode())), other]
+    convert("niasl2021", write_folder(tmp_path / "in", files), tmp_path / "out")
+    assert second in signdata.open(tmp_path / "out")
+    assert second not in signdata.open(tmp_path / "out", one_to_one=True)

@@ -310,3 +310,39 @@ def test_two_sequences_of_one_name_are_never_spliced(converted, files, values, s
     np.testing.assert_array_equal(corpus[NAME].keypoints.values[:, 0, 0], values)
     assert report(corpus.path, kind="sample")[0]["status"] == status
     assert len(report(corpus.path, kind="keypoints", status="ignored")) == ignored
+
+
+@pytest.mark.parametrize("pack", [write_folder, write_tar])
+def test_drawings_are_known_by_the_keypoints_beside_them(converted, film, pack):
+    name, data = pose(0, person(1))
+    files = [
+        (name.replace("openpose_output", "val"), data),
+        (f"val/video/{NAME}.mp4", film["clip"][1]),
+    ]
+    corpus = converted(REALIGNED, *files, pack=pack)
+    assert not corpus[NAME].clips and "skeleton drawings" in reasons(corpus.path, status="ignored")
+
+
+def test_a_clip_of_another_length_than_its_sentence_is_not_kept(converted, film):
+    corpus = converted(sentences((NAME, 1.0, 7.5, "Hello.")), film["clip"])
+    said = reasons(corpus.path, kind="sample", status="incomplete")
+    assert all(words in said for words in ("0.12 s", "6.50 s", "full recordings", "--aligned"))
+
+
+def test_two_different_videos_of_one_name_are_both_rejected(converted, film):
+    corpus = converted(
+        REALIGNED, (f"a/{NAME}.mp4", film["clip"][1]), (f"b/{NAME}.mp4", film["full"][1])
+    )
+    assert not corpus[NAME].clips and "different videos" in reasons(corpus.path, status="rejected")
+
+
+def test_features_of_the_clips_are_stale_once_the_full_recordings_take_over(
+    converted, film, tmp_path
+):
+    from tests.corpora.test_update import extract
+
+    out = converted(REALIGNED, film["clip"]).path
+    extract(out)
+    convert("how2sign", write_zip(tmp_path / "full.zip", [film["full"]]), out)
+    with pytest.raises(SigndataError, match="stale"):
+        signdata.open(out).features("shown")

@@ -8,6 +8,9 @@ from pathlib import Path
 import datasets
 
 import signdata
+from signdata.corpora import convert
+from signdata.store.verifying import verify
+from tests.video.numbered import write_video
 
 STORED = Path(__file__).parents[2] / "fixtures/format-1/dataset"
 
@@ -56,3 +59,19 @@ def test_the_commands_take_it(tmp_path, cli):
         assert cli(command, copy).status == 0
     assert cli("filter", copy, "-o", tmp_path / "part", "--one-to-one").status == 0
     assert len(signdata.open(tmp_path / "part")) == 5
+
+
+def test_one_with_extracted_features_can_be_updated(tmp_path):
+    copy = shutil.copytree(STORED.parents[1] / "format-1-extracted", tmp_path / "copy")
+    out, table, name = copy / "dataset", copy / "samples.csv", "test_efficientnet"
+    before = {sample.id: sample.features[name].tobytes() for sample in signdata.open(out)}
+    assert all(before.values())
+    table.write_text(table.read_text().replace("One", "Eins").replace("Two,1.mp4", "Two,9.mp4"))
+    write_video(copy / "9.mp4", frames=3, fps=10, first=90)
+    sources = [table, copy / "videos.tar", copy / "9.mp4"]
+    changes = convert("custom", sources, out, update=True).changes
+    assert changes.changed == {"text": ["a"], "metadata": ["b"], "video replaced": ["b"]}
+    assert changes.stale == {f"features/{name}": 1}
+    corpus = signdata.open(out, ids=["a", "c"])
+    assert [sample.features[name].tobytes() for sample in corpus] == [before["a"], before["c"]]
+    assert corpus.manifest.format_version == 2 and verify(out).intact
