@@ -52,7 +52,7 @@ class MediaPipeExtractor(Extractor):
     def __init__(self, settings: KeypointSettings, weights: str | Path | None = None) -> None:
         require("keypoints", "ai_edge_litert")
         self.view, self.fps, self.crop = settings.view, settings.fps, settings.crop
-        self._weights = weights and Path(weights).absolute()
+        self._weights = weights and Path(weights).expanduser().absolute()
 
     def recipe(self) -> dict[str, Any]:
         return _METHOD | {"view": self.view, "fps": self.fps, "crop": self.crop and list(self.crop)}

@@ -219,7 +219,7 @@ def follow_signer(models: Models, frames: Iterable[Pixels], fps: float) -> Signe
                 person.advance(frame, number, look=number % body_step == 0)
         followed = _distinct(people)
         # In company, the one who is missing may be the signer.
-        step = body_step if len(followed) < len(people) else search_step
+        step = body_step if _missing(people, followed) else search_step
         if not followed or number % step == 0 or change > 3 * usual + 2:
             _search(models, frame, number, people, followed)
     signer = _choose(people, number + 1, fps)
@@ -243,6 +243,12 @@ def _distinct(people: list[_Person]) -> list[_Person]:
     return followed
 
 
+def _missing(people: list[_Person], followed: list[_Person]) -> list[_Person]:
+    """Those who are lost, but for anyone who had gone before the present company came."""
+    since = min((person.frames[0] for person in followed), default=0)
+    return [person for person in people if not person.followed and person.frames[-1] >= since]
+
+
 def _search(
     models: Models, frame: Pixels, number: int, people: list[_Person], followed: list[_Person]
 ) -> None:
@@ -250,7 +256,7 @@ def _search(
     known = len(people)
     places = [(face, square) for face, _, square in models.people(frame)[:_MOST_PEOPLE]]
     # The detector misses a face that is small or half hidden, which the body model may still find.
-    if missing := [person for person in people if not person.followed]:
+    if missing := _missing(people, followed):
         last = max(missing, key=lambda person: person.frames[-1]).body
         places.append((last.points[0], last.square))
     for face, square in places:
