@@ -5,6 +5,7 @@ import hashlib
 import html
 import json
 import re
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
@@ -24,11 +25,18 @@ CONTENT_TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-ASSETS = {
-    file.name: file.read_text(encoding="utf-8")
-    for file in files("signdata.display").joinpath("static").iterdir()
-    if PurePath(file.name).suffix in CONTENT_TYPES
-}
+
+
+def assets_of(package: str) -> dict[str, str]:
+    """The files in a package's `static` folder, by name."""
+    return {
+        file.name: file.read_text(encoding="utf-8")
+        for file in files(package).joinpath("static").iterdir()
+        if PurePath(file.name).suffix in CONTENT_TYPES
+    }
+
+
+ASSETS = assets_of("signdata.display")
 
 _PAGE_HEIGHT = 720
 _NOTEBOOK_HEIGHT = 360  # Pixels of video; notebooks keep every output in their file.
@@ -56,36 +64,38 @@ def sample_page(
         return {"data": base64.b64encode(encoded(clip, height)).decode()}
 
     saved = {"corpus": heading, "sample": sample_payload(sample, embed, translation)}
-    # Without "<", no text can close the element that holds it.
-    data = orjson.dumps(saved).decode().replace("<", "\\u003c")
     before, _, after = re.split(r"<!-- /?assets -->", ASSETS["index.html"])
     after = re.sub(r"<!-- browser -->.*?<!-- /browser -->", "", after, flags=re.DOTALL)
-    return f'{before}{_head()}<script type="application/json" id="saved">{data}</script>{after}'
+    return before + embedded(ASSETS, "app.js", "viewer.css", saved, media="blob:") + after
 
 
-def _head() -> str:
-    """The styles and modules as data addresses, and a policy that allows nothing else."""
-    modules = {name: _data_address(name) for name in sorted(ASSETS) if name.endswith(".js")}
-    scripts = {"importmap": json.dumps({"imports": modules}), "module": 'import "app.js";'}
+def embedded(assets: Mapping[str, str], module: str, style: str, saved: object, media: str) -> str:
+    """A page's styles, modules and `saved` data, and a policy that allows only `media` besides."""
+    addresses = {name: _data_address(name, assets[name]) for name in sorted(assets)}
+    modules = {name: address for name, address in addresses.items() if name.endswith(".js")}
+    # Without "<", no text can close the element that holds it.
+    data = orjson.dumps(saved).decode().replace("<", "\\u003c")
+    scripts = {"importmap": json.dumps({"imports": modules}), "module": f'import "{module}";'}
     digests = (base64.b64encode(hashlib.sha256(s.encode()).digest()) for s in scripts.values())
     allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
     policy = (
         f"default-src 'none'; script-src data: {allowed}; style-src data:; img-src data:; "
-        "media-src blob:"
+        f"media-src {media}"
     )
     return "\n".join(
         [
             f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
-            f'<link rel="icon" href="{_data_address("icon.svg")}">',
-            f'<link rel="stylesheet" href="{_data_address("theme.css")}">',
-            f'<link rel="stylesheet" href="{_data_address("viewer.css")}">',
+            f'<link rel="icon" href="{addresses["icon.svg"]}">',
+            f'<link rel="stylesheet" href="{addresses["theme.css"]}">',
+            f'<link rel="stylesheet" href="{addresses[style]}">',
             *(f'<script type="{kind}">{code}</script>' for kind, code in scripts.items()),
+            f'<script type="application/json" id="saved">{data}</script>',
         ]
     )
 
 
-def _data_address(name: str) -> str:
+def _data_address(name: str, source: str) -> str:
     # Nothing is relative to a data address, so modules find each other in the import map.
-    source = ASSETS[name].replace(' from "./', ' from "')
+    source = source.replace(' from "./', ' from "')
     kind = CONTENT_TYPES[Path(name).suffix]
     return f"data:{kind};charset=utf-8;base64,{base64.b64encode(source.encode()).decode()}"

@@ -14,12 +14,12 @@ _TALLEST = 1080
 _encoding = Lock()
 
 
-def encoded(clip: Clip, tallest: int = _TALLEST) -> bytes:
+def encoded(clip: Clip, tallest: int = _TALLEST, **settings: str) -> bytes:
     """Just the clip's span and crop box, as H.264 whose first frame is at 0."""
     width, height = frame_size(clip)
     if height > tallest:
-        return encode_clip(clip, (round(width * tallest / height), tallest))
-    return encode_clip(clip)
+        return encode_clip(clip, (round(width * tallest / height), tallest), **settings)
+    return encode_clip(clip, **settings)
 
 
 def encoded_once(clip: Clip) -> bytes:

@@ -123,8 +123,11 @@ def encode_frames(frames: Iterable[Pixels], fps: float) -> bytes:
     return encode(timed, fps, preset="veryfast")
 
 
-def encode_clip(clip: Clip, size: tuple[int, int] | None = None) -> bytes:
-    """An MP4 of a clip that browsers play, made for speed. Odd sides lose one pixel."""
+def encode_clip(clip: Clip, size: tuple[int, int] | None = None, **settings: str) -> bytes:
+    """An MP4 of a clip that browsers play. Odd sides lose one pixel.
+
+    It is made for speed, unless x264's `settings` say otherwise.
+    """
     width, height = size or frame_size(clip)
     if width % 2 or height % 2:
         size = max(2, width - width % 2), max(2, height - height % 2)
@@ -132,7 +135,8 @@ def encode_clip(clip: Clip, size: tuple[int, int] | None = None) -> bytes:
         TimedPicture(picture_of(shown), *shown_between(shown, clip), shown.renderer.pixel_shape)
         for shown in scan_clip(clip, size=size)
     )
-    return encode(timed, clip.recording.info.fps or RATE_WHEN_UNKNOWN, preset="ultrafast")
+    rate = clip.recording.info.fps or RATE_WHEN_UNKNOWN
+    return encode(timed, rate, **{"preset": "ultrafast"} | settings)
 
 
 def shown_between(shown: Shown, clip: Clip) -> tuple[float, float]:
