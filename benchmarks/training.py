@@ -33,7 +33,7 @@ from signdata.store import write_dataset, write_stream
 from signdata.translation import Run, Translator, train
 from signdata.translation.data.batch import Batch
 from signdata.translation.data.feed import CorpusOrder
-from signdata.translation.data.split import Split
+from signdata.translation.data.split import SplitData
 from signdata.translation.network import layers
 from signdata.translation.processes import has_bfloat16
 from signdata.translation.run import write_record
@@ -96,7 +96,7 @@ def train_ours(data: Path, out: Path, timed: range, **machine: Any) -> float:
 def train_plainly(data: Path, run: Run, timed: range, device: str) -> tuple[int, float]:
     """The samples of the `timed` steps, and the baseline's seconds for them."""
     config, stage = run.config, run.config.training.translation
-    split = Split([signdata.open(data, split="train")], config, training=True)
+    split = SplitData([signdata.open(data, split="train")], config, training=True)
     examples = split.examples(run.vocabulary, None)
     order = CorpusOrder(examples, stage, config.seed)
     model = PlainModel(config.model, run.record.sizes.input, run.vocabulary.size).to(device)

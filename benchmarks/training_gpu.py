@@ -19,7 +19,7 @@ from benchmarks.harness import Figure, this_machine
 from benchmarks.training import PLAIN, now, simulate, time_search, train_ours, train_plainly
 from signdata.translation import Run
 from signdata.translation.data.feed import CorpusOrder, Feed
-from signdata.translation.data.split import Split
+from signdata.translation.data.split import SplitData
 from signdata.translation.training.stepper import Stepper
 
 EPOCH = 128
@@ -32,7 +32,7 @@ def machine() -> str:
 
 def train_without_loading(data: Path, run: Run) -> float:
     config, stage = run.config, run.config.training.translation
-    split = Split([signdata.open(data, split="train")], config, training=True)
+    split = SplitData([signdata.open(data, split="train")], config, training=True)
     order = CorpusOrder(split.examples(run.vocabulary, None), stage, config.seed)
     steps = list(
         Feed(order, stage, config, static_shapes=True).steps(TIMED[:EPOCH], 0, torch.device("cuda"))

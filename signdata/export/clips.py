@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from signdata import atomic, progress
 from signdata.errors import SigndataError
-from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
 from signdata.jobs import Engine, FatalFileError, Task, Workspace, working_on
 from signdata.schema import FRONT_VIEW, Clip
 from signdata.store import Corpus, layout
+from signdata.store.file_names import file_stems
 from signdata.store.files import capped, digest_of
 from signdata.video import Crop, check_rate, clips_in_view, require_ffmpeg, write_clips
 

@@ -11,11 +11,11 @@ import pyarrow as pa
 from signdata.export.batches import Batch, write_batches
 from signdata.export.elan_videos import Link, video_links
 from signdata.export.folder import new_folder
-from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
 from signdata.formats.elan_writing import MediaLink, eaf_document
 from signdata.jobs import Engine
 from signdata.store import Corpus
+from signdata.store.file_names import file_stems
 from signdata.store.files import cut
 
 _MIME_TYPES = {".mp4": "video/mp4", ".mov": "video/quicktime", ".mpg": "video/mpeg"}

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from signdata.errors import SigndataError
-from signdata.export.names import file_stems
 from signdata.jobs import Engine, Task
 from signdata.progress import track
 from signdata.schema import FRONT_VIEW, Clip, Extent, Recording
 from signdata.store import Corpus
+from signdata.store.file_names import file_stems
 from signdata.store.space import check_free_space
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,6 @@ import pyarrow as pa
 from signdata.errors import SigndataError
 from signdata.export.batches import Batch, write_batches
 from signdata.export.folder import new_folder
-from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
 from signdata.extras import require
 from signdata.formats.pose import pose_bytes
@@ -16,6 +15,7 @@ from signdata.jobs import Engine
 from signdata.pose.common import with_mediapipe_hands
 from signdata.schema import Keypoints
 from signdata.store import Corpus
+from signdata.store.file_names import file_stems
 from signdata.store.files import cut
 from signdata.store.space import check_free_space
 

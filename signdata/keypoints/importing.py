@@ -30,6 +30,7 @@ from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.schema import FRONT_VIEW, OPENPOSE_137, Clip, Keypoints, Skeleton, Span, StreamInfo
 from signdata.sources import Member, Source, open_sources
 from signdata.store import Corpus, open_corpus
+from signdata.store.file_names import file_stems
 from signdata.store.files import digest_of
 from signdata.store.tracks import RowDetails
 from signdata.video import check_rate, is_video_name
@@ -61,7 +62,7 @@ class _File:
                 )
             found, values = values, np.full((max(numbers) + 1, *values.shape[1:]), np.nan, "f4")
             values[numbers] = found
-        return Keypoints(values=values, skeleton=self.skeleton, **dict(self.details))
+        return self.details.keypoints(values, self.skeleton)
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,8 @@ def _candidates(
     spool, made_from = writer.work.spool, writer.fingerprints([view])
     clips = {sample: corpus.clips(n).get(view) for n, sample in enumerate(corpus.ids)}
     durations = dict(zip(corpus.ids, corpus.column("duration").to_pylist(), strict=True))
-    ids = {unicodedata.normalize("NFC", sample): sample for sample in corpus.ids}
+    ids = dict(zip(file_stems(corpus.ids), corpus.ids, strict=True))  # as an export names them
+    ids |= {unicodedata.normalize("NFC", sample): sample for sample in corpus.ids}
     recordings = _by_recording(clips)
     known = ids.keys() | recordings.keys()
     with spool_file(spool, "files") as waiting:
@@ -167,9 +169,9 @@ def _candidates(
                     problems.append(Problem(sample, "unfit" if read else "unreadable", str(error)))
                     continue
                 values = np.ascontiguousarray(own.values).reshape(own.frames, -1)
-                details = RowDetails.of(own).model_dump_json()
-                row = NewRow(waiting.add(values), made_from.get(sample), details)
                 checksum = xxh3_64_hexdigest(values.data)
+                details = RowDetails.of(own, checksum).model_dump_json()
+                row = NewRow(waiting.add(values), made_from.get(sample), details)
                 candidates[sample].append(_Candidate(file.name, own.skeleton, row, checksum))
     return candidates
 
@@ -331,9 +333,11 @@ def _present(
     if stored.info.skeleton != info.skeleton:
         raise SigndataError(f"The track {info.name!r} has other points than these files. {cure}")
     ids, present = list(writer.folder.row_of), set()
-    for row in np.flatnonzero(stored.frame_counts).tolist():
-        given = usable.get(sample := ids[row])
-        same = given and given.checksum == xxh3_64_hexdigest(stored.stored(row).data)
+    for row in np.flatnonzero((stored.frame_counts > 0) | stored.stale).tolist():
+        given, details = usable.get(sample := ids[row]), stored.details[row].as_py()
+        same = (
+            given and details and given.checksum == RowDetails.model_validate_json(details).checksum
+        )
         if not stored.stale[row]:
             if given and not same:
                 raise SigndataError(f"{sample} has other keypoints in {info.name!r}. {cure}")

@@ -110,7 +110,9 @@ def triangulate_keypoints(
         except SigndataError:
             writer.work.discard()  # The cure is other options, which unfinished work would refuse.
             raise
-        writer.store(info, new)
+        # A stale row that cannot be made again would otherwise block the track for good.
+        unfit = {problem.id for problem in problems if problem.kind == "unfit"}
+        writer.store(info, new, unfit if stored else ())
         others = [each for each in writer.earlier_problems() if each.id not in corpus]
         report = writer.finish([*others, *problems])
     frames = sum(row.frames for row in new.values())

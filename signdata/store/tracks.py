@@ -32,10 +32,17 @@ class RowDetails(Record):
     height: int | None = None
     timing: str | None = None
     camera: Camera | None = None
+    checksum: str | None = None
+    """Of imported numbers, by which they are known even after they went stale."""
 
     @classmethod
-    def of(cls, keypoints: Keypoints) -> Self:
-        return cls(**{name: getattr(keypoints, name) for name in cls.model_fields})
+    def of(cls, keypoints: Keypoints, checksum: str | None = None) -> Self:
+        described = cls.model_fields.keys() & Keypoints.model_fields.keys()
+        return cls(**{name: getattr(keypoints, name) for name in described}, checksum=checksum)
+
+    def keypoints(self, values: Frames, skeleton: Skeleton) -> Keypoints:
+        fields = {name: value for name, value in self if name != "checksum"}
+        return Keypoints(values=values, skeleton=skeleton, **fields)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,7 +155,7 @@ class Track:
         values = frames.reshape(len(frames), skeleton.size, skeleton.values_per_point)
         if details.kind == "3d" and skeleton.values_per_point == 4:  # The last is the error.
             values, skeleton = values[..., :3], skeleton.model_copy(update={"values_per_point": 3})
-        return Keypoints(values=values, skeleton=skeleton, **dict(details))
+        return details.keypoints(values, skeleton)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -257,9 +257,14 @@ class Update:
             origins.append(old)
             marks.append(mark)
         stored = places_of(stream.manifest.shards)
+        # An emptied row keeps its details, by which an import knows the outdated file again.
+        described = [
+            old_rows[sample] if mark == EMPTIED else old
+            for sample, mark, old in zip(ids.to_pylist(), marks, origins, strict=True)
+        ]
         columns = {
             "made_from": pa.array(marks, pa.string()),
-            "details": stream.details.take(pa.array(origins, pa.int64())),
+            "details": stream.details.take(pa.array(described, pa.int64())),
         }
         places = [None if old is None else stored[old] for old in origins]
         return self.stream(kind, stream.info, index, places, columns, renamed), marks.count(EMPTIED)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from signdata import store
 from signdata.devices import explaining_full_memory
@@ -29,9 +29,9 @@ from signdata.translation.data.compatibility import (
     warn_of_framing,
     with_trained_track,
 )
-from signdata.translation.data.examples import Examples, Values
+from signdata.translation.data.examples import Examples, Load, Values
 from signdata.translation.data.files import find_files, is_dataset, is_pose_file
-from signdata.translation.data.split import Split
+from signdata.translation.data.split import SplitData
 from signdata.translation.decoding import alike_in_length, on_device, search
 from signdata.translation.ensemble import check_partner
 from signdata.translation.losses import encode
@@ -134,15 +134,13 @@ class Translator:
         elif record.skeleton is not None:
             corpus = with_trained_track(corpus, record)
             self._check_skeleton(keypoints_of(corpus).skeleton, str(corpus.path))
-        split = Split([corpus], record.config, glosses=record.glosses, require_text=False)
+        split = SplitData([corpus], record.config, glosses=record.glosses, require_text=False)
         if not split.ids:
             raise SigndataError(f"No selected sample of {corpus.path} has a text to rebuild.")
         languages = [self.language_for(language) for language in split.languages]
         if split.inputs is None:
             return self._decode(self._sentences(split.ids, split.texts, languages))
-        examples = Examples.of(split.ids, [""] * len(languages), languages, self.run.vocabulary)
-        examples.load, examples.lengths = split.load, split.inputs.lengths
-        return self._decode(examples)
+        return self._decode(self._signs(split.ids, languages, split.load, split.inputs.lengths))
 
     def _translate_files(self, files: dict[str, Path], fps: float | None) -> list[Translation]:
         from signdata.video import check_rate
@@ -216,6 +214,12 @@ class Translator:
         extracted = (info for info in record.tracks if info and PoseEstimator.can_repeat(info))
         if (recipe := next(extracted, None)) and (crop := recipe.provenance.get("crop")):
             log.info("The signer is looked for in the box %s, as in training.", crop)
+        if not recipe and not record.config.input.augmentation:
+            log.warning(
+                "%s learnt from keypoints that were made otherwise than a video's will be, and "
+                "may read these less well. A run trained with [input.augmentation] copes better.",
+                self.run.path,
+            )
         return PoseEstimator(recipe)
 
     def _check_skeleton(self, found: Skeleton, where: str) -> None:
@@ -254,18 +258,20 @@ class Translator:
 
     def _arrays(self, ids: list[str], values: list[Values]) -> Examples:
         languages = [self.language_for(None)] * len(ids)
-        examples = Examples.of(ids, [""] * len(ids), languages, self.run.vocabulary)
-        examples.load = lambda indices, epoch: [values[index] for index in indices]
-        examples.lengths = np.array([len(each) for each in values])
-        return examples
+        lengths = np.array([len(each) for each in values])
+        return self._signs(ids, languages, lambda some, _: [values[n] for n in some], lengths)
+
+    def _signs(
+        self, ids: list[str], languages: list[str], load: Load, lengths: NDArray[np.int64]
+    ) -> Examples:
+        texts = [""] * len(ids)
+        return Examples.of(ids, texts, languages, self.run.vocabulary, load=load, lengths=lengths)
 
     def _sentences(self, ids: list[str], texts: list[str], languages: list[str]) -> Examples:
         texts = [normalise(text, self.run.config.text.lowercase) for text in texts]
         teacher = self.run.teacher(self._device)
         teacher.learn(texts, keep=False)
-        examples = Examples.of(ids, texts, languages, self.run.vocabulary)
-        examples.teacher = teacher.table, teacher.rows(texts)
-        return examples
+        return Examples.of(ids, texts, languages, self.run.vocabulary, teacher=teacher)
 
     @torch.no_grad()
     @explaining_full_memory(_LESS_MEMORY)

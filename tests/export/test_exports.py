@@ -12,10 +12,10 @@ from pose_format import Pose
 
 import signdata
 from signdata.demo import write_niasl2021, write_phoenix2014t
-from signdata.export.names import file_stems
 from signdata.export.spreadsheet import SAMPLE_COLUMNS
 from signdata.schema import Annotation, Sample, StreamInfo
 from signdata.store import write_split_file, write_stream
+from signdata.store.file_names import file_stems
 from tests.factories import make_dataset, make_keypoints, make_sample
 from tests.video.numbered import clip_of, indices, write_video
 

@@ -14,9 +14,9 @@ import signdata
 from signdata import progress
 from signdata.corpora import convert
 from signdata.errors import SigndataError
-from signdata.export.names import file_stems
 from signdata.features import Runtime, extract_features
 from signdata.jobs import Engine, Task, WorkerDiedError, Workspace
+from signdata.store.file_names import file_stems
 from tests.faults.commands import ROOT, differences
 from tests.features.filmed import TINY
 from tests.jobs import tasks

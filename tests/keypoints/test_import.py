@@ -116,3 +116,33 @@ def test_openpose_frames_in_any_order(filmed, tmp_path):
     assert_array_equal(track[0].values, TALK.values[10:25])
     assert np.isnan(track[2].values[5]).all() and track[2].fps == 25
     assert_array_equal(track[2].values[6:], SOLO.values[6:])
+
+
+def test_an_export_comes_back_whatever_the_ids(tmp_path, cli):
+    samples = [make_sample(number, id=id) for number, id in enumerate(["Süd 1", "a/b", "A/B"])]
+    data = make_dataset(tmp_path / "set", samples)
+    assert cli("export", "pose", data, "-o", tmp_path / "out").status == 0
+    assert not import_keypoints(data, [tmp_path / "out"], "again").problems
+    assert [sample.track("again") for sample in signdata.open(data)] == [
+        sample.keypoints for sample in samples
+    ]
+
+
+def test_a_stale_row_takes_only_new_keypoints(tmp_path, cli):
+    (source := tmp_path / "source").mkdir()
+    (source / "samples.csv").write_text("id,text,video\nsolo,Hello,solo.mp4\n")
+    for first, options in [(0, ()), (300, ("--update",))]:
+        write_video(source / "solo.mp4", 20, first=first)
+        assert cli("convert", "custom", source, "-o", tmp_path / "set", *options).status == 0
+        outcome = cli(
+            "keypoints",
+            "import",
+            tmp_path / "set",
+            write(tmp_path / "in", solo=SOLO),
+            "--name",
+            "theirs",
+        )
+    assert "before the video changed" in outcome.out + outcome.err
+    assert signdata.open(tmp_path / "set")[0].keypoints is None
+    import_keypoints(tmp_path / "set", [write(tmp_path / "in", solo=frames(TALK, 0, 20))], "theirs")
+    assert_array_equal(signdata.open(tmp_path / "set").track()[0].values, TALK.values[:20])

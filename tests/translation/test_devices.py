@@ -9,7 +9,7 @@ import torch
 import signdata
 from signdata import SigndataError
 from signdata.translation import Translator, decoding, processes, train
-from signdata.translation.data.split import Split
+from signdata.translation.data.split import SplitData
 from signdata.translation.network.model import Network
 from tests.translation.task import tiny
 
@@ -59,7 +59,7 @@ def test_a_full_gpu_gets_its_cure_and_leaves_the_folder_free(
 
 
 def test_validation_holds_a_bounded_number_of_logits(trained, task):
-    split = Split([signdata.open(task)], trained.config)
+    split = SplitData([signdata.open(task)], trained.config)
     examples, network = split.examples(trained.vocabulary, None), trained.network()
     examples = replace(examples, targets=[np.zeros(120, np.int32)] * 64)
     network.decoder.embedding = torch.nn.Embedding(250_027, 1)  # mBART's vocabulary

@@ -8,7 +8,7 @@ import signdata
 from benchmarks.training_baseline import PlainModel
 from signdata.translation import configure
 from signdata.translation.config import Stage
-from signdata.translation.data.split import Split
+from signdata.translation.data.split import SplitData
 from signdata.translation.losses import batch_losses, encode, pairwise_loss
 from signdata.translation.network.dropout import dropout
 from signdata.translation.network.frames import MaskedBatchNorm
@@ -200,7 +200,7 @@ def test_the_flat_optimiser_steps_as_torchs_does(kind):
 
 @torch.no_grad()
 def test_rounding_shapes_up_for_cuda_graphs_changes_no_loss(trained, task):
-    split = Split([signdata.open(task, split="train")], trained.config)
+    split = SplitData([signdata.open(task, split="train")], trained.config)
     examples, network = split.examples(trained.vocabulary, None), trained.network()
     tight, rounded = (examples.batch(range(5), round_up_to=limit) for limit in (None, 512))
     assert (rounded.source.shape[1], rounded.target.shape[1]) == (16, 17)

@@ -14,12 +14,15 @@ from torch import Tensor
 from signdata.errors import some_of
 from signdata.loading import Item, collate
 from signdata.translation.data.batch import Batch, padded, rounded_up
+from signdata.translation.teacher import Teacher
 from signdata.translation.vocabulary import Vocabulary
 
 Values = NDArray[Any]
+Load = Callable[[Sequence[int], int], list[Values]]
+"""Indices and an epoch to frames or gloss numbers."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Examples:
     """Without `load`, the input is the teacher's vector of the text itself."""
 
@@ -30,8 +33,7 @@ class Examples:
     """Of the inputs, or of the targets if there are none: what batches are bucketed by."""
     usable: NDArray[np.int64]
     """The examples that go into batches."""
-    load: Callable[[Sequence[int], int], list[Values]] | None = None
-    """Indices and an epoch to frames or gloss numbers."""
+    load: Load | None = None
     glosses: Sequence[Sequence[int]] | None = None
     teacher: tuple[Tensor, NDArray[np.int64]] | None = None
     """The table of vectors, and each example's row in it."""
@@ -43,13 +45,29 @@ class Examples:
         texts: Sequence[str],
         languages: Sequence[str],
         vocabulary: Vocabulary | None,
+        *,
+        load: Load | None = None,
+        lengths: NDArray[np.int64] | None = None,
+        glosses: Sequence[Sequence[int]] | None = None,
+        teacher: Teacher | None = None,
+        max_tokens: int | None = None,
     ) -> Examples:
+        """`lengths` are those of what `load` gives. A text over `max_tokens` is not usable."""
         targets = [
             np.array(vocabulary.target(text, language) if vocabulary else [0, 0], np.int32)
             for text, language in zip(texts, languages, strict=True)
         ]
-        lengths = np.array([len(target) for target in targets], np.int64)
-        return cls(ids, texts, targets, lengths, np.arange(len(ids)))
+        tokens = np.array([len(target) for target in targets], np.int64)
+        return cls(
+            ids,
+            texts,
+            targets,
+            lengths=tokens if lengths is None else lengths,
+            usable=np.flatnonzero(tokens - 2 <= (max_tokens or np.inf)),
+            load=load,
+            glosses=glosses,
+            teacher=None if teacher is None else (teacher.table, teacher.rows(texts)),
+        )
 
     def cause_of_nan(self, indices: Sequence[int], cure_for_divergence: str) -> str:
         """Why the loss on these examples is not a number."""

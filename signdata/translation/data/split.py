@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 
-import numpy as np
 import pyarrow as pa
 
 from signdata.loading import GlossVocabulary, SignDataset
@@ -21,7 +20,7 @@ from signdata.translation.vocabulary import UNKNOWN_LANGUAGE, Vocabulary, normal
 _COLUMNS = ["id", "text", "language", "glosses"]
 
 
-class Split:
+class SplitData:
     """The samples that have the configured input; without one, all those that have a text."""
 
     def __init__(
@@ -81,16 +80,20 @@ class Split:
         """With their targets, for training and validation. `extra` sentences have no input."""
         texts = self.texts + [text for _, text in extra]
         languages = self.languages + [language for language, _ in extra]
-        examples = Examples.of(self.ids + texts[len(self.ids) :], texts, languages, vocabulary)
-        if self._training:
-            examples.usable = np.flatnonzero(examples.lengths - 2 <= self._config.text.max_tokens)
-        if teacher is not None:
-            examples.teacher = teacher.table, teacher.rows(texts)
-        if self.inputs is not None:
-            examples.load, examples.lengths = self.load, self.inputs.lengths
-            if self._config.supervision == "gloss":
-                examples.glosses = [self.inputs.vocabulary.encode(row) for row in self.glosses()]
-        return examples
+        glosses = None
+        if self.inputs is not None and self._config.supervision == "gloss":
+            glosses = [self.inputs.vocabulary.encode(row) for row in self.glosses()]
+        return Examples.of(
+            self.ids + texts[len(self.ids) :],
+            texts,
+            languages,
+            vocabulary,
+            load=None if self.inputs is None else self.load,
+            lengths=None if self.inputs is None else self.inputs.lengths,
+            glosses=glosses,
+            teacher=teacher,
+            max_tokens=self._config.text.max_tokens if self._training else None,
+        )
 
     def load(self, indices: Sequence[int], epoch: int) -> list[Values]:
         assert self.inputs is not None

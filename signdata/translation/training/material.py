@@ -25,7 +25,7 @@ from signdata.translation.data.compatibility import (
     usual_pipeline,
 )
 from signdata.translation.data.splicing import splice
-from signdata.translation.data.split import Split
+from signdata.translation.data.split import SplitData
 from signdata.translation.data.text_stream import LONGEST_LINE, Line, TextStream
 from signdata.translation.run import Run
 
@@ -63,24 +63,24 @@ class Material:
         self.config = _with_input(config, name=self._input_name(config))
         self._check_same_input(begun)
         inherited = (self.earlier.record.glosses or None) if self.earlier else None
-        train = Split(self._parts["train"], self.config, glosses=inherited, training=True)
+        train = SplitData(self._parts["train"], self.config, glosses=inherited, training=True)
         self.glosses: list[str] = []
         if train.inputs is not None:
             self.config = _with_input(self.config, fps=train.inputs.fps)
             if self.config.input.name == "glosses" or self.config.supervision == "gloss":
                 self.glosses = train.inputs.vocabulary.glosses
-        validation = Split(self._parts["validation"], self.config, glosses=self.glosses)
+        validation = SplitData(self._parts["validation"], self.config, glosses=self.glosses)
         self.splits = {"train": train, "validation": validation}
         self.stream = TextStream(config.text.pretrain) if "pretrain" in config.stages else None
         self._check_contents()
 
     @cached_property
-    def text_splits(self) -> dict[str, Split]:
+    def text_splits(self) -> dict[str, SplitData]:
         """For `sem2text`, which also learns from the samples that lack the input."""
         if self.config.input.name is None or not self.config.has_sem2text:
             return self.splits
         return {
-            name: Split(corpora, self.config, text_only=True, training=name == "train")
+            name: SplitData(corpora, self.config, text_only=True, training=name == "train")
             for name, corpora in self._parts.items()
         }
 
