@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from signdata.errors import UsageError
@@ -22,13 +24,34 @@ _CARRIED_BYTES_PER_WORKER = 96 << 20
 _MOST_CARRIED_BYTES = 1 << 30
 _MOST_WAITING_RESULTS = 4096
 _LOCAL_THREADS = 2
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
 
 
 def available_cores() -> int:
-    """The cores that this process may use, which on a cluster is the job's share of the node."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use: a job's share of a node, or a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *map(math.ceil, _quotas())])
+
+
+def _quotas() -> Iterator[float]:
+    """The cores' worth of time that each control group around this process allows it."""
+    try:
+        memberships = _OWN_GROUPS.read_text().splitlines()
+    except OSError:
+        return
+    for line in memberships:
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 2 names no controllers. A container may see its own group at the top.
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        own = Path(group.lstrip("/"))
+        for folder in (_GROUPS / controllers / each for each in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # With no limit, it says "max" or -1.
+                quota, period = " ".join((folder / name).read_text() for name in files).split()
+                if int(quota) > 0:
+                    yield int(quota) / int(period)
 
 
 @dataclass(frozen=True)

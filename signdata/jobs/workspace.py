@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import multiprocessing
 import os
 import shutil
 from collections import deque
@@ -150,6 +151,7 @@ class Workspace:
         return Attempt(replace(task, function=self._receipts.issue, args=args), trail)
 
     def _claim(self) -> None:
+        _refuse_in_starting_worker(self.folder)
         if self.folder.exists() and not self.folder.is_dir():
             raise SigndataError(f"{self.folder} is a file. Give a new or empty folder instead.")
         if not self._work.exists():
@@ -264,3 +266,12 @@ def _difference(before: Any, now: Any, name: str = "the job") -> str:
                 return _difference(old, new, name)
     old, new = (json.dumps(value, ensure_ascii=False)[:200] for value in (before, now))
     return f"{name} was {old} and is now {new}"
+
+
+def _refuse_in_starting_worker(folder: Path) -> None:
+    # The flag by which multiprocessing itself knows that it is running the main script again.
+    if getattr(multiprocessing.current_process(), "_inheriting", False):
+        raise SigndataError(
+            f"A worker process is running your script again from its top, and would write to "
+            f'{folder}. Put the script\'s work under `if __name__ == "__main__":`.'
+        )
