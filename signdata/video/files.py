@@ -25,6 +25,7 @@ _UNTIMED = {"avi", "mpeg", "h264", "hevc"}
 # These may begin, and seeks in them may land, in the middle of a group of pictures.
 _BROADCAST = {"mpegts", "mpeg", "h264", "hevc"}
 _SETTLING_FRAMES = 8
+_WANTED_EARLY = 0.05  # seconds before a span, for times that are rounded
 # A longer jump of a program stream's clock is a join, as FFmpeg takes it, and no pause.
 _LONGEST_PAUSE = 10.0
 # PyAV 18 must be told to put up with tags that are not UTF-8.
@@ -182,7 +183,7 @@ class VideoFile:
                 break
             try:
                 self.container.seek(self._ticks(start - margin), stream=self.stream)
-                decoded = self._decode()
+                decoded = self._decode(wanted_from=self._ticks(start - _WANTED_EARLY))
                 head = list(islice(decoded, 1))
                 if not head or head[0][1] > start:
                     continue
@@ -220,7 +221,12 @@ class VideoFile:
             stamp = packet.dts
             yield _Packet(packet, not second_field, due)
 
-    def _decode(self) -> Iterator[tuple[av.VideoFrame, float]]:
+    def _decode(self, wanted_from: int | None = None) -> Iterator[tuple[av.VideoFrame, float]]:
+        """Before `wanted_from`, H.264 frames that no other refers to are passed over."""
+        codec = self.stream.codec_context
+        if codec.name != "h264" or self.fields:
+            wanted_from = None
+        codec.skip_frame = "DEFAULT"
         awaited: list[int] = []  # display times of packets that have yet to give their frame
         key: int | None = None
         time, count, first_due = 0.0, 0, 0.0
@@ -229,10 +235,14 @@ class VideoFile:
             for packet, begins_frame, due in self._packets():
                 if packet.is_corrupt:
                     raise self._damaged(time, "a packet is incomplete")
+                early = False
+                if wanted_from is not None:
+                    early = packet.pts is not None and packet.pts < wanted_from
+                    codec.skip_frame = "NONREF" if early else "DEFAULT"
                 if begins_frame and self.timed and packet.pts is not None:
                     key = packet.pts if key is None else key
                     # Frames shown before the first key frame refer to pictures never read.
-                    if packet.pts >= key and not packet.is_discard:
+                    if packet.pts >= key and not packet.is_discard and not early:
                         heapq.heappush(awaited, packet.pts)
                 for frame in self.stream.decode(packet):
                     if frame.is_corrupt:
