@@ -7,13 +7,13 @@ from signdata.errors import SigndataError
 from signdata.selection import Selection
 
 if TYPE_CHECKING:
-    from signdata.store import load, open
+    from signdata.store import frames, load, open
 
-__all__ = ["Selection", "SigndataError", "load", "open"]
+__all__ = ["Selection", "SigndataError", "frames", "load", "open"]
 
 
 def __getattr__(name: str) -> Any:
     # Arrow loads on first use, so that `--help` and worker processes start at once.
-    if name in ("load", "open"):
+    if name in ("frames", "load", "open"):
         return getattr(import_module("signdata.store"), name)
     raise AttributeError(f"module 'signdata' has no attribute {name!r}")

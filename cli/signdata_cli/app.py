@@ -18,6 +18,7 @@ from signdata_cli.commands import (
     info,
     keypoints,
     score,
+    shrink,
     split,
     store,
     translation,
@@ -38,6 +39,7 @@ _FAMILIES = (
     export,
     features,
     keypoints,
+    shrink,
     translation,
     score,
 )

@@ -260,7 +260,7 @@ def _arrays(corpus: Corpus) -> Iterator[tuple[int, NDArray[Any]]]:
     tracked = np.array(corpus.column("keypoint_frames")) > 0
     sources = [(folder.samples, "keypoints", corpus.manifest.skeleton.width, tracked)]
     wanting = ~tracked & ~np.array(corpus.column("has_video"))
-    for kind in layout.STREAM_KINDS if wanting.any() else ():
+    for kind in layout.FRAME_KINDS if wanting.any() else ():
         for name in folder.stream_names(kind):
             stream = folder.stream(kind, name)
             held = wanting & (stream.frame_counts[corpus.rows] > 0)

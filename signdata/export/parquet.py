@@ -67,7 +67,7 @@ def export_parquet(
 def _arrays(corpus: Corpus) -> Iterator[_Array]:
     if corpus.column("keypoint_kind").null_count < len(corpus):
         yield None, "keypoints"
-    for kind in layout.STREAM_KINDS:
+    for kind in layout.FRAME_KINDS:
         yield from ((kind, name) for name in corpus.folder.stream_names(kind))
 
 
@@ -92,8 +92,10 @@ def _row_sizes(corpus: Corpus, arrays: list[_Array]) -> NDArray[np.int64]:
 
 def _write_file(corpus: Corpus, path: Path, arrays: list[_Array]) -> None:
     fields = [frame_field(array[1], *_shape(corpus, array)) for array in arrays]
-    schema = pa.schema([*LIGHT_COLUMNS.items(), *fields])
-    numbers = [f"{name}.list.element.list.element" for _, name in arrays]
+    schema = pa.schema([*LIGHT_COLUMNS.items(), *_span_columns(corpus).items(), *fields])
+    # DuckDB, which runs the Hub's SQL console, cannot read float16 that is split so.
+    split = (array[1] for array in arrays if _shape(corpus, array)[1] == "float32")
+    numbers = [f"{name}.list.element.list.element" for name in split]
     with pq.ParquetWriter(
         path,
         schema,
@@ -108,10 +110,17 @@ def _write_file(corpus: Corpus, path: Path, arrays: list[_Array]) -> None:
         for run in cut(_row_sizes(corpus, arrays), _GROUP_BYTES, _GROUP_ROWS):
             group = Corpus(corpus.folder, corpus.rows[run])
             columns = [_light_column(group, name) for name in LIGHT_COLUMNS]
+            columns += map(group.column, _span_columns(corpus))
             for (kind, name), field in zip(arrays, fields, strict=True):
                 shards = corpus.folder.stream(kind, name).shards if kind else corpus.folder.samples
                 columns.append(pa.chunked_array(shards.chunks(name, group.rows), field.type))
             writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+
+
+def _span_columns(corpus: Corpus) -> dict[str, pa.DataType]:
+    """Where each sample lies in its main view's recording."""
+    names = ("recording", "video_start", "video_end") if corpus.folder.video else ()
+    return {name: corpus.folder.index[name].type for name in names}
 
 
 def _light_column(corpus: Corpus, name: str) -> pa.ChunkedArray:

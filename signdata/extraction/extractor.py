@@ -21,7 +21,7 @@ from signdata.errors import UsageError
 from signdata.extraction.decoding import Chunk, Decoders, Event, Framing, LastFrame, Pass
 from signdata.jobs import per_worker
 from signdata.jobs.spool import Spooled, spool_file
-from signdata.schema import FRONT_VIEW, Clip, Skeleton
+from signdata.schema import FRONT_VIEW, Clip, Skeleton, StreamKind
 from signdata.video import Pixels, VideoError, check_length, recording_at
 
 logger = logging.getLogger(__name__)
@@ -71,7 +71,8 @@ class Extractor:
     name: str
     """Of the stream, unless the caller gives another. A further view's name is added to it."""
     width: int
-    dtype: Literal["float16", "float32"] = "float16"
+    dtype: Literal["float16", "float32", "uint8"] = "float16"
+    kind: StreamKind = "features"
     skeleton: Skeleton | None = None
     """With one, the rows are 2D keypoints and are stored as a track."""
     view: str = FRONT_VIEW

@@ -90,7 +90,7 @@ def extract(
     corpus, view = open_corpus(dataset, selection), extractor.view
     require_view(corpus, view)
     info = describe(extractor, name)
-    kind: StreamKind = "tracks" if info.skeleton else "features"
+    kind: StreamKind = "tracks" if info.skeleton else extractor.kind
     with writing_stream(corpus.path, kind, info.name, stream_facts(info)) as writer:
         writer.refuse_mixing(info)
         clips = writer.fingerprints([view])

@@ -1,20 +1,23 @@
 """Batches: which samples go together under a budget of frames, and padding them into tensors."""
 
 import math
+import shutil
+import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch.utils.data import Sampler, get_worker_info
 
-from signdata.errors import UsageError
+from signdata.errors import SigndataError, UsageError
 
 # A bucket holds the samples that are at least this share of its longest one.
 BUCKET_SPREAD = 0.9
+_SHARED_MEMORY = "/dev/shm"
 
 
 class BatchIndices(list[int]):
@@ -32,7 +35,7 @@ class FrameBatchSampler(Sampler[list[int]]):
     A sample longer than the budget is a batch of its own. An epoch's batches depend on the seed
     and the epoch alone, and process `rank` takes every `world_size`-th of them. Processes must
     take equally many steps, so one left without a batch at the last step repeats an earlier one,
-    marked as `filler`.
+    marked as `filler`. Until `set_epoch` is called, each pass is the next epoch.
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class FrameBatchSampler(Sampler[list[int]]):
             raise UsageError(f"Rank {rank} is not one of {world_size} processes, counted from 0.")
         self.shuffle, self.seed, self.rank, self.world_size = shuffle, seed, rank, world_size
         self.epoch = self.start = 0
+        self._counting = True
         self._lengths = np.maximum(np.asarray(lengths, dtype=np.int64), 1)
         self._buckets, self._bounds = _plan(
             np.sort(self._lengths)[::-1], max_frames, max_samples or max_frames
@@ -62,7 +66,12 @@ class FrameBatchSampler(Sampler[list[int]]):
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Choose the epoch. To resume, give the steps this process has already done in it."""
-        self.epoch, self.start = epoch, start
+        self.epoch, self.start, self._counting = epoch, start, False
+
+    @property
+    def sampler(self) -> Self:
+        """Where Lightning and Accelerate look for `set_epoch`."""
+        return self
 
     def __len__(self) -> int:
         """The steps of a whole epoch: the same for every process and every epoch."""
@@ -70,6 +79,7 @@ class FrameBatchSampler(Sampler[list[int]]):
 
     def __iter__(self) -> Iterator[BatchIndices]:
         epoch, count = self.epoch, len(self._bounds) - 1
+        self.epoch += self._counting
         samples, batches = self._orders(epoch)
         for step in range(self.start, len(self)):
             turn = step * self.world_size + self.rank
@@ -112,35 +122,53 @@ def _plan(
     return buckets, np.array([*starts, total], dtype=np.int64)
 
 
+class Padded(NamedTuple):
+    """A target's array, and what fills its row of the batch."""
+
+    values: NDArray[Any]
+    pad: int
+
+
 class Item(NamedTuple):
-    """One sample's input: (frames, width) floats with NaN for missing, or gloss numbers."""
+    """One sample. `values` is its input, frames first, or a dict of several inputs by name."""
 
     index: int  # type: ignore[assignment]  # hides tuple.index, which nobody needs here
-    values: NDArray[Any]
+    values: Any
     filler: bool = False
+    targets: Mapping[str, Any] | None = None
 
 
-class Batch(NamedTuple):
-    """`inputs` is padded with zeros, and `mask` is true on real frames, whatever their values.
+class Batch(dict[str, Any]):
+    """A dict whose entries are also attributes, so `model(**batch)` and `batch.inputs` both work.
 
+    `inputs` is padded with zeros, and `mask` is true on real frames, whatever their values.
     `indices` are the samples' places in the data set. A `filler` batch only keeps a process in
-    step with the others: give it no weight.
+    step with the others: give it no weight. Each target has the name that it was given, and an
+    array's lengths are under `NAME_lengths`.
     """
 
-    inputs: torch.Tensor
+    inputs: Any
     lengths: torch.Tensor
     mask: torch.Tensor
     indices: torch.Tensor
-    filler: bool = False
+    filler: bool
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"The batch has no {name}. It has: {', '.join(self)}.") from None
 
     def to(self, device: torch.device | str) -> "Batch":
-        """Move what the model reads. `indices` stay on the CPU, where targets are looked up."""
+        """Move what the model reads. `indices` stay on the CPU, where the index is."""
         ahead = torch.device(device).type == "cuda"
-        return self._replace(
-            inputs=self.inputs.to(device, non_blocking=ahead),
-            lengths=self.lengths.to(device, non_blocking=ahead),
-            mask=self.mask.to(device, non_blocking=ahead),
-        )
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: moved(each) for name, each in value.items()}
+            return value.to(device, non_blocking=ahead) if torch.is_tensor(value) else value
+
+        return Batch({key: self[key] if key == "indices" else moved(self[key]) for key in self})
 
 
 def collate(
@@ -152,36 +180,71 @@ def collate(
     """Copy each sample once, from its memory map into the batch, converting it on the way.
 
     `dtype=None` keeps the stored type, which halves the traffic to a GPU for float16 features.
-    A batch of mixed types takes the widest. Batches are padded to at least `length` frames.
-    With `pin_memory`, the inputs are written where a GPU can fetch them from; not in a worker.
+    A batch of mixed types takes the widest, and video stays uint8. Batches are padded to at least
+    `length` frames. With `pin_memory`, the inputs are written where a GPU can fetch them from;
+    not in a worker.
     """
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # only read
-        samples = [torch.from_numpy(item.values) for item in items]
-    if dtype is None or not samples[0].is_floating_point():
-        dtype = reduce(torch.promote_types, {sample.dtype for sample in samples})
-    lengths = np.array([len(item.values) for item in items])
+    first = items[0]
+    several = isinstance(first.values, dict)
+    rows = [item.values if several else {"": item.values} for item in items]
+    lengths = np.array([len(next(iter(row.values()))) for row in rows])
     longest = max(length, int(lengths.max()))
-    inputs = _allocate((len(items), longest, *samples[0].shape[1:]), dtype, pin_memory)
-    for row, sample, frames in zip(inputs, samples, lengths.tolist(), strict=True):
-        row[:frames] = sample
-        if frames < longest:
-            row[frames:].zero_()
-    return Batch(
-        inputs,
+    inputs = {
+        name: _stack([row[name] for row in rows], longest, 0, dtype, pin_memory) for name in rows[0]
+    }
+    batch = Batch(
+        inputs=inputs if several else inputs[""],
         lengths=torch.from_numpy(lengths),
         mask=torch.from_numpy(np.arange(longest) < lengths[:, None]),
         indices=torch.tensor([item.index for item in items]),
-        filler=items[0].filler,
+        filler=all(item.filler for item in items),
     )
+    for name, example in (first.targets or {}).items():
+        batch[name] = values = [(item.targets or {})[name] for item in items]
+        if isinstance(example, Padded):
+            arrays = [each.values for each in values]
+            batch[name] = _stack(arrays, max(map(len, arrays)), example.pad, None, pin_memory)
+            batch[f"{name}_lengths"] = torch.tensor(list(map(len, arrays)))
+    return batch
+
+
+def _stack(
+    arrays: Sequence[NDArray[Any]], length: int, pad: int, dtype: torch.dtype | None, pin: bool
+) -> torch.Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # only read
+        samples = [torch.from_numpy(array) for array in arrays]
+    if dtype is None or not samples[0].is_floating_point():
+        dtype = reduce(torch.promote_types, {sample.dtype for sample in samples})
+    stacked = _allocate((len(samples), length, *samples[0].shape[1:]), dtype, pin)
+    for row, sample, frames in zip(stacked, samples, map(len, arrays), strict=True):
+        row[:frames] = sample
+        if frames < length:
+            row[frames:].fill_(pad)
+    return stacked
 
 
 def _allocate(shape: tuple[int, ...], dtype: torch.dtype, pin_memory: bool) -> torch.Tensor:
-    if pin_memory:
-        return torch.empty(shape, dtype=dtype, pin_memory=True)
     size = math.prod(shape) * dtype.itemsize
+    if pin_memory or not size:
+        return torch.empty(shape, dtype=dtype, pin_memory=pin_memory)
     if get_worker_info() is None:
         # NumPy asks for huge pages and torch does not; page faults would take half of the time.
         return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(shape)
-    # As torch's default_collate does: a batch born in shared memory is not copied again.
-    return torch.empty(0, dtype=dtype).set_(torch.UntypedStorage._new_shared(size)).view(shape)
+    try:
+        # As torch's default_collate does: a batch born in shared memory is not copied again.
+        storage = torch.UntypedStorage._new_shared(size)
+    except RuntimeError as error:
+        _check_shared_memory(size, error)
+        raise
+    return torch.empty(0, dtype=dtype).set_(storage).view(shape)
+
+
+def _check_shared_memory(size: int, error: RuntimeError) -> None:
+    if sys.platform == "linux" and "No space left" in str(error):
+        total = shutil.disk_usage(_SHARED_MEMORY).total
+        raise SigndataError(
+            f"Workers hand over batches through {_SHARED_MEMORY}, whose {total / 2**20:,.0f} MB "
+            f"have no room for another of {size / 2**20:,.0f} MB. Docker gives only 64 MB: start "
+            "it with --shm-size=8g or --ipc=host. Or use smaller batches, or no workers."
+        ) from None

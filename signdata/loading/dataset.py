@@ -1,47 +1,65 @@
-"""A PyTorch data set that reads straight from the shards' memory maps."""
+"""A PyTorch data set that reads straight from the shards' memory maps and the recordings."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
 from signdata.errors import SigndataError, UsageError, some_of
-from signdata.loading.batches import BatchIndices, FrameBatchSampler, Item, collate
+from signdata.loading.batches import Batch, BatchIndices, FrameBatchSampler, Item, Padded, collate
 from signdata.loading.inputs import FeatureInput, GlossInput, GlossVocabulary, Input, KeypointInput
+from signdata.loading.passes import Passes
+from signdata.loading.targets import Target, has_text, listed
+from signdata.loading.video import VideoAugmentation, VideoInput, is_video
 from signdata.pose import Augmentation, KeypointPipeline
-from signdata.pose.timing import commonest_rate, resample_frames, resampled_length
+from signdata.pose.timing import commonest_rate, even_positions, resample_frames, resampled_length
 from signdata.store import Corpus, Track
+from signdata.video import VideoError
 
 log = logging.getLogger(__name__)
 
 _HELD_OUT = ({"validation"}, {"test"}, {"validation", "test"})
+# Decoders and pose estimators differ by a frame or two on where a video ends.
+_SLACK_FRAMES = 2.5
+# After so many more unreadable videos, it is the disk that has gone and not a file.
+_STAND_INS = 8
+_OUT_OF_STEP = "have inputs of different lengths or timings, or of no known frame rate,"
+
+AnyAugmentation = Augmentation | VideoAugmentation
 
 
 @dataclass(frozen=True)
 class Counts:
-    """The first three add up to the selection. The last two are among the used samples."""
+    """`shortened` and `unknown_rate` are among the used. The others add up to the selection."""
 
     used: int
     without_input: int
     without_text: int
     shortened: int
     unknown_rate: int
+    without_target: int = 0
+    misaligned: int = 0
 
 
 class SignDataset(Dataset[Item]):
-    """`input` is `keypoints`, `glosses`, or the name of a feature stream or of a track.
+    """The samples of one or more corpora as a model's input and targets.
 
-    Keypoints go through `pipeline`, by default `KeypointPipeline()`; `"raw"` gives them as stored.
-    Samples are resampled to `fps`, by default the commonest rate in the whole data sets, which is
-    the same for every split. Those still longer than `max_frames` are subsampled evenly.
+    `input` is `video`, `keypoints`, `glosses`, or the name of a feature stream, a track or a small
+    copy of the video. With a list of them, frame k of each shows the same moment.
+
+    Samples are resampled to `fps`, by default the commonest rate of the first input in the whole
+    data sets, which is the same for every split. Those still longer than `max_frames` are
+    subsampled evenly; with `frames`, all have exactly that many. Keypoints go through `pipeline`,
+    by default `KeypointPipeline()`; `"raw"` gives them as stored. Video is cut to `crop`, a box or
+    the name of the keypoints that give one, and scaled to `size`, a width and a height.
+
     Augmentation depends on the seed, the epoch and the sample alone, so neither workers nor
     resuming change it.
     """
@@ -49,54 +67,156 @@ class SignDataset(Dataset[Item]):
     def __init__(
         self,
         corpora: Corpus | Sequence[Corpus],
-        input: str,
+        input: str | Sequence[str],
         *,
+        targets: Mapping[str, Target] | None = None,
         fps: float | None = None,
         max_frames: int | None = None,
+        frames: int | None = None,
         pipeline: KeypointPipeline | Literal["raw"] | None = None,
-        augment: Augmentation | None = None,
+        size: tuple[int, int] = (224, 224),
+        view: str | None = None,
+        crop: tuple[int, int, int, int] | str | None = None,
+        augment: AnyAugmentation | Sequence[AnyAugmentation] | None = None,
         vocabulary: GlossVocabulary | None = None,
         require_text: bool = True,
+        skip_damaged: bool = True,
         seed: int = 0,
     ) -> None:
-        self.corpora = [corpora] if isinstance(corpora, Corpus) else list(corpora)
-        if not self.corpora or (max_frames is not None and max_frames < 1):
-            raise UsageError("Give at least one corpus, and a max_frames of at least 1 or None.")
-        self._reads_keypoints = input == "keypoints" or any(
-            input in corpus.track_names for corpus in self.corpora
-        )
-        if augment is not None and (not self._reads_keypoints or pipeline == "raw"):
-            raise UsageError("Only keypoints that go through a pipeline can be augmented.")
+        self.corpora, self.targets = listed(corpora), dict(targets or {})
         self.input, self.max_frames, self.seed = input, max_frames, seed
+        self._names = [input] if isinstance(input, str) else list(input)
+        self._skip_damaged = skip_damaged
         if vocabulary is not None:
             self.vocabulary = vocabulary
-        if self._reads_keypoints and pipeline == "raw":
-            _require_one_kind([self._track(corpus) for corpus in self.corpora])
-        self._pipeline = None if pipeline == "raw" else pipeline or KeypointPipeline()
-        self._inputs = self._open_inputs(augment)
-        self.width = self._inputs[0].width
+        self._check(frames)
+        self._aligned = len(self._names) > 1 or any(each.timed for each in self.targets.values())
+        if "glosses" in self._names and (self._aligned or frames):
+            raise UsageError("Glosses have no frames. Give them as a target, with Glosses().")
 
-        frames = np.concatenate([each.frames for each in self._inputs])
-        has_text = np.concatenate([_has_text(corpus) for corpus in self.corpora])
-        used = np.flatnonzero((frames > 0) & (has_text | (not require_text)))
+        changes = list(augment) if isinstance(augment, Sequence) else [augment] if augment else []
+        self._inputs = {
+            name: self._open(name, pipeline, changes, size, view, crop) for name in self._names
+        }
+        opened = [each[0] for each in self._inputs.values()]
+        used_changes = {type(getattr(each, "augment", None)) for each in opened}
+        if not used_changes.issuperset(map(type, changes)):
+            raise UsageError(
+                "Only keypoints that go through a pipeline can be augmented with an Augmentation, "
+                "and only video with a VideoAugmentation."
+            )
+        self._reads_video = any(isinstance(each, VideoInput) for each in opened)
+        if (view or crop) and not self._reads_video:
+            raise UsageError("A view and a crop box are for video, which is not among the inputs.")
+        self._by_number = self._aligned or self._reads_video or frames is not None
+        self.widths = {name: each[0].width for name, each in self._inputs.items()}
+        self.width = opened[0].width
+
+        self.fps = None if input == "glosses" else self._usual_rate() if fps is None else fps
+        self._choose_samples(require_text, frames)
+        self._passes = Passes(len(self)) if changes or self._reads_video else None
+
+    def _check(self, frames: int | None) -> None:
+        limits = [count for count in (frames, self.max_frames) if count is not None]
+        if not self.corpora or not self._names or min(limits, default=1) < 1:
+            raise UsageError(
+                "Give at least one corpus and input, and a max_frames or frames of at least 1."
+            )
+        if len(limits) > 1:
+            raise UsageError("Give either frames, which every sample then has, or max_frames.")
+        for name, target in self.targets.items():
+            taken = name in Batch.__annotations__ or hasattr(dict, name)
+            if taken or name.removesuffix("_lengths") in self.targets.keys() - {name}:
+                raise UsageError(f"A batch already has {name}. Give that target another name.")
+            if not isinstance(target, Target):
+                raise UsageError(f"The target {name} must be a Target, such as Texts(encode).")
+
+    def _open(
+        self,
+        name: str,
+        pipeline: KeypointPipeline | Literal["raw"] | None,
+        changes: list[AnyAugmentation],
+        size: tuple[int, int],
+        view: str | None,
+        crop: tuple[int, int, int, int] | str | None,
+    ) -> list[Input]:
+        """One input, of each corpus."""
+        corpora, cure = self.corpora, ""
+        inputs: list[Input]
+        if name == "keypoints" or any(name in corpus.track_names for corpus in corpora):
+            tracks = [corpus.track(None if name == "keypoints" else name) for corpus in corpora]
+            augment = next((each for each in changes if isinstance(each, Augmentation)), None)
+            if augment and self._aligned:  # Uneven speed would put them out of step.
+                augment = augment.model_copy(update={"warp": 0.0})
+            if pipeline == "raw":
+                _require_one_kind(tracks)
+                inputs = [KeypointInput(track, None, None) for track in tracks]
+            else:
+                steps = pipeline or KeypointPipeline()
+                inputs = [KeypointInput(track, steps, augment) for track in tracks]
+            cure = " KeypointPipeline(common=True) reads the points that they share."
+        elif name == "glosses":
+            inputs = [GlossInput(corpus, self.vocabulary) for corpus in corpora]
+        elif all(is_video(corpus, name) for corpus in corpora):
+            change = next((each for each in changes if isinstance(each, VideoAugmentation)), None)
+            inputs = [VideoInput(corpus, name, view, size, crop, change) for corpus in corpora]
+        else:
+            inputs = [FeatureInput(corpus, name) for corpus in corpora]
+        if len({each.width for each in inputs}) > 1:
+            pairs = zip(corpora, inputs, strict=True)
+            widths = ", ".join(f"{each.width} in {corpus.path}" for corpus, each in pairs)
+            raise SigndataError(f"The input {name} must be equally wide, but is {widths}.{cure}")
+        return inputs
+
+    def _choose_samples(self, require_text: bool, fixed: int | None) -> None:
+        """Leave out those that cannot serve, and work out the lengths of the others."""
+        inputs = self._inputs.values()
+        frames = np.array([np.concatenate([each.frames for each in own]) for own in inputs])
+        rates = np.array([np.concatenate([each.rates for each in own]) for own in inputs])
+        everyone = np.ones(frames.shape[1], np.bool_)
+        targets = [
+            np.concatenate(list(map(target.present, self.corpora)))
+            for target in self.targets.values()
+        ]
+        needs = {
+            "without_input": frames.all(axis=0),
+            "without_text": np.concatenate(list(map(has_text, self.corpora))) | (not require_text),
+            "without_target": np.all([everyone, *targets], axis=0),
+            "misaligned": self._in_step(frames, rates) if self._aligned else everyone,
+        }
+        kept, left_out = everyone, {}
+        for reason, met in needs.items():
+            left_out[reason], kept = int(np.sum(kept & ~met)), kept & met
+        used = np.flatnonzero(kept)
         starts = np.cumsum([0, *map(len, self.corpora)])
         self._corpus_of = np.searchsorted(starts, used, side="right") - 1
         self._position = used - starts[self._corpus_of]
 
-        rates = np.concatenate([each.rates for each in self._inputs])[used]
-        self.fps = None if input == "glosses" else self._usual_rate() if fps is None else fps
-        lengths, timed = frames[used], rates > 0
+        lengths, own_rates = frames[0, used], rates[0, used]
+        timed = own_rates > 0
         if self.fps is not None:
-            lengths[timed] = resampled_length(lengths[timed], rates[timed], self.fps)
-        self.lengths: NDArray[np.int64] = np.minimum(lengths, max_frames or lengths)
+            lengths[timed] = resampled_length(lengths[timed], own_rates[timed], self.fps)
+        self.lengths: NDArray[np.int64] = np.minimum(lengths, self.max_frames or lengths)
         self.counts = Counts(
             used=len(used),
-            without_input=int(np.sum(frames == 0)),
-            without_text=int(np.sum(frames > 0)) - len(used),
             shortened=int(np.sum(self.lengths < lengths)),
-            unknown_rate=0 if self.fps is None else int(np.sum(~timed)),
+            unknown_rate=0 if self.fps is None or fixed else int(np.sum(~timed)),
+            **left_out,
         )
+        if fixed:
+            self.lengths[:] = fixed
         self._report()
+
+    def _in_step(self, frames: NDArray[np.int64], rates: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Whether a sample's inputs cover the same time. With no rate, frames must match."""
+        seconds, slack = frames / rates, _SLACK_FRAMES / np.minimum(rates, rates[0])
+        close = np.where(np.isnan(slack), frames == frames[0], abs(seconds - seconds[0]) <= slack)
+        timings = [[t for each in own for t in each.timings()] for own in self._inputs.values()]
+        one_timing = [len(set(own) - {None}) < 2 for own in zip(*timings, strict=True)]
+        in_step: NDArray[np.bool_] = close.all(axis=0) & np.array(one_timing, np.bool_)
+        if any(target.timed for target in self.targets.values()):
+            in_step &= rates[0] > 0
+        return in_step
 
     @cached_property
     def vocabulary(self) -> GlossVocabulary:
@@ -105,8 +225,7 @@ class SignDataset(Dataset[Item]):
                 "Held-out samples must number their glosses as training did. "
                 "Pass vocabulary=training_data.vocabulary."
             )
-        distinct = (pc.list_flatten(corpus.column("glosses")).unique() for corpus in self.corpora)
-        return GlossVocabulary.build(glosses.to_pylist() for glosses in distinct)
+        return GlossVocabulary.of(self.corpora)
 
     @cached_property
     def index(self) -> pa.Table:
@@ -121,28 +240,86 @@ class SignDataset(Dataset[Item]):
     def __len__(self) -> int:
         return len(self.lengths)
 
+    @property
+    def damaged(self) -> list[str]:
+        """The ids of the samples whose video could not be read so far, in any worker."""
+        return list(map(self._id, self._passes.damaged() if self._passes else ()))
+
+    def set_epoch(self, epoch: int) -> None:
+        """For a loader without a `FrameBatchSampler`. Until then, each read of a sample counts."""
+        if self._passes:
+            self._passes.set_epoch(epoch)
+
     def __getitem__(self, index: int) -> Item:
-        return self.__getitems__([index])[0]
+        return self._item(index, self._passes.next(index) if self._passes else (0,))
 
     def __getitems__(self, indices: list[int]) -> list[Item]:
-        batch = indices if isinstance(indices, BatchIndices) else BatchIndices(indices)
-        items = []
-        for index in batch:
-            source, row = self._inputs[self._corpus_of[index]], int(self._position[index])
-            values = source.read(row, self.fps, (self.seed, batch.epoch, index % len(self)))
-            values = resample_frames(values, None, None, self.max_frames)
-            items.append(Item(index, values, batch.filler))
-        return items
+        """A batch, without the samples whose video is damaged."""
+        planned = indices if isinstance(indices, BatchIndices) else None
+        items, failure = [], None
+        for index in indices:
+            try:
+                if planned is None:
+                    items.append(self[index])
+                else:
+                    items.append(self._item(index, (planned.epoch,), planned.filler))
+            except VideoError as error:
+                self._note_damage(index, failure := error)
+        if items or failure is None:
+            return items
+        # Processes must take equally many steps, so a lost batch is replaced by a filler.
+        for index in np.linspace(0, len(self) - 1, _STAND_INS).astype(int).tolist():
+            try:
+                return [self._item(index, (0,), filler=True)]
+            except VideoError as error:
+                self._note_damage(index, error)
+        raise VideoError(f"None of the videos that were tried can be read. {failure}")
+
+    def _note_damage(self, index: int, error: VideoError) -> None:
+        if not self._skip_damaged or self._passes is None:
+            raise VideoError(f"{self._id(index)}: {error}") from None
+        if self._passes.mark_damaged(index):
+            count = len(self._passes.damaged())
+            log.warning("Left out %s (%d so far): %s", self._id(index), count, error)
+
+    def _id(self, index: int) -> str:
+        return str(self.corpora[self._corpus_of[index]].value("id", self._position[index]))
+
+    def _item(self, index: int, epoch: tuple[int, ...], filler: bool = False) -> Item:
+        corpus, row = self._corpus_of[index], int(self._position[index])
+        seed = (self.seed, *epoch, index % len(self))
+        first: Any = self._inputs[self._names[0]][corpus]
+        times = None
+        if self._by_number:
+            positions = even_positions(first.frames[row], self.lengths[index])
+            numbers = np.rint(positions).astype(np.intp)
+            times = (numbers + 0.5) / first.rates[row]
+            values: Any = {
+                name: own[corpus].take(row, _frames_at(own[corpus], row, times, numbers), seed)
+                for name, own in self._inputs.items()
+            }
+        else:
+            resampled = first.read(row, self.fps, seed)
+            values = {self._names[0]: resample_frames(resampled, None, None, self.max_frames)}
+        targets = {}
+        for name, target in self.targets.items():
+            value = target(self.corpora[corpus], row, times if target.timed else None)
+            targets[name] = Padded(value, target.pad) if isinstance(value, np.ndarray) else value
+        return Item(
+            index, values[self.input] if isinstance(self.input, str) else values, filler, targets
+        )
 
     def statistics(self, max_samples: int = 512) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Mean and standard deviation of each input value, over evenly spaced samples.
 
         NaN is left out. A value that never varies, or is never seen, gets a deviation of 1.
         """
+        if not isinstance(self.input, str) or self._reads_video:
+            raise UsageError("Statistics are of one input alone, and not of video.")
         seen, total, squares = np.zeros((3, self.width))
         count = min(max_samples, len(self)) if self.width else 0
         for index in np.linspace(0, len(self) - 1, count):
-            values = self[int(index)].values.astype(np.float64)
+            values = self._item(int(index), (0,)).values.astype(np.float64)
             missing = ~np.isfinite(values)
             values[missing] = 0
             seen += len(values) - missing.sum(axis=0)
@@ -155,55 +332,50 @@ class SignDataset(Dataset[Item]):
 
     def _usual_rate(self) -> float | None:
         """Of the whole data sets, whose other samples may be stale without harm."""
-        rates = [each.whole_rates() for each in self._inputs]
+        rates = [each.whole_rates() for each in self._inputs[self._names[0]]]
         return commonest_rate(np.concatenate(rates))
 
-    def _track(self, corpus: Corpus) -> Track:
-        return corpus.track(None if self.input == "keypoints" else self.input)
-
-    def _open_inputs(self, augment: Augmentation | None) -> list[Input]:
-        corpora = self.corpora
-        inputs: list[Input]
-        if self._reads_keypoints:
-            inputs = [KeypointInput(self._track(each), self._pipeline, augment) for each in corpora]
-        elif self.input == "glosses":
-            inputs = [GlossInput(corpus, self.vocabulary) for corpus in corpora]
-        else:
-            inputs = [FeatureInput(corpus, self.input) for corpus in corpora]
-        if len({each.width for each in inputs}) > 1:
-            pairs = zip(corpora, inputs, strict=True)
-            widths = ", ".join(f"{each.width} in {corpus.path}" for corpus, each in pairs)
-            cure = " KeypointPipeline(common=True) reads the points that they share."
-            raise SigndataError(
-                f"The input {self.input} must be equally wide, but is {widths}."
-                + cure * self._reads_keypoints
-            )
-        return inputs
-
     def _report(self) -> None:
-        counts = self.counts
-        selected = counts.used + counts.without_input + counts.without_text
+        counts, first = self.counts, self._inputs[self._names[0]][0]
         where = ", ".join(f"{each.path} ({each.selection.describe()})" for each in self.corpora)
+        boxed = isinstance(first, VideoInput) and isinstance(first.crop, Track)
+        inputs = " or no ".join([*self._names, *["keypoints"] * boxed])
         findings = [
             f"{count:,} {what}"
             for count, what in [
-                (counts.without_input, f"have no {self.input} and are left out"),
+                (counts.without_input, f"have no {inputs} and are left out"),
                 (counts.without_text, "have no text and are left out"),
+                (counts.without_target, f"have no {' or no '.join(self.targets)} and are left out"),
+                (counts.misaligned, f"{_OUT_OF_STEP} and are left out"),
                 (counts.shortened, f"are subsampled to {self.max_frames} frames"),
                 (counts.unknown_rate, "have no known frame rate and are not resampled"),
             ]
             if count
         ]
+        selected = sum(map(len, self.corpora))
         summary = f"Of {selected:,} samples in {where}, {'; '.join(findings) or 'none is usable'}."
         if not counts.used:
             cure = "Choose another input or selection"
-            if counts.without_input and self._reads_keypoints:
+            if counts.without_input and (boxed or isinstance(first, KeypointInput)):
                 cure += ", or give these samples keypoints with `signdata keypoints`"
-            elif counts.without_input and self.input != "glosses":
+            elif counts.without_input and isinstance(first, FeatureInput):
                 cure += ", or give these samples features with `signdata features`"
+            elif counts.without_text:
+                cure += ", or pass require_text=False"
             raise SigndataError(f"{summary} {cure}.")
         if findings:
             log.warning("%s", summary)
+
+
+def _frames_at(
+    source: Input, row: int, times: NDArray[np.float64], numbers: NDArray[np.intp]
+) -> NDArray[np.intp]:
+    """Those on screen at these times or, where a rate is unknown, those of the same numbers."""
+    exact = times * source.rates[row]
+    if np.isnan(exact[0]):
+        return numbers
+    shown: NDArray[np.intp] = np.minimum(exact.astype(np.intp), source.frames[row] - 1)
+    return shown
 
 
 def make_loader(
@@ -235,8 +407,3 @@ def _require_one_kind(tracks: list[Track]) -> None:
             f"The selection from {folders} has both 2D and 3D "
             "keypoints, whose raw numbers do not mix. Select one kind, or use a KeypointPipeline."
         )
-
-
-def _has_text(corpus: Corpus) -> NDArray[np.bool_]:
-    lengths: NDArray[np.int32] = pc.binary_length(corpus.column("text")).fill_null(0).to_numpy()
-    return lengths > 0

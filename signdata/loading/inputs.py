@@ -1,4 +1,4 @@
-"""The three kinds of model input, behind one interface."""
+"""Features, keypoints and glosses as model input, behind the interface that video has too."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -32,8 +32,16 @@ class GlossVocabulary:
     def build(cls, sequences: Iterable[Iterable[str]]) -> "GlossVocabulary":
         return cls(sorted(set(chain.from_iterable(sequences))))
 
+    @classmethod
+    def of(cls, corpora: Sequence[Corpus]) -> "GlossVocabulary":
+        distinct = (pc.list_flatten(corpus.column("glosses")).unique() for corpus in corpora)
+        return cls.build(glosses.to_pylist() for glosses in distinct)
+
     def __len__(self) -> int:
         return len(self._labels)
+
+    def __contains__(self, gloss: str) -> bool:
+        return gloss in self._numbers
 
     def encode(self, glosses: Sequence[str]) -> list[int]:
         return [self._numbers.get(gloss, self.UNKNOWN) for gloss in glosses]
@@ -49,7 +57,11 @@ class Input(Protocol):
     frames: NDArray[np.int64]
     rates: NDArray[np.float64]
 
-    def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]: ...
+    def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
+        """The frames with these ascending numbers."""
+
+    def timings(self) -> list[str | None]:
+        """Which of the corpus's segmentations each row follows, where it has several."""
 
     def whole_rates(self) -> NDArray[np.float64]:
         """Of every sample in the whole data set that has this input, selected or not."""
@@ -59,6 +71,7 @@ class FeatureInput:
     def __init__(self, corpus: Corpus, name: str) -> None:
         if name not in corpus.feature_names:
             names = [*corpus.feature_names, *corpus.track_names, "keypoints", "glosses"]
+            names += ["video", *corpus.folder.stream_names("copies")]
             raise UsageError(
                 f"{corpus.path} has no input called {name!r}; choose from {some_of(names, 20)}. "
                 "`signdata features` and `signdata keypoints` add further ones."
@@ -77,6 +90,13 @@ class FeatureInput:
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
         return resample_frames(self.features[row], self.rates[row], fps)
+
+    def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
+        return self.features[row][numbers]
+
+    def timings(self) -> list[str | None]:
+        corpus, views = self.features.corpus, self.features.info.views
+        return clip_timings(corpus, views[0]) if views else [None] * len(corpus)
 
 
 class KeypointInput:
@@ -100,6 +120,12 @@ class KeypointInput:
         rng: Generator | None = np.random.default_rng(seed) if self.augment else None
         return self.pipeline(keypoints, fps, self.augment, rng)
 
+    def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
+        return self.read(row, None, seed)[numbers]
+
+    def timings(self) -> list[str | None]:
+        return list(self.track.column("timing").to_pylist())
+
 
 class GlossInput:
     width = 0
@@ -114,3 +140,13 @@ class GlossInput:
 
     def read(self, row: int, fps: float | None, seed: tuple[int, ...]) -> NDArray[Any]:
         return np.array(self.vocabulary.encode(self.glosses[row].as_py()), dtype=np.int64)
+
+    def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
+        return self.read(row, None, seed)[numbers]
+
+    def timings(self) -> list[str | None]:
+        return [None] * len(self.frames)
+
+
+def clip_timings(corpus: Corpus, view: str) -> list[str | None]:
+    return list(corpus.folder.clip_column("timing", view).take(corpus.rows).to_pylist())

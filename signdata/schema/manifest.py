@@ -13,7 +13,7 @@ FORMAT_VERSION = 2
 
 STREAM_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 
-StreamKind = Literal["features", "tracks"]
+StreamKind = Literal["features", "tracks", "copies"]
 
 
 def _inside_folder(path: str) -> str:
@@ -80,11 +80,12 @@ class Manifest(Record):
 
 
 class StreamInfo(Record):
-    """An array of frames for each sample: features, or a further keypoint track."""
+    """An array for each sample: features, a further keypoint track, or a small copy of video."""
 
     name: str = Field(pattern=STREAM_NAME)
     width: int = Field(gt=0)
-    dtype: Literal["float16", "float32"] = "float16"
+    dtype: Literal["float16", "float32", "uint8"] = "float16"
+    """A copy is uint8: an MP4 file, in rows of `width` bytes."""
     fps: float | None = None
     """None if each sample keeps the rate of its source."""
     provenance: dict[str, Any] = Field(default_factory=dict)

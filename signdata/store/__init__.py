@@ -4,7 +4,7 @@ from signdata.startup import spare_pandas
 from signdata.store.corpus import Corpus, Features, open_corpus
 from signdata.store.corpus import open_corpus as open
 from signdata.store.finishing import finish_dataset, finish_video, write_dataset
-from signdata.store.hugging_face import as_dataset, load
+from signdata.store.hugging_face import as_dataset, frames, load
 from signdata.store.id_files import write_ids, write_split_file
 from signdata.store.manifests import read_manifest, read_stream_manifest, read_video_manifest
 from signdata.store.sample_rows import write_sample_shard
@@ -29,6 +29,7 @@ __all__ = [
     "finish_dataset",
     "finish_stream",
     "finish_video",
+    "frames",
     "load",
     "open",
     "open_corpus",

@@ -109,6 +109,10 @@ class Corpus:
             return pa.chunked_array([whole if len(whole) == len(self) else whole.take(self.rows)])
         return pa.chunked_array(self.folder.samples.chunks(name, self.rows), LIGHT_COLUMNS[name])
 
+    def value(self, name: str, position: int) -> Any:
+        """One cell of the index."""
+        return self._index_column(name)[self.rows.item(position)].as_py()
+
     def scan(self, name: str) -> Iterator[tuple[int, pa.Array]]:
         """A column of the shards in pieces, each with its first position, for one pass over it."""
         first = 0

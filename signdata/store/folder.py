@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -69,17 +69,17 @@ class Folder:
         clips = self.video.get(self.index["id"][row].as_py(), []) if self.video else []
         return {clip.recording.view: clip for clip in clips}
 
-    def clip_column(self, name: Literal["fps", "timing"], view: str) -> pa.Array:
-        """The rate or the timing of each sample's clip in a view; null where it has none."""
+    def clip_column(self, name: str, view: str) -> pa.Array:
+        """A field of each sample's clip in a view, or of its recording; null where it has none."""
         if self.video is None:
-            return pa.nulls(len(self.index), pa.float64() if name == "fps" else pa.string())
+            return pa.nulls(len(self.index), pa.string() if name == "timing" else pa.float64())
         import pyarrow.compute as pc
 
         def look_up(table: ParquetColumns, key: str, value: str, wanted: pa.Array) -> pa.Array:
             shown = pc.equal(table["view"], view)
             return table[value].filter(shown).take(pc.index_in(wanted, table[key].filter(shown)))
 
-        if name == "timing":
+        if name in self.video.clips.names:
             return look_up(self.video.clips, "id", name, self.index["id"])
         recordings = look_up(self.video.clips, "id", "recording", self.index["id"])
         return look_up(self.video.recordings, "name", name, recordings)

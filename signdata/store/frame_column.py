@@ -43,7 +43,7 @@ def unpack_frames(column: pa.Array, width: int) -> tuple[list[int], Frames]:
     values = column.values.values
     if len(values) != len(column.values) * width:
         raise ValueError(f"its frames are not {width} numbers wide, as the manifest says")
-    dtype = np.float16 if values.type == pa.float16() else np.float32
+    dtype = {pa.float16(): "float16", pa.uint8(): "uint8"}.get(values.type, "float32")
     frames: Frames = np.frombuffer(values.buffers()[1] or b"", dtype, len(values))
     starts = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1)
     return starts.tolist(), frames.reshape(-1, width)

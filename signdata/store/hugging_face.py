@@ -1,18 +1,22 @@
 """A selection as a `datasets.Dataset` over the shards themselves."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 import xxhash
+from numpy.typing import NDArray
 
-from signdata.schema import Shard
+from signdata.errors import SigndataError
+from signdata.schema import FRONT_VIEW, Shard
 from signdata.selection import Criteria, Selection
 from signdata.store import layout
 from signdata.store.corpus import Corpus, open_corpus
+from signdata.store.folder import Folder
 from signdata.store.manifests import damaged
 from signdata.store.shard_set import existing
 from signdata.store.streams import StaleError
@@ -24,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 # The index knows these better than the shards: a split file or later video may have changed them.
 _FROM_INDEX = ("split", "duration")
+_CLIP_FIELDS = ("recording", "start", "end", "fingerprint")
 
 
 def _mapped(root: Path, shards: Sequence[Shard], dropped: str) -> Any:
@@ -39,22 +44,72 @@ def _mapped(root: Path, shards: Sequence[Shard], dropped: str) -> Any:
     return ConcatenationTable.from_blocks(blocks)
 
 
+def _video_columns(folder: Folder, rows: np.ndarray) -> dict[str, pa.Array]:
+    """`video` for the front view, or the only one, and `video_VIEW` for each other."""
+    views = folder.video.clips["view"].unique().to_pylist() if folder.video else []
+    taken = {name for kind in layout.FRAME_KINDS for name in folder.stream_names(kind)}
+    columns = {}
+    for view in views:
+        fields = {name: folder.clip_column(name, view).take(rows) for name in _CLIP_FIELDS}
+        fields["id"] = folder.index["id"].take(rows)
+        # A dictionary would save the repeats, but `datasets` has no such type.
+        fields |= {"view": pa.repeat(view, len(rows))}
+        fields |= {"folder": pa.repeat(str(folder.root), len(rows))}
+        name = layout.VIDEO if view == FRONT_VIEW or len(views) == 1 else f"video_{view}"
+        if name not in taken:
+            lacking = fields["recording"].is_null()
+            columns[name] = pa.StructArray.from_arrays(fields.values(), list(fields), mask=lacking)
+    return columns
+
+
+@lru_cache(maxsize=8)
+def _opened(root: str) -> Folder:
+    return Folder(root)
+
+
+def frames(
+    video: Mapping[str, Any] | None,
+    fps: float | None = None,
+    crop: tuple[int, int, int, int] | None = None,
+    size: tuple[int, int] | None = None,
+) -> NDArray[np.uint8]:
+    """The RGB frames, (frames, height, width, 3), of a cell of `signdata.load`'s `video` column.
+
+    >>> signdata.frames(signdata.load("data/how2sign")[0]["video"], size=(224, 224))
+    """
+    from signdata.video import read_frames
+
+    if video is None:
+        raise SigndataError("This sample has no video. Leave such out with has_video=True.")
+    root, sample, view = (str(video[name]) for name in ("folder", "id", "view"))
+    for _ in range(2):  # The folder that is open may be older than the row.
+        stream = _opened(root).video
+        for clip in stream.get(sample, []) if stream else []:
+            if (clip.recording.view, clip.fingerprint) == (view, video["fingerprint"]):
+                return read_frames(clip, fps, crop, size)
+        _opened.cache_clear()
+    raise SigndataError(f"The video of {sample} in {root} has changed. Load the data set again.")
+
+
 def _index_columns(corpus: Corpus, shards: Sequence[Shard], rows: np.ndarray) -> Any:
     """Cut like the shards, since `datasets` would pickle a whole table for each slice of it."""
     from datasets.table import ConcatenationTable, InMemoryTable
 
     everything = Corpus(corpus.folder, rows, reassigned=corpus.reassigned)
-    table = pa.table({name: everything.column(name) for name in _FROM_INDEX})
+    columns = {name: everything.column(name) for name in _FROM_INDEX}
+    table = pa.table(columns | _video_columns(corpus.folder, rows))
     pieces = np.split(np.arange(len(rows)), np.cumsum([shard.rows for shard in shards])[:-1])
     return ConcatenationTable(table, [[InMemoryTable(table.take(piece))] for piece in pieces])
 
 
 def as_dataset(corpus: Corpus, streams: Collection[str] | None = None) -> "datasets.Dataset":
-    from datasets import Dataset, DatasetInfo
+    from datasets import DatasetInfo
     from datasets.table import InMemoryTable, concat_tables
 
+    from signdata.store.rows import SampleRows
+
     folder, about = corpus.folder, corpus.manifest.corpus
-    kinds = {name: kind for kind in layout.STREAM_KINDS for name in folder.stream_names(kind)}
+    kinds = {name: kind for kind in layout.FRAME_KINDS for name in folder.stream_names(kind)}
     names = kinds if streams is None else [streams] if isinstance(streams, str) else streams
     joined = []
     for stream in (folder.stream(kinds.get(name, "features"), name) for name in names):
@@ -91,12 +146,14 @@ def as_dataset(corpus: Corpus, streams: Collection[str] | None = None) -> "datas
     fingerprint = xxhash.xxh3_64(corpus.rows.tobytes())
     for manifest in (folder.manifest, *joined):
         fingerprint.update(manifest.model_dump_json(include={"shards", "index"}).encode())
+    if folder.video:  # Its column holds the folder's path.
+        fingerprint.update(f"{folder.root} {folder.video.manifest.clips.checksum}".encode())
     if corpus.reassigned is not None:
         fingerprint.update(" ".join(corpus.reassigned.to_pylist()).encode())
 
     info = DatasetInfo(about.title, about.citation, about.homepage, about.licence)
     split = corpus.splits[0] if len(corpus.splits) == 1 else None
-    return Dataset(concat_tables(tables, axis=1), info, split, indices, fingerprint.hexdigest())
+    return SampleRows(concat_tables(tables, axis=1), info, split, indices, fingerprint.hexdigest())
 
 
 def load(

@@ -13,7 +13,9 @@ STREAM_MANIFEST = "stream.json"
 LEDGER = "ledger.json.gz"
 STAGED = ".update"
 """The files of an update that is complete but for moving them into place."""
-STREAM_KINDS: tuple[StreamKind, ...] = ("features", "tracks")
+FRAME_KINDS: tuple[StreamKind, ...] = ("features", "tracks")
+"""The streams that have a row of numbers for each frame."""
+STREAM_KINDS: tuple[StreamKind, ...] = (*FRAME_KINDS, "copies")
 SHARD_PATTERN = "data-*.arrow"
 
 # Large enough for a file quota, small enough to redo after a kill.

@@ -195,7 +195,7 @@ class Stream:
 
     def require_fresh(self, rows: Rows) -> None:
         if len(stale := rows[self.stale[rows]]):
-            command = "features" if self._kind == "features" else "keypoints"
+            command = {"tracks": "keypoints", "copies": "shrink"}.get(self._kind, self._kind)
             raise StaleError(
                 f"{self._kind}/{self.info.name} in {self._root} is stale for "
                 f"{some_of(self._ids.take(stale).to_pylist(), 3)}: the video has changed since. "

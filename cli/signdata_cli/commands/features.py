@@ -106,10 +106,10 @@ def import_(
 def show_summary(summary: "StreamSummary", strict: bool) -> None:
     info = summary.info
     already = f"; {summary.kept:,} had them already" if summary.kept else ""
-    say(
-        f"{info.name} ({info.width} x {info.dtype}): added {summary.frames:,} frames of "
-        f"{summary.added:,} samples{already}."
-    )
+    added = f" ({info.width} x {info.dtype}): added {summary.frames:,} frames"
+    if info.dtype == "uint8":
+        added = f": added {summary.frames * info.width / 1e6:,.1f} MB of video"
+    say(f"{info.name}{added} of {summary.added:,} samples{already}.")
     for kind, count in Counter(problem.kind for problem in summary.problems).items():
         first = next(problem for problem in summary.problems if problem.kind == kind)
         say(f"{count:,} {kind}, such as {first.id}: {first.detail}")

@@ -1,0 +1,169 @@
+"""Other people's training loops: each epoch differs, and the seed alone decides how."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import signdata
+from signdata.errors import SigndataError
+from signdata.pose import Augmentation
+from tests.factories import make_dataset, make_keypoints, make_sample
+
+torch = pytest.importorskip("torch")
+
+from torch.utils.data import DataLoader  # noqa: E402
+
+from signdata.loading import (  # noqa: E402
+    FrameBatchSampler,
+    SignDataset,
+    Texts,
+    collate,
+    make_loader,
+)
+
+SAMPLES = 8
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    samples = [make_sample(n, keypoints=make_keypoints(5, n)) for n in range(SAMPLES)]
+    return signdata.open(make_dataset(tmp_path_factory.mktemp("data"), samples))
+
+
+def augmented(corpus, seed=0, **options):
+    return SignDataset(corpus, "keypoints", augment=Augmentation(), seed=seed, **options)
+
+
+def marks(inputs, indices, **_):
+    """Each sample's number, with a sum that tells its augmentation."""
+    return list(zip(indices.tolist(), inputs.nansum((1, 2)).tolist(), strict=True))
+
+
+def one_pass(loader):
+    return [mark for batch in loader for mark in marks(**batch)]
+
+
+def assert_two_fresh_epochs(seen):
+    first, second = seen[:SAMPLES], seen[SAMPLES:]
+    assert sorted(dict(first)) == sorted(dict(second)) == list(range(SAMPLES))
+    assert list(dict(first)) != list(dict(second))
+    assert not set(first) & set(second)
+
+
+def test_each_pass_is_the_next_epoch_until_the_epoch_is_set(corpus):
+    data = augmented(corpus)
+    loader = make_loader(data, sampler := FrameBatchSampler(data.lengths, 10))
+    first, second = one_pass(loader), one_pass(loader)
+    assert_two_fresh_epochs(first + second)
+    sampler.set_epoch(1)
+    assert one_pass(loader) == one_pass(loader) == second
+
+
+@pytest.mark.parametrize(
+    "workers",
+    [{"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}],
+    ids=["workers", "persistent"],
+)
+def test_a_plain_data_loader_augments_each_epoch_anew(corpus, workers):
+    def loader_of(data, **options):
+        return DataLoader(data, 3, shuffle=True, collate_fn=collate, **options)
+
+    torch.manual_seed(0)
+    alone, shared = loader_of(augmented(corpus)), loader_of(augmented(corpus), **workers)
+    first, second = one_pass(alone), one_pass(alone)
+    assert_two_fresh_epochs(first + second)
+    assert [dict(one_pass(shared)) for _ in range(2)] == [dict(first), dict(second)]
+    shared.dataset.set_epoch(0)
+    assert dict(one_pass(shared)) == dict(first)
+    assert not set(one_pass(loader_of(augmented(corpus, seed=1)))) & set(first)
+
+
+def test_two_processes_do_not_repeat_each_others_augmentation(corpus, monkeypatch):
+    first = augmented(corpus)[0].values
+    monkeypatch.setenv("RANK", "1")
+    assert (augmented(corpus)[0].values != first).any()
+
+
+@pytest.mark.filterwarnings("ignore:.*(many workers|returned)")
+def test_lightning_sets_the_epoch(corpus):
+    lightning = pytest.importorskip("lightning")
+    seen = []
+
+    class Module(lightning.LightningModule):
+        def training_step(self, batch):
+            seen.extend(marks(batch.inputs, batch.indices))
+
+        def configure_optimizers(self):
+            return torch.optim.SGD([torch.zeros(1, requires_grad=True)])
+
+    def loader():
+        data = augmented(corpus)
+        return make_loader(data, FrameBatchSampler(data.lengths, 10), workers=1)
+
+    lightning.Trainer(accelerator="cpu", max_epochs=2, barebones=True).fit(Module(), loader())
+    assert_two_fresh_epochs(seen)
+    own = loader()
+    assert seen == one_pass(own) + one_pass(own)
+
+
+def test_hugging_faces_trainer_trains_and_evaluates_with_our_collator(corpus, tmp_path):
+    from transformers import Trainer, TrainingArguments
+
+    seen = []
+
+    class Model(torch.nn.Linear):
+        def forward(self, inputs, labels, **others):
+            seen.extend(marks(inputs, **others))
+            return {"loss": (self.bias - labels).square().mean()}
+
+    data = augmented(corpus, targets={"labels": Texts(lambda text: [len(text)])})
+    settings = TrainingArguments(
+        tmp_path,
+        num_train_epochs=2,
+        per_device_train_batch_size=3,
+        learning_rate=1.0,
+        dataloader_num_workers=1,
+        dataloader_persistent_workers=True,
+        save_strategy="no",
+        use_cpu=True,
+    )
+    trainer = Trainer(Model(1, 1), settings, collate, train_dataset=data, eval_dataset=data)
+    trainer.train()
+    assert_two_fresh_epochs(seen)
+    assert trainer.evaluate()["eval_loss"] < 8**2  # It starts within 1 of 0, and the label is 10.
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="/dev/shm")
+def test_a_full_shared_memory_is_explained(corpus):
+    def too_large(items):
+        return collate(items, length=2**36)
+
+    loader = DataLoader(augmented(corpus), collate_fn=too_large, num_workers=1)
+    with pytest.raises(SigndataError, match=r"/dev/shm, .* --shm-size"):
+        next(iter(loader))
+
+
+_WITHOUT_GUARD = """
+import multiprocessing, sys
+import signdata
+from signdata.jobs import Engine
+from signdata.store.subset import write_subset
+
+write_subset(signdata.open(sys.argv[1]), sys.argv[2], Engine(workers=2))
+print("written", flush=True)
+worker = multiprocessing.get_context(sys.argv[3]).Process(target=print)
+worker.start()
+worker.join()
+"""
+
+
+@pytest.mark.parametrize("start", ["spawn", "forkserver"])
+def test_a_script_without_a_main_guard_works_or_is_told_so(corpus, tmp_path, start):
+    (script := tmp_path / "script.py").write_text(_WITHOUT_GUARD)
+    command = [sys.executable, script, corpus.path, tmp_path / "copy", start]
+    ended = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert ended.stdout == "written\n"  # Our own workers never run the script.
+    assert 'under `if __name__ == "__main__":`' in ended.stderr
+    assert "Another command" not in ended.stderr
