@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from signdata.store import Corpus, layout
+from signdata.store.frame_column import Frames
 from signdata.store.manifests import damaged
-from signdata.store.shard_set import ShardSet
 from signdata.text import signer_key, words
 
 Integers = NDArray[np.int64]
@@ -187,25 +187,29 @@ def video_spans(corpus: Corpus, *, by_name: bool = True) -> Spans:
 def stated_spans(corpus: Corpus) -> Spans:
     """What the corpus's tables say, by name. A span that they do not give has no length."""
     found: list[tuple[int, str, float, float]] = []
-    named = "|".join({f'"{fields[0]}"' for fields in _SPAN_FIELDS})
+    named = "|".join({'"video"', *(f'"{fields[0]}"' for fields in _SPAN_FIELDS)})
+    filmed = corpus.column("has_video").to_pylist()
     for first, documents in corpus.scan("metadata"):
         rows = pc.indices_nonzero(pc.match_substring_regex(documents, named))
         for row, document in zip(rows.to_pylist(), documents.take(rows).to_pylist(), strict=True):
-            found += [(first + row, *span) for span in _stated(orjson.loads(document))]
+            spans = _stated(orjson.loads(document), filmed[first + row])
+            found += [(first + row, *span) for span in spans]
     positions, names, starts, ends = zip(*found, strict=True) if found else [()] * 4
     recordings = pa.array(names, pa.string())
     return Spans(np.array(positions, np.int64), recordings, np.array(starts), np.array(ends))
 
 
-def _stated(metadata: dict[str, Any]) -> list[tuple[str, float, float]]:
-    given = [[metadata.get(field) for field in fields] for fields in _SPAN_FIELDS]
-    spans = [
-        (str(name), float(start), float(end))
-        for name, start, end in given
-        if name and isinstance(start, int | float) and isinstance(end, int | float)
-    ]
-    name = metadata.get("recording")
-    return spans[:1] or ([(str(name), 0.0, 0.0)] if name else [])
+def _stated(metadata: dict[str, Any], filmed: bool) -> Iterator[tuple[str, float, float]]:
+    for fields in _SPAN_FIELDS:
+        name, *times = (metadata.get(field) for field in fields)
+        start, end = (float(time) if isinstance(time, int | float) else None for time in times)
+        if name and (start, end) != (None, None):
+            yield str(name), start or 0.0, np.inf if end is None else end
+            return
+    if not filmed and (file := metadata.get("video")):  # Rows that name one file will show it.
+        yield str(file), 0.0, np.inf
+    if name := metadata.get("recording"):
+        yield str(name), 0.0, 0.0
 
 
 @dataclass(frozen=True)
@@ -250,12 +254,18 @@ def array_digests(corpus: Corpus, *, middle_frame: bool = False) -> pa.Array:
     for position, frames in _arrays(corpus):
         if middle_frame:
             digests[position] = xxh3_64_hexdigest(frames[len(frames) // 2].data, len(frames))
-        elif np.fmin.reduce(frames, axis=None) < np.fmax.reduce(frames, axis=None):
+        elif _varies(frames):
             digests[position] = xxh3_64_hexdigest(frames.data)
     return pa.array(digests, pa.string())
 
 
-def _arrays(corpus: Corpus) -> Iterator[tuple[int, NDArray[Any]]]:
+def _varies(frames: Frames) -> bool:
+    if abs(frames.item(0) - frames.item(-1)) > 0:  # Nearly always so, and false for NaN.
+        return True
+    return bool(np.fmin.reduce(frames, axis=None) < np.fmax.reduce(frames, axis=None))
+
+
+def _arrays(corpus: Corpus) -> Iterator[tuple[int, Frames]]:
     folder = corpus.folder
     tracked = np.array(corpus.column("keypoint_frames")) > 0
     sources = [(folder.samples, "keypoints", corpus.manifest.skeleton.width, tracked)]
@@ -267,11 +277,9 @@ def _arrays(corpus: Corpus) -> Iterator[tuple[int, NDArray[Any]]]:
             sources.append((stream.shards, name, stream.info.width, held))
             wanting = wanting & ~held
     for shards, name, width, held in sources:
-        passing = ShardSet(shards.root, shards.shards)
-        for count, position in enumerate(np.flatnonzero(held).tolist(), 1):
-            yield position, passing.frames(corpus.rows.item(position), name, width)
-            if count % 5000 == 0:  # Mapped pages count as memory.
-                passing.unmap()
+        positions = np.flatnonzero(held)
+        arrays = shards.scan_frames(name, width, corpus.rows[positions])
+        yield from zip(positions.tolist(), arrays, strict=True)
 
 
 def identical_arrays(corpus: Corpus) -> Links:

@@ -10,7 +10,7 @@ from signdata.analysis.split import make_splits
 from signdata.analysis.split_output import save_splits
 from signdata.jobs import Engine
 from signdata.schema import Clip, Extent, Recording, StreamInfo, VideoInfo
-from signdata.store import write_ids, write_split_file, write_stream
+from signdata.store import write_split_file, write_stream
 from tests.factories import make_dataset, make_keypoints, make_sample
 
 
@@ -207,7 +207,7 @@ def test_recordings_stay_whole(broadcasts, tmp_path, by):
 
 def test_the_constraint_that_binds_is_named(cli, broadcasts, tmp_path):
     def split(count, *options):
-        write_ids(tmp_path / "ids.txt", broadcasts.ids[:count])
+        broadcasts.select(ids=broadcasts.ids[:count]).save_ids(tmp_path / "ids.txt")
         out = tmp_path / f"{count}-{len(options)}.tsv"
         return cli("split", broadcasts.path, "--ids", tmp_path / "ids.txt", "-o", out, *options)
 
@@ -239,3 +239,12 @@ def test_no_real_how2sign_video_is_in_two_splits(cli, real_data, tmp_path):
     place = split_of(splits)
     assert len({(id[:11], split) for id, split in place.items()}) == len({id[:11] for id in place})
     assert len(place) > 0.98 * len(corpus) and splits.binding is None
+
+
+@pytest.mark.parametrize("columns", ["video", "video,end", "video,start"])
+def test_rows_of_one_clip_stay_together_before_its_video_is_converted(cli, tmp_path, columns):
+    rows = (f"{n},text {n},clip{n // 2}.mp4{',3' * (',' in columns)}\n" for n in range(60))
+    (tmp_path / "samples.csv").write_text(f"id,text,{columns}\n" + "".join(rows))
+    cli("convert", "custom", tmp_path / "samples.csv", "-o", tmp_path / "data")
+    place = split_of(make_splits(signdata.open(tmp_path / "data"), "text"))
+    assert all(place[str(n)] == place[str(n + 1)] for n in range(0, 60, 2))

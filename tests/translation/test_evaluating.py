@@ -5,31 +5,43 @@ import shutil
 import pytest
 
 import signdata
+from signdata.corpora import convert
 from signdata.errors import SigndataError
-from signdata.schema import Clip
 from signdata.selection import Selection
-from signdata.store import finish_video, write_split_file
+from signdata.store import write_split_file
 from signdata.translation import Run, Translator, evaluate, export_model, train
 from signdata.translation.training.validation import Validator
-from tests.analysis.test_split import recording
 from tests.translation.task import changed, tiny, write_task
+from tests.video.numbered import write_video
 
 BRIEFLY = tiny(training={"steps": 2, "validate_every": 2})
 
 
-def test_training_samples_are_refused_after_video_is_added_and_labels_are_corrected(tmp_path):
-    data, file = write_task(tmp_path / "data"), tmp_path / "split.tsv"
-    ids = signdata.open(data).ids
-    write_split_file(file, {"test": ids[:8], "validation": ids[8:16], "train": ids[16:]})
+def test_training_samples_are_refused_after_an_update(tmp_path):
+    def write_table(text, signer, video):
+        rows = (
+            f"{n},{'train' if n < 4 else 'test'},{text} {n},{signer},A{n},{n}.mp4\n"
+            for n in range(6)
+        )
+        (source / "samples.csv").write_text("id,split,text,signer,glosses,video\n" + "".join(rows))
+        for number in range(6 * video):
+            write_video(source / f"{number}.mp4", frames=4, fps=10, first=10 * number)
+
+    (source := tmp_path / "source").mkdir()
+    data, file = tmp_path / "data", tmp_path / "split.tsv"
+    write_table("sentence", "ana", video=False)
+    convert("custom", [source], data)
+    write_split_file(file, {"test": ["0"], "validation": ["1"], "train": [*"2345"]})
     options = {"system": "gloss2text", "selection": Selection(split_file=file)}
     run = train(data, tmp_path / "run", config=BRIEFLY, **options)
 
-    shutil.rmtree(data)
-    write_task(data, change=lambda own, _: [changed(s, text="A b", signer="x") for s in own])
-    finish_video(data, {id: [Clip(recording(tmp_path, id))] for id in ids}, [])
-    with pytest.raises(SigndataError, match="trained on 8 of the 8"):
-        evaluate(run, data)
-    assert evaluate(run, data, selection=options["selection"]).ids == ids[:8]
+    for text, signer in [("sentence", "ana"), ("corrected", "ana"), ("corrected", "ben")]:
+        write_table(text, signer, video=True)
+        convert("custom", [source], data, update=True)
+        assert len(signdata.open(data, has_video=True, signer=signer)) == 6
+        with pytest.raises(SigndataError, match="trained on 2 of the 2"):
+            evaluate(run, data)
+    assert evaluate(run, data, selection=options["selection"]).ids == ["0"]
 
 
 def test_accuracy_chooses_the_weights_for_single_signs(cli, tmp_path, monkeypatch):
