@@ -7,11 +7,11 @@ with torch imported, on the 720p clips repeated. Decoding alone reads and resize
 one process for each core. Hardware decoding leaves its frames on the card, unscaled, so it is an
 upper bound. The error is 1 - cosine on the worst frame, against float32 timm without TF32.
 
-Both targets are missed. End to end, about 10 of our 22 seconds pass before the first batch, in
-starting half-precision kernels and recording the graph; the rest matches decoding alone, so a long
-job should come close to that. The model alone has not been profiled. The recorded run has no rows
-for `--compile`, which it was stopped before finishing, or for hardware decoding, which PyAV could
-not start on that machine.
+The figures are those of 0.1.0, and miss both targets. End to end, about 10 of its 22 seconds passed
+before the first batch; the rest matched decoding alone. The start now plans one cuDNN configuration
+instead of three while decoding goes on, which is unmeasured. The model alone has not been profiled.
+The recorded run has no rows for `--compile`, which it was stopped before finishing, or for hardware
+decoding, which PyAV could not start on that machine.
 """
 
 import multiprocessing

@@ -1,12 +1,13 @@
 """The training benchmark on one CUDA GPU: the same network, simulated data and baseline.
 
-Ours is timed through `train` over two epochs of 4,096 samples, read from shards by its workers,
+Ours is timed through `train` over two epochs of 4,096 samples, read from shards as it goes,
 with `cuda_graphs` on, after five epochs that record them. The baseline is timed over one epoch,
 with its batches ready-made in pinned memory. The second row sets ours against itself with every
 batch ready-made likewise: at 1, the GPU never waits for data. Search is timed on 640 sentences.
 
-Two aims are missed. The loader takes about 5.8 ms a batch where a step takes 5.0, so the GPU still
-waits a little. Search falls short of the 10x that it passes on a CPU; it is not yet profiled.
+The figures are those of 0.1.0, and miss two aims: the GPU waited briefly for its loader, and search
+fell short of the 10x that it passes on a CPU. Threads now write each batch straight into pinned
+memory, and search encodes no padding. Neither change has been measured on a GPU.
 """
 
 from collections.abc import Iterator
