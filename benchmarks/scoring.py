@@ -15,6 +15,8 @@ intervals; the makers' code is not on PyPI.
 the same search for near sentences with Python sets, on a tenth of the samples. Its second is a
 pandas script that leaves out that search and the annotations. At 20,000 samples, half of the
 audit's time is start-up. `audit --arrays` looks for outliers in 1,500 tracks of 600 frames.
+It and `split` also look for identical keypoints, which their baselines do not. That is their worst
+case here, since half of the samples have a twin and are read whole.
 
 Transforms are shoulder normalisation, linear resampling from 30 to 25 fps and an affine
 augmentation of 600 frames, of which a tenth of the points are missing.
