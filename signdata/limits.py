@@ -11,3 +11,4 @@ MAX_SAMPLE_FRAMES = 100_000  # One sample; 28 minutes at 60 fps.
 MAX_FRAME_SIDE = 8192  # Pixels.
 MAX_SKELETON_POINTS = 2048  # In a .pose file; MediaPipe Holistic has 586.
 MAX_SENTENCE_CHARACTERS = 20_000  # One line to score; aligning words takes quadratic time.
+MAX_RATER_ITEM_PAIRS = 1_000_000  # One comparison of a rating study; a matrix has a cell for each.

@@ -21,6 +21,7 @@ from signdata_cli.commands import (
     shrink,
     split,
     store,
+    study,
     translation,
     view,
 )
@@ -42,6 +43,7 @@ _FAMILIES = (
     shrink,
     translation,
     score,
+    study,
 )
 
 app = typer.Typer(

@@ -37,9 +37,12 @@ def print_json(document: object) -> None:
 
 
 def print_table(
-    columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    title: str | None = None,
+    figures: bool = False,
 ) -> None:
-    """Columns that hold numbers are aligned right."""
+    """Columns that hold numbers are aligned right; with `figures`, all but the first are."""
     from rich import box
     from rich.table import Table
 
@@ -47,6 +50,7 @@ def print_table(
     table = Table(box=box.SIMPLE_HEAD, show_header=any(columns), show_edge=False)
     for position, name in enumerate(columns):
         numeric = any(isinstance(row[position], int | float) for row in rows)
+        numeric |= figures and position > 0
         table.add_column(Text(name), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))

@@ -1,0 +1,333 @@
+"""The results of a study: the three tables of NIASL2021's paper, and Cronbach's alpha."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.limits import MAX_RATER_ITEM_PAIRS
+from signdata.study.ordinal import Floats, NoConvergenceError, fit_effect
+from signdata.study.questions import ADEQUACY, POINTS, QUALITY, Question, questions_named
+from signdata.study.ratings import Rating, read_ratings
+from signdata.text import canonical
+
+log = logging.getLogger(__name__)
+
+Mask = NDArray[np.bool_]
+
+LEVEL = 0.05
+FEWEST_ROWS = 10
+FEWEST_MEMBERS = 3  # Of raters and of items. `ordinal::clmm` refuses fewer too.
+_RELIABLE = 0.7
+
+
+@dataclass(frozen=True)
+class Shares:
+    """How one question was answered under one condition. The lists follow `answers`."""
+
+    question: str
+    condition: str
+    ratings: int
+    answers: list[int]
+    counts: list[int]
+    shares: list[float]
+    agreement: float | None
+    """The share above the middle of a scale of agreement."""
+
+
+@dataclass(frozen=True)
+class ZScores:
+    """A condition's scores, each measured from its rater's mean in that rater's deviations."""
+
+    score: str
+    condition: str
+    ratings: int
+    mean: float | None
+    deviation: float | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`condition` against `against`: positive figures mean that the first scores higher."""
+
+    score: str
+    condition: str
+    against: str
+    ratings: int
+    cliffs_delta: float | None = None
+    coefficient: float | None = None
+    standard_error: float | None = None
+    log_likelihood: float | None = None
+    null_log_likelihood: float | None = None
+    rater_deviation: float | None = None
+    item_deviation: float | None = None
+    p: float | None = None
+    threshold: float | None = None
+    """Holm's, for this p."""
+    rejected: bool | None = None
+    """Whether the hypothesis of no difference is."""
+    problem: str | None = None
+    """Why there is no p."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    ratings: int
+    raters: int
+    items: int
+    scores: dict[str, list[str]]
+    """What is compared, with the questions of which each is the mean."""
+    alpha: float | None
+    """Cronbach's, over the questions that are averaged."""
+    matched: bool
+    shares: list[Shares]
+    z_scores: list[ZScores]
+    comparisons: list[Comparison]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def analyse(
+    sources: str | Path | Iterable[str | Path],
+    compare: Sequence[tuple[str, str]] = (),
+    *,
+    questions: Sequence[str] = (),
+    points: int = POINTS,
+    matched: bool = False,
+) -> Analysis:
+    """Analyse a study's folder, raters' files or tables. By default, compare every two conditions.
+
+    `matched` keeps each comparison to the items that were rated under both of its conditions.
+    """
+    chosen = questions_named(questions, points) if questions else []
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    return analyse_ratings(read_ratings(sources, chosen, points), compare, chosen, points, matched)
+
+
+def analyse_ratings(
+    ratings: Sequence[Rating],
+    compare: Sequence[tuple[str, str]] = (),
+    chosen: Sequence[Question] = (),
+    points: int = POINTS,
+    matched: bool = False,
+) -> Analysis:
+    rows = _Rows(ratings)
+    if absent := [each.name for each in chosen if each.name not in rows.answers]:
+        raise SigndataError(
+            f"Nobody answered {some_of(absent)}. The questions are: {some_of(rows.answers)}."
+        )
+    questions = chosen or [Question(name, points) for name in rows.answers]
+    _check_scale(rows, questions)
+    scores = _scores(questions, every=bool(chosen))
+    pairs = _pairs(compare, rows)
+    names = dict.fromkeys([*rows.names, *(name for pair in pairs for name in pair)])
+    groups = {name: rows.under(name) for name in names}
+
+    alpha, z_scores, comparisons = None, list[ZScores](), list[Comparison]()
+    for score, parts in scores.items():
+        answers = np.column_stack([rows.answers[name] for name in parts])
+        values = answers.mean(axis=1)
+        whole = ~np.isnan(values)
+        if partial := int((~whole & ~np.isnan(answers).all(axis=1)).sum()):
+            log.warning("Ratings with no %s, for want of an answer: %s.", score, f"{partial:,}")
+        if len(parts) > 1 and (alpha := cronbachs_alpha(answers[whole])) and alpha < _RELIABLE:
+            log.warning(
+                "With an alpha of %.2f, %s do not measure one thing. Test each by itself with "
+                "--questions.",
+                alpha,
+                some_of(parts),
+            )
+        z = _z_by_rater(values, rows.raters)
+        z_scores += [_described(score, name, z[group]) for name, group in groups.items()]
+        for pair in pairs:
+            one, other = (groups[name] & whole for name in pair)
+            if matched:
+                both = np.isin(rows.items, np.intersect1d(rows.items[one], rows.items[other]))
+                one, other = one & both, other & both
+                for name, versus, group in zip(pair, pair[::-1], (one, other), strict=True):
+                    z_scores.append(_described(score, f"{name} (matched with {versus})", z[group]))
+            blank = Comparison(score, *pair, int((one | other).sum()))
+            comparisons.append(_compared(blank, rows, values, one, other))
+
+    verdicts = holm([each.p for each in comparisons])
+    return Analysis(
+        ratings=len(ratings),
+        raters=len(set(rows.raters.tolist())),
+        items=len(set(rows.items.tolist())),
+        scores=scores,
+        alpha=alpha,
+        matched=matched,
+        shares=[
+            _shares(question, name, rows.answers[question.name][group])
+            for question in questions
+            for name, group in groups.items()
+        ],
+        z_scores=z_scores,
+        comparisons=[
+            replace(each, threshold=threshold, rejected=rejected)
+            for each, (threshold, rejected) in zip(comparisons, verdicts, strict=True)
+        ],
+    )
+
+
+class _Rows:
+    """Ratings as columns, with NaN for an open answer."""
+
+    def __init__(self, ratings: Sequence[Rating]) -> None:
+        self.raters = np.unique([each.rater for each in ratings], return_inverse=True)[1]
+        self.items = np.unique([each.item for each in ratings], return_inverse=True)[1]
+        self.conditions = np.array([each.condition for each in ratings])
+        self.names = sorted({each.condition for each in ratings})
+        asked = {name for each in ratings for name in each.answers}
+        usual = [name for name in QUALITY + ADEQUACY if name in asked]
+        self.answers: dict[str, Floats] = {
+            name: np.array([each.answers.get(name, np.nan) for each in ratings], float)
+            for name in [*usual, *sorted(asked - {*usual})]
+        }
+
+    def under(self, name: str) -> Mask:
+        """A condition's rows. `A+B` takes B for the items that have it, and A for the others."""
+        kept = np.zeros(len(self.items), bool)
+        for part in [name] if name in self.names else name.split("+"):
+            if part not in self.names:
+                raise SigndataError(
+                    f"No rating has the condition {part!r}. They have: {some_of(self.names, 20)}."
+                )
+            own = self.conditions == part
+            kept = own | (kept & ~np.isin(self.items, self.items[own]))
+        return kept
+
+
+def _check_scale(rows: _Rows, questions: Sequence[Question]) -> None:
+    for question in questions:
+        if (highest := np.nanmax(rows.answers[question.name])) > max(question.labels):
+            raise UsageError(f"{question.name} has the answer {highest:g}. Raise --points.")
+    scales = [each for each in questions if each.is_agreement]
+    if scales and max(np.nanmax(rows.answers[each.name]) for each in scales) < scales[0].points - 1:
+        log.warning(
+            "Nobody chose %d or %d. If the scale was shorter, give its length with --points.",
+            scales[0].points - 1,
+            scales[0].points,
+        )
+
+
+def _scores(questions: Sequence[Question], every: bool) -> dict[str, list[str]]:
+    """Scales of agreement are averaged, and each question on adequacy stands alone."""
+    scales = [each.name for each in questions if each.is_agreement]
+    alone = [each.name for each in questions if not each.is_agreement]
+    usual = [name for name in scales if name in QUALITY] or ([] if alone else scales)
+    if not every and (others := [name for name in scales if name not in usual]):
+        log.info("Counted but not tested: %s. --questions chooses what is.", some_of(others))
+        scales = usual
+    name = scales[0] if len(scales) == 1 else "quality" if {*scales} == {*QUALITY} else "mean"
+    return ({name: scales} if scales else {}) | {name: [name] for name in alone}
+
+
+def _pairs(compare: Sequence[tuple[str, str]], rows: _Rows) -> list[tuple[str, str]]:
+    pairs: dict[frozenset[str], tuple[str, str]] = {}
+    for one, other in ((canonical(one), canonical(other)) for one, other in compare):
+        if (rows.under(one) & rows.under(other)).any():
+            raise UsageError(f"{one} and {other} share ratings, so they cannot be compared.")
+        pairs.setdefault(frozenset((one, other)), (one, other))
+    return list(pairs.values() or combinations(rows.names, 2))
+
+
+def _shares(question: Question, condition: str, answers: Floats) -> Shares:
+    given = Counter(answers[~np.isnan(answers)].tolist())
+    scale, total = list(question.labels), given.total()
+    counts = [given[answer] for answer in scale]
+    agreeing = sum(counts[(len(scale) + 1) // 2 :])
+    agreement = agreeing / total if total and question.is_agreement else None
+    shares = [count / (total or 1) for count in counts]
+    return Shares(question.name, condition, total, scale, counts, shares, agreement)
+
+
+def _z_by_rater(values: Floats, raters: NDArray[np.intp]) -> Floats:
+    """NaN for a rater whose scores never vary."""
+    z, scored = np.full(len(values), np.nan), np.flatnonzero(~np.isnan(values))
+    scored = scored[np.argsort(raters[scored], kind="stable")]
+    for own in np.split(scored, np.flatnonzero(np.diff(raters[scored])) + 1):
+        if len(own) and np.ptp(values[own]):
+            z[own] = (values[own] - values[own].mean()) / values[own].std(ddof=1)
+    return z
+
+
+def _described(score: str, condition: str, z: Floats) -> ZScores:
+    z = z[~np.isnan(z)]
+    mean, deviation = (
+        float(z.mean()) if len(z) else None,
+        float(z.std(ddof=1)) if len(z) > 1 else None,
+    )
+    return ZScores(score, condition, len(z), mean, deviation)
+
+
+def _compared(blank: Comparison, rows: _Rows, values: Floats, one: Mask, other: Mask) -> Comparison:
+    if one.any() and other.any():
+        blank = replace(blank, cliffs_delta=cliffs_delta(values[one], values[other]))
+    for name, own in ((blank.condition, one), (blank.against, other)):
+        count, raters, items = own.sum(), len({*rows.raters[own]}), len({*rows.items[own]})
+        if count < FEWEST_ROWS or min(raters, items) < FEWEST_MEMBERS:
+            return replace(
+                blank,
+                problem=f"Too little data. A test needs {FEWEST_ROWS} ratings, {FEWEST_MEMBERS} "
+                f"raters and {FEWEST_MEMBERS} items for each condition, and {name} has {count}, "
+                f"{raters} and {items}.",
+            )
+    both = one | other
+    if not np.ptp(values[both]):
+        return replace(blank, problem="Every score is the same, so there is nothing to fit.")
+    if values[one].min() >= values[other].max() or values[other].min() >= values[one].max():
+        return replace(
+            blank,
+            problem="The fit cannot converge: no score of one condition is below any of the "
+            "other, so the coefficient is infinite.",
+        )
+    raters, items = len({*rows.raters[both]}), len({*rows.items[both]})
+    if raters * items > MAX_RATER_ITEM_PAIRS:
+        raise SigndataError(
+            f"{blank.condition} against {blank.against} has {raters:,} raters and {items:,} items, "
+            f"and their product may be {MAX_RATER_ITEM_PAIRS:,} at most. Analyse a part of them."
+        )
+    try:
+        effect = fit_effect(values[both], one[both], rows.raters[both], rows.items[both])
+    except NoConvergenceError:
+        return replace(
+            blank,
+            problem="The fit did not converge. The scores may vary too little within each rater "
+            "or item.",
+        )
+    return replace(blank, **asdict(effect), p=effect.p)
+
+
+def cliffs_delta(one: Floats, other: Floats) -> float:
+    """The share of pairs in which `one` is higher, less the share in which it is lower."""
+    ordered = np.sort(other)
+    below, above = ordered.searchsorted(one), len(other) - ordered.searchsorted(one, "right")
+    return float((below - above).sum() / (len(one) * len(other)))
+
+
+def cronbachs_alpha(answers: Floats) -> float | None:
+    """Of a row for each rating and a column for each question. None if their sum never varies."""
+    if len(answers) < 2 or not (whole := answers.sum(axis=1).var()):
+        return None
+    count = answers.shape[1]
+    return float(count / (count - 1) * (1 - answers.var(axis=0).sum() / whole))
+
+
+def holm(ps: Sequence[float | None]) -> list[tuple[float | None, bool | None]]:
+    """Each p's threshold and verdict. A test that gave no p still counts among the tests."""
+    verdicts: list[tuple[float | None, bool | None]] = [(None, None)] * len(ps)
+    rejecting = True
+    for rank, (p, at) in enumerate(sorted((p, at) for at, p in enumerate(ps) if p is not None)):
+        threshold = LEVEL / (len(ps) - rank)
+        rejecting = rejecting and p <= threshold
+        verdicts[at] = threshold, rejecting
+    return verdicts

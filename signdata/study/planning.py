@@ -1,0 +1,204 @@
+"""A study's folder: the key, and for each rater a page and videos that tell nothing of it."""
+
+import logging
+import shutil
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from signdata import progress
+from signdata.display.page import ASSETS, assets_of, embedded
+from signdata.display.playback import encoded
+from signdata.errors import SigndataError, UsageError, some_of
+from signdata.export.folder import new_folder
+from signdata.jobs import Engine, Task
+from signdata.schema import Clip
+from signdata.store.files import digest_of
+from signdata.study.design import ANSWERS, FORMAT_VERSION, KEY, RATERS, Key, Trial, deal
+from signdata.study.questions import QUALITY, WORDINGS, Question, questions_named
+from signdata.study.stimuli import Stimulus, read_stimuli, stimuli_of_systems
+from signdata.video import expected_frames, frame_size, recording_at
+
+__all__ = ["Stimulus", "plan_study", "read_stimuli", "stimuli_of_systems"]
+
+log = logging.getLogger(__name__)
+
+_TALLEST = 720
+_SHARED_ASSETS = ("dom.js", "icon.svg", "theme.css", "theme.js")
+
+
+def plan_study(
+    stimuli: Sequence[Stimulus],
+    out: str | Path,
+    raters: int,
+    *,
+    ratings: int | None = None,
+    seed: int = 0,
+    questions: Sequence[str] = (),
+    introduction: str | Path | None = None,
+    prompts: Mapping[str, str | Path] | None = None,
+    wordings: Mapping[str, str] | None = None,
+    engine: Engine | None = None,
+) -> Key:
+    """Write `key.json`, a folder for each rater under `raters`, and an empty `answers`.
+
+    `prompts` are videos of the questions and `wordings` their texts, both by the question's name.
+    """
+    by_trial = {Trial(item=each.item, condition=each.condition): each for each in stimuli}
+    if not stimuli or len(by_trial) < len(stimuli):
+        raise UsageError("A study needs stimuli, and only one for each item and condition.")
+    hands = deal(list(by_trial), raters, seed, ratings)
+    into_text = _only_texts_differ(stimuli)
+    asked = questions_named(questions or ["adequacy" if into_text else "quality"])
+    with_text = _shows_text(stimuli, asked, into_text)
+    files, shown = _prompts(asked, prompts or {}, wordings or {}, into_text)
+    if introduction:
+        files["introduction.mp4"] = Path(introduction)
+    common = {name: Clip(recording_at(path.expanduser())) for name, path in files.items()}
+    _warn_of_clues(stimuli)
+
+    def seen(trial: Trial) -> list[str | None]:
+        stimulus = by_trial[trial]
+        return [*dict(trial).values(), stimulus.clip.fingerprint, stimulus.text]
+
+    content = [seed, shown, [list(map(seen, hand)) for hand in hands.values()]]
+    names = [question.name for question in asked]
+    key = Key(study=digest_of([repr(content)])[:12], seed=seed, questions=names, raters=hands)
+    with new_folder(Path(out).expanduser()) as folder:
+        drafts = folder.absolute() / "drafts"
+        _encode([*common.values(), *(each.clip for each in stimuli)], drafts, engine or Engine())
+        for rater, hand in hands.items():
+            own, home = [by_trial[trial] for trial in hand], folder / RATERS / rater
+            videos = {f"{number:03}.mp4": each.clip for number, each in enumerate(own, 1)}
+            (home / "videos").mkdir(parents=True)
+            # Copies, in the rater's order: a link's date would tell when it was encoded.
+            for name, clip in (common | videos).items():
+                shutil.copyfile(drafts / clip.fingerprint, home / "videos" / name)
+            trials = [
+                {"video": f"videos/{name}", "text": each.text if with_text else None}
+                for name, each in zip(videos, own, strict=True)
+            ]
+            page = _page(
+                {
+                    "version": FORMAT_VERSION,
+                    "study": key.study,
+                    "rater": rater,
+                    "introduction": "videos/introduction.mp4" if introduction else None,
+                    "questions": shown,
+                    "trials": trials,
+                }
+            )
+            (home / "index.html").write_text(page, encoding="utf-8")
+        shutil.rmtree(drafts)
+        (folder / ANSWERS).mkdir()
+        (folder / KEY).write_text(key.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    return key
+
+
+def _only_texts_differ(stimuli: Sequence[Stimulus]) -> bool:
+    """Whether the signing is the source, and the conditions are its translations into text."""
+    items = {each.item for each in stimuli}
+    videos = {(each.item, each.clip.fingerprint) for each in stimuli}
+    return len(videos) == len(items) < len(stimuli) and any(each.text for each in stimuli)
+
+
+def _shows_text(stimuli: Sequence[Stimulus], asked: Sequence[Question], into_text: bool) -> bool:
+    if not into_text and all(question.is_agreement for question in asked):
+        return False
+    if blind := [question.name for question in asked if question.name in QUALITY]:
+        raise UsageError(
+            f"The conditions share each item's video, so they cannot differ in {some_of(blind)}. "
+            "Give --questions adequacy, or questions of your own."
+            if into_text
+            else f"Adequacy is judged with the source text, and {some_of(blind)} without it. "
+            "Plan a study for each, with other raters."
+        )
+    if lacking := [f"{each.item} ({each.condition})" for each in stimuli if each.text is None]:
+        raise SigndataError(
+            f"These questions are shown with a text, and there is none for {some_of(lacking, 3)}. "
+            "Give each a `text`."
+        )
+    return True
+
+
+def _prompts(
+    asked: Sequence[Question],
+    prompts: Mapping[str, str | Path],
+    wordings: Mapping[str, str],
+    into_text: bool,
+) -> tuple[dict[str, Path], list[dict[str, object]]]:
+    """The questions' videos by their name in a rater's folder, and what the page is to show."""
+    names = [question.name for question in asked]
+    if unknown := sorted({*prompts, *wordings} - {*names}):
+        raise UsageError(f"There is no question {some_of(unknown)}. They are: {some_of(names)}.")
+    source, translation = ("signing", "text") if into_text else ("text", "signing")
+    files: dict[str, Path] = {}
+    shown: list[dict[str, object]] = []
+    for number, question in enumerate(asked, 1):
+        name, video = question.name, f"question-{number}.mp4"
+        usual = WORDINGS.get(name, "").format(source=source, translation=translation)
+        if name in prompts:
+            files[video] = Path(prompts[name])
+        elif not usual and not wordings.get(name):
+            raise UsageError(
+                f"{name!r} is not quality, adequacy or one of their questions. To ask it as your "
+                f'own, add --prompt {name}=VIDEO or --wording {name}="TEXT".'
+            )
+        shown.append(
+            {
+                "name": name,
+                "wording": wordings.get(name) or usual or name,
+                "video": f"videos/{video}" if name in prompts else None,
+                "agreement": question.is_agreement,
+                "answers": list(question.labels.items()),
+            }
+        )
+    return files, shown
+
+
+def _warn_of_clues(stimuli: Sequence[Stimulus]) -> None:
+    """Of what the videos themselves would tell a rater."""
+    items: defaultdict[str, set[str]] = defaultdict(set)
+    shapes: defaultdict[str, set[tuple[float, int]]] = defaultdict(set)
+    for each in stimuli:
+        width, height = frame_size(each.clip)
+        items[each.clip.fingerprint].add(each.item)
+        shapes[each.condition].add((round(width / (height or 1), 1), min(height, _TALLEST)))
+    if repeated := [" and ".join(sorted(names)) for names in items.values() if len(names) > 1]:
+        log.warning("Items share a video, so raters may see it twice: %s.", some_of(repeated, 3))
+    alone = [
+        name
+        for name, own in shapes.items()
+        if all(own.isdisjoint(theirs) for other, theirs in shapes.items() if other != name)
+    ]
+    if alone and len(shapes) > 1:
+        log.warning("The size or shape of the picture sets apart: %s.", some_of(alone))
+
+
+def _encode(clips: Sequence[Clip], folder: Path, engine: Engine) -> None:
+    """Anew, so that no title, sound or encoder's mark is left to tell where a video came from."""
+    folder.mkdir()
+    distinct = {clip.fingerprint: clip for clip in clips}
+    tasks = (
+        Task(name, _write_video, (clip, folder / name), size=_pixels(clip) // 16)
+        for name, clip in distinct.items()
+    )
+    with progress.track("Encoding", len(distinct), "videos") as advance:
+        for _ in engine.run(tasks):
+            advance(1)
+
+
+def _pixels(clip: Clip) -> int:
+    width, height = frame_size(clip)
+    return width * height * expected_frames(clip)
+
+
+def _write_video(clip: Clip, path: Path) -> None:
+    path.write_bytes(encoded(clip, _TALLEST, preset="veryfast", crf="22"))
+
+
+def _page(saved: Mapping[str, object]) -> str:
+    own = assets_of("signdata.study")
+    assets = {name: ASSETS[name] for name in _SHARED_ASSETS} | own
+    before, after = own["rater.html"].split("<!-- assets -->")
+    return before + embedded(assets, "rater.js", "rater.css", saved, "'self' file:") + after

@@ -1,0 +1,218 @@
+"""Ratings from the files that raters send back, and from tables."""
+
+import codecs
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from signdata.errors import SigndataError, some_of
+from signdata.schema.record import Record
+from signdata.sources import Table
+from signdata.study.design import ANSWERS, FORMAT_VERSION, KEY, Key, read_key
+from signdata.study.questions import ADEQUACY, POINTS, QUALITY, ROW_COLUMNS, Question
+from signdata.study.tables import Spellings, open_table
+from signdata.validation import read_versioned
+
+log = logging.getLogger(__name__)
+
+_UNANSWERED = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+_YES_OR_NO = {"yes": 1, "true": 1, "no": 0, "false": 0}
+_WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0*)?")
+_TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
+
+
+@dataclass(frozen=True)
+class Rating:
+    """One rater's answers to one stimulus, by question. Those left open are absent."""
+
+    rater: str
+    item: str
+    condition: str
+    answers: dict[str, int]
+
+
+class _AnswerFile(Record):
+    format_version: int
+    study: str
+    rater: str
+    sitting: str
+    """The same in all files saved from one browser."""
+    revision: int
+    answers: dict[int, dict[str, int]]
+    """By the trial's number."""
+
+
+def read_ratings(
+    sources: Iterable[str | Path], questions: Sequence[Question] = (), points: int = POINTS
+) -> list[Rating]:
+    """From answer files, tables, folders of either, and a study's folder or key.
+
+    Without `questions`, a table's are the columns that hold answers on a scale of `points`.
+    """
+    given = [Path(source).expanduser() for source in sources]
+    files = list(dict.fromkeys(file.resolve() for path in given for file in _files_at(path)))
+    answer_files = [file for file in files if file.name != KEY and _is_json(file)]
+    tables = [file for file in files if file.name != KEY and file not in answer_files]
+    found = _from_answer_files(answer_files, [file for file in files if file.name == KEY])
+    spellings = Spellings()
+    for table in tables:
+        found += _from_table(table, questions, points, spellings)
+    ratings = _each_once(found)
+    if repeats := sum(bool(rating.answers) for _, rating in found) - len(ratings):
+        log.info("Ratings that are given again, and count once: %s.", f"{repeats:,}")
+    if not ratings:
+        raise SigndataError(
+            f"There are no ratings in {some_of(given)}. Put the raters' files in the study's "
+            f"`{ANSWERS}` folder, or give them or a table."
+        )
+    return ratings
+
+
+def _files_at(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if (path / KEY).exists():
+        # Raters' files get put beside the key, or back in their own folders, as well.
+        loose = [file for file in path.rglob("*.json") if not file.name.startswith(".")]
+        return [*sorted(loose), *(_files_at(path / ANSWERS) if (path / ANSWERS).is_dir() else [])]
+    files = [file for file in sorted(path.rglob("*")) if file.is_file()]
+    files = [file for file in files if not file.name.startswith((".", "~$"))]
+    read = [file for file in files if file.suffix.lower() in _TABLE_SUFFIXES or _is_json(file)]
+    if others := [file.name for file in files if file not in read]:
+        log.warning("Not read in %s, being no answer file or table: %s.", path, some_of(others))
+    return read
+
+
+def _is_json(path: Path) -> bool:
+    """By content too, since phones and mail programs rename files."""
+    with path.open("rb") as file:
+        start = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip()
+    return start.startswith(b"{") or path.suffix.lower() == ".json"
+
+
+def _from_answer_files(paths: Sequence[Path], keys: Sequence[Path]) -> list[tuple[str, Rating]]:
+    if not paths:
+        return []
+    above = [folder / KEY for path in paths for folder in path.parents[:3]]
+    known = [read_key(key) for key in dict.fromkeys(keys or above) if key.is_file()]
+    files = {path: read_versioned(path, _AnswerFile, FORMAT_VERSION, _damaged) for path in paths}
+    studies = {file.study: path for path, file in files.items()}
+    if len(studies) > 1:
+        raise SigndataError(
+            f"{some_of(studies.values())} answer different studies, whose raters have the same "
+            "names. Analyse each study by itself."
+        )
+    if (key := next((key for key in known if key.study in studies), None)) is None:
+        raise SigndataError(
+            f"{paths[0]} does not say which conditions were rated, and the {KEY} of its study was "
+            "not found. Give that study's folder as well."
+        )
+
+    latest: dict[tuple[str, str], Path] = {}
+    for path, file in sorted(files.items(), key=lambda entry: -entry[1].revision):
+        if (kept := latest.setdefault((file.rater, file.sitting), path)) != path:
+            same = files[kept].answers == file.answers
+            how = "repeats %s, and counts once" if same else "is replaced by the later %s"
+            log.info(f"%s {how}.", path.name, kept.name)
+    found = [(str(p), rating) for p in latest.values() for rating in _unblinded(p, files[p], key)]
+    done = Counter(
+        rating.rater for rating in _each_once(found) if len(rating.answers) == len(key.questions)
+    )
+    if unfinished := [
+        f"{rater} ({done[rater]} of {len(trials)})"
+        for rater, trials in key.raters.items()
+        if done[rater] < len(trials)
+    ]:
+        log.warning("Answers are missing from %s.", some_of(unfinished, 12))
+    return found
+
+
+def _damaged(path: Path, fault: str) -> SigndataError:
+    return SigndataError(
+        f"{path} is not a rater's file of answers: {fault}. Remove it, or have it sent again."
+    )
+
+
+def _unblinded(path: Path, file: _AnswerFile, key: Key) -> Iterable[Rating]:
+    trials = key.raters.get(file.rater, [])
+    for number, answers in file.answers.items():
+        if not 1 <= number <= len(trials):
+            raise _damaged(path, f"the study has no video {number} for {file.rater}")
+        for name, answer in answers.items():
+            if name not in key.questions or answer not in Question(name).labels:
+                raise _damaged(path, f"video {number} has the answer {answer} to {name!r}")
+        yield Rating(file.rater, trials[number - 1].item, trials[number - 1].condition, answers)
+
+
+def _from_table(
+    path: Path, questions: Sequence[Question], points: int, spellings: Spellings
+) -> list[tuple[str, Rating]]:
+    required = [*ROW_COLUMNS, *(question.name for question in questions)]
+    table = open_table(path, required, () if questions else (*QUALITY, *ADEQUACY))
+    questions = questions or _questions_in(table, points)
+    found = []
+    for row in table.rows:
+        place, answers = f"{path}, line {row.line}", {}
+        for question in questions:
+            if (cell := row[question.name]).lower() in _UNANSWERED:
+                continue
+            if (answer := _answer(cell, question)) is None:
+                raise SigndataError(
+                    f"{place}: {question.name} is {cell[:40]!r}, and must be a whole number from "
+                    f"{min(question.labels)} to {max(question.labels)}. Correct it, or clear it"
+                    + ("; for another scale, give --points." if question.is_agreement else ".")
+                )
+            answers[question.name] = answer
+        rater, item, condition = (spellings.of(row, column, path) for column in ROW_COLUMNS)
+        found.append((place, Rating(rater, item, condition, answers)))
+    return found
+
+
+def _answer(cell: str, question: Question) -> int | None:
+    labels = question.labels
+    answer = int(number[1]) if (number := _WHOLE_NUMBER.fullmatch(cell)) else None
+    if answer is None and 0 in labels:
+        answer = _YES_OR_NO.get(cell.lower())
+    return answer if answer in labels else None
+
+
+def _questions_in(table: Table, points: int) -> list[Question]:
+    """A column that mostly holds answers is a question, so a slip in it is an error."""
+
+    def holds_answers(question: Question) -> bool:
+        cells = Counter(row[question.name] for row in table.rows)
+        filled = {cell: n for cell, n in cells.items() if cell.lower() not in _UNANSWERED}
+        valid = sum(n for cell, n in filled.items() if _answer(cell, question) is not None)
+        return 2 * valid > sum(filled.values())
+
+    others = [Question(name, points) for name in table.columns if name not in ROW_COLUMNS]
+    asked = [each for each in others if each.name in QUALITY + ADEQUACY or holds_answers(each)]
+    unused = [each.name for each in others if each not in asked]
+    if not asked:
+        raise SigndataError(
+            f"{table.name} has no column of answers from 1 to {points}. Besides "
+            f"{some_of(ROW_COLUMNS)} it has: {some_of(unused)}. Name the columns with "
+            "--questions, and give the scale's highest answer with --points."
+        )
+    if unused:
+        log.info("%s: not taken for questions: %s.", table.name, some_of(unused))
+    return asked
+
+
+def _each_once(found: Iterable[tuple[str, Rating]]) -> list[Rating]:
+    """In a fixed order. A rating may be repeated, but not contradicted."""
+    kept: dict[tuple[str, ...], tuple[str, Rating]] = {}
+    for place, rating in found:
+        names = rating.rater, rating.item, rating.condition
+        first, earlier = kept.get(names, (place, rating))
+        if any(earlier.answers.get(name, own) != own for name, own in rating.answers.items()):
+            raise SigndataError(
+                f"{first} and {place} give different answers by {rating.rater} to the item "
+                f"{rating.item!r} under {rating.condition!r}. Keep the one that is meant; two "
+                "people cannot count as one rater."
+            )
+        kept[names] = first, Rating(*names, earlier.answers | rating.answers)
+    return [rating for _, (_, rating) in sorted(kept.items()) if rating.answers]
