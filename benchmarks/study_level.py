@@ -53,7 +53,7 @@ def main(studies: int = 1000) -> None:
     for raters, items, video_deviation, questions in [
         (9, 50, 0.0, QUALITY),
         (4, 20, 0.0, QUALITY),
-        (4, 6, 0.0, QUALITY),
+        (4, 10, 0.0, QUALITY),
         (4, 50, 0.0, ("added",)),
         (9, 50, 0.6, QUALITY),
     ]:

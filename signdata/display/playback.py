@@ -19,7 +19,7 @@ def encoded(clip: Clip, tallest: int = _TALLEST, **settings: str) -> bytes:
     width, height = frame_size(clip)
     if height > tallest:
         return encode_clip(clip, (round(width * tallest / height), tallest), **settings)
-    return encode_clip(clip, **settings)
+    return encode_clip(clip, None, **settings)
 
 
 def encoded_once(clip: Clip) -> bytes:

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]
 
 LEVEL = 0.05
-FEWEST_ROWS = 10
+FEWEST_ROWS = 20  # With 12, simulations find a false difference in 9% of studies.
 FEWEST_MEMBERS = 3  # Of raters and of items. `ordinal::clmm` refuses fewer too.
 _RELIABLE = 0.7
 

@@ -43,6 +43,7 @@ def plan_study(
     """Write `key.json`, a folder for each rater under `raters`, and an empty `answers`.
 
     `prompts` are videos of the questions and `wordings` their texts, both by the question's name.
+    A wording under a name such as `added.1` is that of an answer on adequacy.
     """
     by_trial = {Trial(item=each.item, condition=each.condition): each for each in stimuli}
     if not stimuli or len(by_trial) < len(stimuli):
@@ -129,7 +130,8 @@ def _prompts(
 ) -> tuple[dict[str, Path], list[dict[str, object]]]:
     """The questions' videos by their name in a rater's folder, and what the page is to show."""
     names = [question.name for question in asked]
-    if unknown := sorted({*prompts, *wordings} - {*names}):
+    answers = {f"{each.name}.{n}" for each in asked if not each.is_agreement for n in each.labels}
+    if unknown := sorted({*prompts, *wordings.keys() - answers} - {*names}):
         raise UsageError(f"There is no question {some_of(unknown)}. They are: {some_of(names)}.")
     source, translation = ("signing", "text") if into_text else ("text", "signing")
     files: dict[str, Path] = {}
@@ -150,7 +152,9 @@ def _prompts(
                 "wording": wordings.get(name) or usual or name,
                 "video": f"videos/{video}" if name in prompts else None,
                 "agreement": question.is_agreement,
-                "answers": list(question.labels.items()),
+                "answers": [
+                    [n, wordings.get(f"{name}.{n}", label)] for n, label in question.labels.items()
+                ],
             }
         )
     return files, shown

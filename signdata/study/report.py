@@ -176,8 +176,11 @@ def write_report(analysis: Analysis, out: str | Path) -> None:
 
 def _section(table: ResultTable) -> str:
     head = "".join(f'<th scope="col">{escape(column)}</th>' for column in table.columns)
+    starts = [f'<td data-column="{escape(column)}">' for column in table.columns[1:]]
     rows = "".join(
-        f'<tr><th scope="row">{escape(name)}</th>{"".join(f"<td>{c}</td>" for c in cells)}</tr>'
+        f'<tr><th scope="row">{escape(name)}</th>'
+        + "".join(f"{start}{cell}</td>" for start, cell in zip(starts, cells, strict=True))
+        + "</tr>"
         for name, *cells in table.rows
     )
     plots = "".join(

@@ -130,14 +130,16 @@ def test_an_answer_needs_the_video_played_and_questions_play_when_asked(
 
 def test_adequacy_shows_the_text_and_a_lost_video_can_be_passed(device, stimuli, tmp_path, cli):
     study = tmp_path / "study"
-    cli("study", "plan", stimuli, "-o", study, "--raters", 4, "--questions", "adequacy")
+    options = ["--questions", "adequacy", "--wording", "added.0=Nein"]
+    cli("study", "plan", stimuli, "-o", study, "--raters", 4, *options)
     (study / "raters/r01/videos/001.mp4").unlink()
     second = read_key(study / "key.json").raters["r01"][1]
     page = opened(context := device(), study / "raters/r01")
     expect(page.locator("#broken")).to_be_visible()
     page.click("#next")
     expect(page.locator("#text")).to_have_text(f"</script><b>비 {second.item[-1]}")
-    answer(page, added=0, missing=1)
+    page.get_by_label("Nein").check()
+    answer(page, missing=1)
     answer(opened(context, study / "raters/r01"), main_points=4)
     expect(page.locator("#next")).to_be_enabled()
     page.click("#all")
