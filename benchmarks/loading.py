@@ -32,6 +32,7 @@ from signdata.store import write_dataset, write_stream
 SAMPLES = 1200
 BUDGET = 4096
 FEATURES = StreamInfo(name="random", width=1280, fps=25)
+_FOLDERS = {"keypoints": "", FEATURES.name: f"features/{FEATURES.name}"}
 
 Read = Callable[[int], torch.Tensor]
 
@@ -102,9 +103,25 @@ def pose_files(data: SignDataset, folder: Path) -> Read:
 
 
 def torch_format(data: SignDataset, folder: Path) -> Read:
-    rows = signdata.load(data.corpora[0].path, split="train")
+    import datasets
+
+    rows = datasets.load_from_disk(data.corpora[0].path / _FOLDERS[str(data.input)])["train"]
     rows = rows.select_columns(data.input).with_format("torch")
     return lambda index: rows[index][data.input]
+
+
+def through_load(folder: Path, scratch: Path) -> Figure:
+    """With the baseline's loader and padding, so that only the reading differs."""
+    data = SignDataset(signdata.open(folder), "keypoints", pipeline="raw")
+    sampler = FrameBatchSampler(data.lengths, BUDGET)
+    rows = signdata.load(folder).with_format("torch", columns=["keypoints"])
+    (files := scratch / "npy").mkdir()
+    ours, theirs = (
+        rate(DataLoader(Baseline(read), batch_sampler=sampler, collate_fn=pad))
+        for read in (lambda index: rows[index]["keypoints"], npy_files(data, files))
+    )
+    work, baseline = "Keypoints through `signdata.load`", "one `.npy` for each sample"
+    return Figure(work, ours, theirs, "samples/s", baseline, target="1x")
 
 
 def rate(loader: DataLoader[Any]) -> float:
@@ -123,6 +140,7 @@ def speed(folder: Path, scratch: Path, input: str, work: str) -> Iterator[Figure
     for name, store in formats.items():
         (files := scratch / "baseline").mkdir()
         theirs = DataLoader(Baseline(store(data, files)), batch_sampler=sampler, collate_fn=pad)
+        sampler.set_epoch(0)
         if not torch.equal(next(iter(theirs))[0], next(iter(ours)).inputs):
             raise RuntimeError(f"{name} gives other batches")
         yield Figure(work, rate(ours), rate(theirs), "samples/s", name, target="2x")
@@ -146,6 +164,7 @@ def run(scratch: Path) -> Iterator[Figure]:
     torch.set_num_threads(1)
     whole = write_shards(scratch / "whole", SAMPLES)
     yield from speed(whole, scratch, "keypoints", "Batches of keypoints")
+    yield through_load(whole, scratch)
     yield from speed(whole, scratch, FEATURES.name, "Batches of features")
     torch.set_num_threads(threads)
 
