@@ -57,6 +57,8 @@ class SplitData:
             )
             self._index = self.inputs.index
             self.counts = asdict(self.inputs.counts)
+            # With one input and no targets, the loader leaves out none for these reasons.
+            del self.counts["without_target"], self.counts["misaligned"]
 
     @cached_property
     def ids(self) -> list[str]:
