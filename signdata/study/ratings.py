@@ -2,7 +2,6 @@
 
 import codecs
 import logging
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,9 +17,8 @@ from signdata.validation import read_versioned
 
 log = logging.getLogger(__name__)
 
-_UNANSWERED = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+_UNANSWERED = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 _YES_OR_NO = {"yes": 1, "true": 1, "no": 0, "false": 0}
-_WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0*)?")
 _TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
 
 
@@ -173,10 +171,11 @@ def _from_table(
 
 def _answer(cell: str, question: Question) -> int | None:
     labels = question.labels
-    answer = int(number[1]) if (number := _WHOLE_NUMBER.fullmatch(cell)) else None
-    if answer is None and 0 in labels:
-        answer = _YES_OR_NO.get(cell.lower())
-    return answer if answer in labels else None
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return _YES_OR_NO.get(cell.lower()) if 0 in labels else None
+    return int(number) if number in labels else None
 
 
 def _questions_in(table: Table, points: int) -> list[Question]:

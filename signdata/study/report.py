@@ -103,7 +103,7 @@ def _comparisons(rows: Sequence[Comparison], analysis: Analysis) -> ResultTable:
     better = "better" if Question(score).is_agreement else "worse"
     notes = [
         f"A positive figure means that the first condition scores higher, which is {better}. "
-        f"Holm's correction holds the chance of any false finding to {LEVEL:.0%}."
+        f"The thresholds are Holm's, for {LEVEL:.0%} over all comparisons."
     ]
     if len(parts) > 1:
         notes.append(f"The score is the mean of {' and '.join(parts)}.")

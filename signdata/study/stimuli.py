@@ -2,6 +2,7 @@
 
 import logging
 import random
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -64,9 +65,11 @@ def read_stimuli(table: str | Path, items: int | None = None, seed: int = 0) -> 
 
 
 def _clip(folder: Path, cell: str, place: str) -> Clip:
-    written = Path(cell.replace("\\", "/"))
-    video = folder / (written.expanduser() if written.parts[:1] == ("~",) else written)
-    if not cell or not video.is_file():
+    written = cell.replace("\\", "/")
+    # macOS takes composed and decomposed letters for the same, and other systems do not.
+    spellings = [written, *(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))]
+    paths = (Path(s).expanduser() if s.startswith("~/") else folder / s for s in spellings)
+    if (video := next(filter(Path.is_file, paths), None)) is None:
         raise SigndataError(
             f"{place}: there is no video file {cell!r}. Give its path from the table's folder, "
             "or its whole path."

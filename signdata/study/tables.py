@@ -1,12 +1,13 @@
 """What tables of stimuli and of ratings have in common."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from signdata.errors import SigndataError
 from signdata.sources import Table, TableRow, check_document_size, read_table
 from signdata.store.formula_guard import unguarded
-from signdata.text import canonical
+from signdata.text import canonical, signer_key
 
 
 def open_table(path: Path, required: Sequence[str], optional: Sequence[str]) -> Table:
@@ -29,12 +30,14 @@ class Spellings:
         if not (name := canonical(unguarded(row[column]))):
             raise SigndataError(f"{path}, line {row.line}: the {column} is empty. Fill it in.")
         # Sample ids, such as YouTube's, can differ in case alone.
-        alike = name if column == "item" else name.casefold()
-        first, file, line = self._first.setdefault((column, alike), (name, path, row.line))
+        alike = unicodedata.normalize("NFKC", name) if column == "item" else signer_key(name)
+        first, file, line = self._first.setdefault(
+            (column, alike.rstrip(".")), (name, path, row.line)
+        )
         if first != name:
             raise SigndataError(
                 f"{path}, line {row.line}, has the {column} {name!r}, and {file}, line {line}, has "
-                f"{first!r}. Spell them alike or, if they are two, make them differ by more than "
-                "case."
+                f"{first!r}. Spell them alike or, if they are two, give them clearly different "
+                "names."
             )
         return name

@@ -123,6 +123,7 @@ def test_an_untidy_table_given_twice_reads_like_the_clean_one(tmp_path):
         ("r01,s9,a,8,1", "line 14: naturalness is '8'"),
         ("r01,s9,a,4.5,1", "whole number from 1 to 7"),
         ("r01,s9,A,1,1", "line 14, has the condition 'A'"),
+        ("r01,s9,ａ.,1,1", "Spell them alike"),
         ("r9,s9,a,1,1\nr9,s9,a,1,2", "line 15 give different answers by r9"),
     ],
 )

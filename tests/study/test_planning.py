@@ -8,9 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import signdata
 from signdata.schema import Clip
 from signdata.store import finish_video
+from signdata.store.evaluation_folders import mark
 from signdata.study.design import Trial, deal, read_key
+from signdata.study.planning import read_stimuli, stimuli_of_systems
 from signdata.video import read_frames, recording_at
 from tests.factories import make_dataset, make_sample
 from tests.video.numbered import write_video
@@ -149,3 +152,20 @@ def test_a_system_can_be_a_folder_of_videos(dataset, tmp_path, cli):
         (trial.item, trial.condition, len(pixels(study / "raters" / rater / "videos/001.mp4")))
         for rater, [trial] in key.raters.items()
     } == {("s001", "avatar", 7), ("s001", "reference", 5)}
+
+
+def test_paths_as_other_systems_write_them_and_a_text_given_once(stimuli, tmp_path):
+    (tmp_path / "clips").mkdir()
+    shutil.copy(stimuli.parent / "long.mp4", tmp_path / "clips/K\xf6ln.mp4")
+    rows = "Item;Condition;Video;Text\n1;a;clips\\K\xf6ln.mp4;Rain\n1;b;clips/Ko\u0308ln.mp4;\n"
+    (tmp_path / "table.csv").write_text(rows, encoding="utf-8")
+    first, second = read_stimuli(tmp_path / "table.csv")
+    assert (first.clip, first.text) == (second.clip, second.text) and second.text == "Rain"
+
+
+def test_a_system_can_be_an_evaluated_run(dataset, tmp_path):
+    (evaluation := tmp_path / "run/evaluations/data-train").mkdir(parents=True)
+    (evaluation / "hypotheses.jsonl").write_text('{"id": "s001", "hypothesis": "Some rain"}\n')
+    mark(evaluation, dataset)
+    [found] = stimuli_of_systems(signdata.open(dataset), {"base": tmp_path / "run"})
+    assert (found.item, found.text, found.clip.start) == ("s001", "Some rain", 0.4)
