@@ -25,6 +25,7 @@ def main(areas: list[str]) -> None:
     if not areas:
         has_gpu = shutil.which("nvidia-smi")
         areas = [area for area in page.AREAS if has_gpu or not area.endswith("_gpu")]
+        areas = [area for area in areas if area != "study" or shutil.which("Rscript")]
     if len(areas) > 1:
         # A process each, so that one area's imports, threads and memory do not touch the next.
         for area in areas:

@@ -127,7 +127,8 @@ def analyse_ratings(
     questions = chosen or [Question(name, points) for name in rows.answers]
     _check_scale(rows, questions)
     scores = _scores(questions, every=bool(chosen))
-    pairs = _pairs(compare, rows)
+    if not (pairs := _pairs(compare, rows)):
+        log.warning("Only %s was rated, so there is nothing to compare.", rows.names[0])
     names = dict.fromkeys([*rows.names, *(name for pair in pairs for name in pair)])
     groups = {name: rows.under(name) for name in names}
 

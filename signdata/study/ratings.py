@@ -120,7 +120,7 @@ def _from_answer_files(paths: Sequence[Path], keys: Sequence[Path]) -> list[tupl
         rating.rater for rating in _each_once(found) if len(rating.answers) == len(key.questions)
     )
     if unfinished := [
-        f"{rater} ({done[rater]} of {len(trials)})"
+        f"{rater} ({done[rater]} of {len(trials)} done)"
         for rater, trials in key.raters.items()
         if done[rater] < len(trials)
     ]:

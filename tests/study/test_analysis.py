@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ import pytest
 from benchmarks.study_level import simulated_ratings
 from signdata.errors import SigndataError
 from signdata.study.analysis import analyse, analyse_ratings, cliffs_delta, holm
-from signdata.study.ordinal import _Likelihood
+from signdata.study.ordinal import _Likelihood, fit_effect
 from signdata.study.ratings import Rating, read_ratings
 
 HEADER = "rater,item,condition,naturalness,comprehensibility"
@@ -30,6 +30,14 @@ def test_the_shared_table_gives_the_values_of_r(real_data, cli):
     assert reviewed == pytest.approx([239, 0.5761, 0.2312, -536.589, -539.728], abs=1e-3)
     found = [each[name] for each in result["comparisons"] for name in ("p", "cliffs_delta")]
     assert found == pytest.approx([0.000295, 0.2770, 0.01223, 0.1804], rel=2e-3)
+
+
+def test_a_small_table_gives_the_values_of_r():
+    scores = list("3645276453564737657724351642535747566736")
+    raters, items = np.divmod(np.arange(40), 10)
+    effect = fit_effect(scores, (raters + items) % 2, raters, items)
+    of_clmm = (-0.7091, 0.6335, -65.7417, -66.3818, 1.6080, 1.8725)  # ordinal 2025.12
+    assert astuple(effect) == pytest.approx(of_clmm, abs=1e-3)
 
 
 def test_the_gradient_is_that_of_the_cost():

@@ -1,7 +1,10 @@
-"""The raters' pages in a browser, opened from disk with the network off."""
+"""The raters' pages in a browser, opened from disk with the network off, or from a host."""
 
 import json
 import shutil
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 
@@ -20,7 +23,7 @@ def device(browser):  # noqa: F811
     contexts, faults = [], []
 
     def make(**settings):
-        contexts.append(context := browser.new_context(offline=True, **settings))
+        contexts.append(context := browser.new_context(**{"offline": True} | settings))
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("console", lambda said: "Content Security" in said.text and faults.append(said))
         return context
@@ -88,7 +91,7 @@ def test_two_raters_a_reload_and_the_analysis(device, stimuli, tmp_path, cli):
         [0, 0, 0, 0, 0, 4, 0],
         [0, 0, 4, 0, 0, 0, 0],
     ]
-    assert "missing from r03 (0 of 4), r04 (0 of 4)" in outcome.err
+    assert "missing from r03 (0 of 4 done), r04 (0 of 4 done)" in outcome.err
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator("main")).to_contain_text("Too little data")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -148,3 +151,23 @@ def test_adequacy_shows_the_text_and_a_lost_video_can_be_passed(device, stimuli,
     assert read_ratings([study, save(page, tmp_path)]) == [
         Rating("r01", *dict(second).values(), given)
     ]
+
+
+def test_a_plain_web_host_serves_raters_who_share_a_phone(device, stimuli, tmp_path, cli):
+    cli("study", "plan", stimuli, "-o", tmp_path / "study", "--raters", 4)
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path / "study/raters")
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as host:
+        Thread(target=host.serve_forever, daemon=True).start()
+        page = device(offline=False, **PHONE).new_page()
+        for rater, value in [("r01", 2), ("r02", 6)]:
+            page.goto(f"http://127.0.0.1:{host.server_port}/{rater}/")
+            expect(page.locator("[name=naturalness]:disabled:not(:checked)")).to_have_count(7)
+            page.tap("#play")
+            answer(page, naturalness=value)
+            page.tap("#all")
+            save(page, tmp_path / "study/answers")
+        host.shutdown()
+    found = [
+        (each.rater, each.answers["naturalness"]) for each in read_ratings([tmp_path / "study"])
+    ]
+    assert found == [("r01", 2), ("r02", 6)]
