@@ -55,6 +55,8 @@ def plan_study(
     files, shown = _prompts(asked, prompts or {}, wordings or {}, into_text)
     if introduction:
         files["introduction.mp4"] = Path(introduction)
+    if absent := [path for path in files.values() if not path.expanduser().is_file()]:
+        raise SigndataError(f"There is no video file {some_of(absent)}. Check the path.")
     common = {name: Clip(recording_at(path.expanduser())) for name, path in files.items()}
     _warn_of_clues(stimuli)
 

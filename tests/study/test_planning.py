@@ -86,6 +86,7 @@ def test_folders_hold_the_planned_videos_and_no_condition(stimuli, tmp_path, cli
         (["--raters", 4, "--questions", "quality,adequacy"], "Plan a study for each"),
         (["--raters", 4, "--questions", "fluency"], "--wording fluency="),
         (["--raters", 4, "--wording", "natural=x"], "no question natural."),
+        (["--raters", 4, "--introduction", "gone.mp4"], "no video file gone.mp4"),
         (["--raters", 4, "--items", 5], "there are 4 to draw from"),
         (["--raters", 4, "--split", "test"], "need a data set"),
     ],
