@@ -2,7 +2,7 @@
 
 The inputs are simulated, with the real files' layouts and sizes: 5.4 GB of NIASL2021 labels in a
 folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz, and
-20,000 small ELAN files. The 7z is packed twice: as one LZMA2 run, and with the restarts that a
+20,000 small ELAN files and 1,000 like a 15-minute dialogue. The 7z is packed twice: as one LZMA2 run, and with the restarts that a
 multi-threaded 7-Zip leaves, which can be decompressed side by side. The Dask cluster is on the same
 machine, running already, with a process for each core. Memory is the peak resident size of the
 largest process. `SIGNDATA_CONVERT_SCALE` scales the inputs.
@@ -33,7 +33,7 @@ from signdata.jobs import available_cores
 from signdata.limits import MIB
 
 _BASELINES = Path(__file__).with_name("convert_baselines.py")
-_FILLED = {"phoenix2014t": "has_video", "custom": "tiers"}
+_FILLED = {"phoenix2014t": "has_video", "custom": "tiers", "elan": "glosses"}
 # A process starts with its parent's peak memory, so a small one stands in between.
 _MEASURE = """
 import resource, subprocess, sys, time
@@ -160,12 +160,20 @@ def _elan(scratch: Path, scale: float) -> Iterator[Figure]:
     folder = inputs.write_elan(scratch / "a", count := round(20_000 * scale))
     ours, theirs = _convert("custom", folder, count), _baseline("elan", folder, scratch / "b")
     baseline = "pympi in a process pool, and `save_to_disk`"
-    yield _speed("A table with ELAN files", count, "files/s", ours, theirs, baseline)
+    yield _speed("A table with ELAN files", count, "files/s", ours, theirs, baseline, "1x")
+
+
+def _dialogues(scratch: Path, scale: float) -> Iterator[Figure]:
+    folder = inputs.write_dialogues(scratch / "a", count := round(1000 * scale))
+    ours = _convert("elan", folder, 320 * count, "--sentences", "text_*", "--glosses", "hand_*")
+    theirs = _baseline("dialogues", folder, scratch / "b")
+    baseline = "pympi in a process pool, and `save_to_disk`"
+    yield _speed("Sentences from ELAN dialogues", count, "files/s", ours, theirs, baseline, "2x")
 
 
 def run(scratch: Path) -> Iterator[Figure]:
     scale = float(os.environ.get("SIGNDATA_CONVERT_SCALE", "1"))
-    for part in (_niasl2021_folder, _niasl2021_7z, _how2sign, _phoenix, _elan):
+    for part in (_niasl2021_folder, _niasl2021_7z, _how2sign, _phoenix, _elan, _dialogues):
         (folder := scratch / part.__name__).mkdir()
         yield from part(folder, scale)
         shutil.rmtree(folder)

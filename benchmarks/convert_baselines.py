@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import tarfile
+from bisect import bisect_left
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -70,6 +71,55 @@ def elan(folder: Path, out: Path) -> None:
         paths = [folder / name for name in table["elan"]]
         table["tiers"] = list(pool.map(_annotations, paths, chunksize=100))
     datasets.Dataset.from_dict(table).save_to_disk(out)
+
+
+def _sentences(path: Path) -> list[dict[str, Any]]:
+    import pympi
+
+    eaf = pympi.Eaf(path)
+    tiers = {
+        tier: sorted(row[:3] for row in eaf.get_annotation_data_for_tier(tier))
+        for tier in eaf.get_tier_names()
+    }
+    whose = {tier: eaf.get_parameters_for_tier(tier)["PARTICIPANT"] for tier in tiers}
+    rows = []
+    for tier in (tier for tier in tiers if tier.startswith("text_")):
+        own = [name for name in tiers if whose[name] == whose[tier]]
+        for start, end, text in tiers[tier]:
+            annotations = [
+                {
+                    "tier": name,
+                    "start": (a - start) / 1000,
+                    "end": (b - start) / 1000,
+                    "label": label,
+                }
+                for name in own
+                for a, b, label in tiers[name][
+                    bisect_left(tiers[name], (start,)) : bisect_left(tiers[name], (end,))
+                ]
+            ]
+            signs = sorted(
+                (a["start"], a["label"]) for a in annotations if a["tier"].startswith("hand_")
+            )
+            row = {"id": f"{path.stem}_{tier}_{start}", "text": text, "signer": whose[tier]}
+            rows.append(row | {"glosses": [label for _, label in signs], "tiers": annotations})
+    return rows
+
+
+def dialogues(folder: Path, out: Path) -> None:
+    """A table for each file, since millions of annotations as dicts would fill the memory."""
+    import datasets
+    import pyarrow as pa
+
+    with ProcessPoolExecutor() as pool:
+        tables = list(pool.map(_sentence_table, sorted(folder.glob("*.eaf"))))
+    datasets.Dataset(pa.concat_tables(tables), fingerprint="dialogues").save_to_disk(out)
+
+
+def _sentence_table(path: Path) -> Any:
+    import pyarrow as pa
+
+    return pa.Table.from_pylist(_sentences(path))
 
 
 def openpose(archive: Path, out: Path) -> None:

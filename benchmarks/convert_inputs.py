@@ -235,3 +235,44 @@ def write_elan(folder: Path, count: int) -> Path:
     rows = (f"s{number},Sentence {number}.,{number}.eaf\n" for number in range(count))
     (folder / "samples.csv").write_text("".join(["id,text,elan\n", *rows]))
     return folder
+
+
+def write_dialogues(folder: Path, count: int) -> Path:
+    """Shaped like a DGS Corpus dialogue: 320 sentences of two signers, and 22 tiers."""
+    eaf = pympi.Eaf()
+    eaf.remove_tier("default")
+    eaf.add_linguistic_type("value", "Symbolic_Association", timealignable=False)
+    for lag, who in enumerate("AB"):
+        starts = [5600 * number + 2800 * lag for number in range(160)]
+        tiers = {
+            f"text_{who}": [
+                (at, at + 2700, f"Das ist der Satz, der bei {at} beginnt.") for at in starts
+            ],
+            f"english_{who}": [
+                (at, at + 2700, f"This is the sentence that starts at {at}.") for at in starts
+            ],
+            f"mouth_{who}": [
+                (at + 900 * n, at + 900 * n + 700, "mundbild") for at in starts for n in range(3)
+            ],
+            f"hand_r_{who}": [
+                (at + 400 * n, at + 400 * n + 300, f"GEBÄRDE{at % 97}{n}")
+                for at in starts
+                for n in range(6)
+            ],
+            f"hand_l_{who}": [(at + 2400, at + 2600, "$INDEX1") for at in starts],
+        }
+        for name, rows in tiers.items():
+            eaf.add_tier(name, part=who)
+            for row in rows:
+                eaf.add_annotation(name, *row)
+            for child in (f"{kind}_{name}" for kind in "xyz" if name.startswith("hand")):
+                eaf.add_tier(child, "value", parent=name, part=who)
+                for key, (_, _, label, _) in eaf.tiers[name][0].items():
+                    own = eaf.generate_annotation_id()
+                    eaf.annotations[own] = child
+                    eaf.tiers[child][1][own] = (key, label.lower(), None, None)
+    folder.mkdir()
+    eaf.to_file(folder / "0.eaf")
+    for number in range(1, count):
+        shutil.copyfile(folder / "0.eaf", folder / f"{number}.eaf")
+    return folder

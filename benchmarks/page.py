@@ -11,6 +11,7 @@ PAGE = HERE.parent / "docs" / "performance.md"
 
 AREAS = {
     "convert": "Converting",
+    "updating": "Updating, and long recordings",
     "scale": "At full size",
     "store": "Selecting, reading and copying",
     "features": "Features on a CPU",

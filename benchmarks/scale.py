@@ -72,7 +72,7 @@ def _peak_mb(process: psutil.Process) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1000
 
 
-def _cost(*arguments: object) -> Cost:
+def cost_of(*arguments: object) -> Cost:
     started, main, worker = time.perf_counter(), 0.0, 0.0
     process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
@@ -96,10 +96,10 @@ def _costs(folder: Path, count: int) -> dict[str, Cost]:
     dataset, cli = folder / "dataset", ("-m", "signdata_cli")
     clean = ("--one-to-one", "--no-synthetic")
     costs = {
-        "convert": _cost(*cli, "convert", "niasl2021", download, "-o", dataset),
-        "open and select": _cost("-c", _OPEN, dataset),
-        "filter": _cost(*cli, "filter", dataset, *clean, "-o", folder / "subset"),
-        "audit": _cost(*cli, "audit", dataset),
+        "convert": cost_of(*cli, "convert", "niasl2021", download, "-o", dataset),
+        "open and select": cost_of("-c", _OPEN, dataset),
+        "filter": cost_of(*cli, "filter", dataset, *clean, "-o", folder / "subset"),
+        "audit": cost_of(*cli, "audit", dataset),
     }
     (config := folder / "config.toml").write_text(_FEW_STEPS)
     some = folder / "ids.txt"
@@ -107,7 +107,7 @@ def _costs(folder: Path, count: int) -> dict[str, Cost]:
     validation = corpus.select(split="validation").ids[:_VALIDATED]
     write_ids(some, [*corpus.select(split="train").ids, *validation], corpus.folder.row_of)
     options = ("--system", "sign2text", "--config", config, "--ids", some)
-    costs["train for 20 steps"] = _cost(*cli, "train", dataset, "-o", folder / "run", *options)
+    costs["train for 20 steps"] = cost_of(*cli, "train", dataset, "-o", folder / "run", *options)
     if (kept := len(corpus)) != count:
         raise RuntimeError(f"{kept} of {count} samples were kept")
     shutil.rmtree(folder)

@@ -1,6 +1,7 @@
 """A download in, a data set out."""
 
 import os
+import shlex
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from signdata.conversion.report import Changes, Conversion, ReportLine
 from signdata.conversion.staged import VIDEO_MODES, Job, VideoMode
 from signdata.conversion.unused_files import Refusal, UnusedFiles
 from signdata.conversion.update import Earlier
-from signdata.corpora.reader import LabelReader, Reader
+from signdata.corpora.reader import LabelReader, OptionsNeededError, Reader
 from signdata.corpora.registry import flag_of, reader_for
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.jobs import Engine, Workspace
@@ -73,8 +74,6 @@ def convert(
         raise UsageError("--prune is a way to update a data set. Add --update.")
     if video == "compact":
         require_ffmpeg()
-    if out is None and not dry_run:
-        raise UsageError("Say where to write the data set, with -o DIR.")
     root = None if out is None else Path(out).expanduser().resolve()
     paths = [Path(p) for p in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     options = {name: value for name, value in options.items() if value is not None}
@@ -85,6 +84,10 @@ def convert(
         corrections = _corrections(folder, paths, names_encoding)
         corpus = folder.manifest.corpus.name if corrections and isinstance(corpus, str) else corpus
     reader, options, same_options = _reader(corpus, {} if corrections else options, folder, update)
+    if reader.only_explains:
+        dry_run, video = True, "none"
+    elif root is None and not dry_run:
+        raise UsageError("Say where to write the data set, with -o DIR.")
     earlier = Earlier(folder, reader, update, prune and not corrections)
     earlier.fixed |= corrections is not None
     encoding = names_encoding or reader.names_encoding
@@ -96,8 +99,20 @@ def convert(
         *(encoding, strict, check_space, engine or Engine()),
     )
     if root is None or dry_run:
-        with tempfile.TemporaryDirectory(prefix="signdata-") as scratch:
-            return replace(request.run(Path(scratch).resolve(), dry_run=True), path=root)
+        try:
+            with tempfile.TemporaryDirectory(prefix="signdata-") as scratch:
+                return replace(request.run(Path(scratch).resolve(), dry_run=True), path=root)
+        except OptionsNeededError as error:
+            words = [
+                "signdata",
+                "convert",
+                reader.info.name,
+                *map(str, paths),
+                "-o",
+                str(out or "DIR"),
+            ]
+            command = f"\nTo start from:\n  {shlex.join(words)} {error.suggested}"
+            raise UsageError(f"{error}{command * bool(error.suggested)}") from None
     if folder and not (earlier.read or update or (root / WORK).exists()):
         earlier.require_same_samples(Catalog(root, strict, known))
         return request.unchanged(folder)
@@ -115,7 +130,7 @@ def _existing(root: Path, dry_run: bool) -> Folder | None:
 def _corrections(folder: Folder, paths: Sequence[Path], encoding: str | None) -> Corrections | None:
     """An export that a data set was converted from is a source like any other."""
     own = {source["name"] for source in folder.manifest.sources if int(source["content"], 16)}
-    if folder.manifest.corpus.name == "custom" and any(path.name in own for path in paths):
+    if any(path.name in own for path in paths):
         return None
     likely = [
         path
@@ -227,7 +242,7 @@ class _Request:
             )
             try:
                 conversion = self._steps(job, work)
-            except Refusal:
+            except (Refusal, OptionsNeededError):
                 work.discard()
                 if in_place:
                     remove_unused_shards(root)

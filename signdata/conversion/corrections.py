@@ -94,6 +94,12 @@ def _corrected(folder: Folder, export: Export, name: str) -> Sample | None:
     new: dict[str, Any] = {"tiers": as_tiers(rows)}
     if "text" in export.captions:
         new["text"] = export.captions["text"].strip() or None
+    for tier, annotations in stored.tiers.items() if "text" not in new else ():
+        if [annotation.label.strip() for annotation in annotations] == [stored.text] and rows.get(
+            tier
+        ):
+            new["text"] = " ".join(row[2].strip() for row in rows[tier])
+            break
     if "glosses" in export.captions:
         new["glosses"] = export.captions["glosses"].split()
     elif names := _gloss_tiers(stored):

@@ -35,6 +35,8 @@ class Draft:
     clips: Sequence[Clip] = ()
     findings: Sequence[tuple[str, bool]] = ()
     """On its video, each with whether it makes the sample incomplete."""
+    past_end: bool = False
+    """Its span starts after its recording ends."""
 
     @property
     def id(self) -> str:

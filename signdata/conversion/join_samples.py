@@ -175,6 +175,8 @@ class SampleJoin:
 
     def _row_parts(self, draft: Draft, row: Row) -> Parts:
         line = draft.line
+        if draft.past_end and not draft.clips and not row.span.whole:
+            row = replace(row, sample=row.sample.model_copy(update={"duration": None}))
         line.reasons += row.remarks
         for what, reason in row.lacks.items():
             line.note(what, reason, lacking=True)
@@ -286,6 +288,7 @@ class SampleJoin:
     def _account_for_files(self) -> None:
         catalog, earlier = self.plan.catalog, self.plan.earlier
         held = {digest for d in self.drafts if d.stays and d.entry for digest in d.entry[-2:]}
+        rejected = {line.file for line in catalog.notes if line.status == "rejected"}
         for name, table in catalog.tables.items():
             if table.data is None:
                 catalog.note(ReportLine("kept", "table", name))
@@ -302,7 +305,7 @@ class SampleJoin:
                 else:
                     line = next((each for each in earlier.notes if each.file == key), line)
                 catalog.note(line)
-            elif annotations.parts:
+            elif annotations.parts and key not in rejected:
                 catalog.note(self._unused(line))
 
     def _unused(self, line: ReportLine) -> ReportLine:

@@ -143,13 +143,14 @@ class VideoJoin:
         start, end, length = clip.start or 0, clip.end, info.duration
         if length is not None and start >= length:
             finding = f"the span starts at {start:g} s; {name} has {length:.2f} s."
-            findings.append((finding + _likely_unit(clip), True))
+            findings.append((finding + self._likely_unit(clip), True))
+            draft.past_end = True
             return None
         if length is not None and end is not None and end > length + _SLACK_SECONDS:
             finding = (
                 f"the span ends at {end:g} s, and is cut where {name} does, at {length:.2f} s."
             )
-            unit = _likely_unit(clip)
+            unit = self._likely_unit(clip)
             findings.append((finding + unit, bool(unit)))
         if info.fps and end is not None and math.ceil(start * info.fps) >= end * info.fps:
             findings.append(("the span is so short that no frame starts within it.", False))
@@ -163,6 +164,16 @@ class VideoJoin:
             finding = f"{name} shows {shown:.2f} s, and the sentence lasts {own:.2f} s. {cure}"
             findings.append((finding.strip(), True))
         return _within_picture(clip, findings) if clip.crop else clip
+
+    def _likely_unit(self, clip: Clip) -> str:
+        """For a span far past the end of its recording, the unit in which it would fit."""
+        info, last = clip.recording.info, clip.end or clip.start or 0
+        if not self.plan.job.reader.typed_times or not info.duration or last < 2 * info.duration:
+            return ""
+        fitting = {"frames (start_frame, end_frame)": info.frames or 0}
+        fitting["milliseconds (start_ms, end_ms)"] = round(1000 * (info.duration + _SLACK_SECONDS))
+        units = [unit for unit, most in fitting.items() if last <= most]
+        return f" The times may be {' or '.join(units)}, and not seconds." if units else ""
 
     def _store(self, run: Run) -> bool:
         """Copy or shrink what is in use and not yet in a shard. True if there was any."""
@@ -218,17 +229,6 @@ def _is_lost(recording: Recording) -> bool:
         return recording.fingerprint not in (fingerprint_of(recording), None)
     except VideoError:
         return True
-
-
-def _likely_unit(clip: Clip) -> str:
-    """For a span far past the end of its recording, the unit in which it would fit."""
-    info, last = clip.recording.info, clip.end or clip.start or 0
-    if clip.timing or not info.duration or last < 2 * info.duration:
-        return ""
-    fitting = {"frames (start_frame, end_frame)": info.frames or 0}
-    fitting["milliseconds (start_ms, end_ms)"] = round(1000 * (info.duration + _SLACK_SECONDS))
-    units = [unit for unit, most in fitting.items() if last <= most]
-    return f" The times may be {' or '.join(units)}, and not seconds." if units else ""
 
 
 def _within_picture(clip: Clip, findings: Findings) -> Clip | None:

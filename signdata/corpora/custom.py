@@ -52,6 +52,7 @@ _TIME = re.compile(r"-?[\d:.,; ]+(ms|s)?")
 
 class Custom(OwnRecordings):
     name = "custom"
+    typed_times = True
     expects = "a samples.csv with the columns id and text, or video files"
 
     def __init__(

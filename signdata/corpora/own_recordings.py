@@ -7,6 +7,7 @@ cameras, from `start` to `end`. That is all it takes to find its video again at 
 import math
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -86,7 +87,7 @@ class OwnRecordings(TableReader):
     def read_keypoints(self, data: bytes, name: str) -> tuple[Keypoints, list[Repair]]:
         from signdata.formats.pose import read_pose
 
-        return read_pose(data, name), []
+        return read_pose(data, name, one_sample=False), []
 
     def read_tiers(self, data: bytes, name: str) -> TierFile:
         return read_elan(data, name)
@@ -115,6 +116,8 @@ class OwnRecordings(TableReader):
             if not any(videos.get(*c[:2]) or without_extension(c.text) != c.text for c in own):
                 del views[name]  # Such as video_quality.
 
+        any_video = any(found.files(Role.VIDEO))
+
         def clip(origin: Origin, key: str, view: str) -> Clip:
             found.claim(Role.VIDEO, key)
             recording = found.recordings(key)[FRONT_VIEW]
@@ -139,7 +142,13 @@ class OwnRecordings(TableReader):
                 try:
                     made += [clip(origin, videos.key(origin.file, text), view)] if text else []
                 except SigndataError as error:
-                    lacking(str(error))
+                    if any_video or not self.links:
+                        lacking(str(error))
+            if made and self.links and not main:
+                lacking(
+                    "several videos are linked, and none is known to show this signer, so there is "
+                    "no front view. Say which does with --camera WHO=VIDEO."
+                )
             return made
 
         return clips
@@ -147,11 +156,13 @@ class OwnRecordings(TableReader):
     def fit_rows(self, rows: Sequence[tuple[Row, Sequence[Clip]]], found: Found) -> Iterator[Row]:
         """Give each row its span, and the `.pose` and ELAN files that it names or lies beside."""
         files = {
-            column: _Companions(found, role, column, rows)
+            column: _Companions(found, role, column, rows, self.links)
             for column, role in (("pose", Role.KEYPOINTS), ("elan", Role.ATTACHMENT))
         }
         spans: dict[str | None, set[tuple[object, ...]]] = {}
         for row, clips in rows if found.names(Role.ATTACHMENT) else ():
+            if row.tiers:
+                continue
             span = clips[0].start if clips else row.sample.metadata.get("start")
             spans.setdefault(files["elan"].get(row, clips), set()).add((span,))
         for row, clips in rows:
@@ -203,24 +214,35 @@ class _Companions:
     """The files of one kind that rows name in a column or, without it, that bear a video's name."""
 
     def __init__(
-        self, found: Found, role: Role, column: str, rows: Sequence[tuple[Row, Sequence[Clip]]]
+        self,
+        found: Found,
+        role: Role,
+        column: str,
+        rows: Sequence[tuple[Row, Sequence[Clip]]],
+        links: bool,
     ) -> None:
         self._column = column
         self._beside = {without_extension(key, role): key for key in found.names(role)}
         wanted = self._beside or any(column in row.sample.metadata for row, _ in rows[:1])
         cells = (Cell(row.file, self._text(row), row.sample.signer) for row, _ in rows if wanted)
-        self._references = References(found, role, filter(lambda cell: cell.text, cells))
+        self._references = References(found, role, filter(lambda cell: cell.text, cells), links)
 
     def _text(self, row: Row) -> str:
         metadata = row.sample.metadata
         if self._column in metadata:
             return str(metadata[self._column] or "")
-        return without_extension(metadata.get("video") or row.sample.id)
+        if row.tiers and "video" not in metadata:  # An ELAN file that links no video.
+            return posixpath.basename(metadata["recording"])
+        return without_extension(metadata.get("video", row.sample.id))
 
     def get(self, row: Row, clips: Sequence[Clip]) -> str | None:
         if not self._beside:
             return None
-        if clips and self._column not in row.sample.metadata:
+        if (
+            clips
+            and clips[0].recording.view == FRONT_VIEW
+            and self._column not in row.sample.metadata
+        ):
             key = self._beside.get(without_extension(clips[0].recording.name))
             if key or clips[0].recording.name == row.file:
                 return key
@@ -231,6 +253,14 @@ class _Companions:
         if text := row.sample.metadata.get(self._column):
             return self._references.key(row.file, text)
         return self.get(row, clips)
+
+
+def short_names(files: Sequence[str]) -> dict[str, str]:
+    """Each file's name without its extension, or its path where another folder has that name too."""
+    paths = {file: posixpath.splitext(file)[0] for file in files}
+    folders = Counter(map(posixpath.basename, set(paths.values())))
+    stems = {file: posixpath.basename(path) for file, path in paths.items()}
+    return {file: stem if folders[stem] == 1 else paths[file] for file, stem in stems.items()}
 
 
 def split_by_folder(name: str) -> Split:
@@ -271,17 +301,13 @@ def _span_in(
         return (None if in_frames else start), None
     if not (rate := recording.info.fps):
         raise SigndataError(f"{recording.name} is a folder of frames, so a span needs --fps.")
+    offsets = metadata.get("offsets")
+    if isinstance(offsets, dict) and (offset := offsets.get(recording.view)):
+        start, end = Span.of(start, end).shifted(offset)
+        if start < 0:
+            raise SigndataError(f"{recording.name} begins {-start:g} s after this sample does.")
     if not in_frames:
-        offset = (
-            (metadata.get("offsets") or {}).get(recording.view, 0)
-            if isinstance(metadata.get("offsets"), dict)
-            else 0
-        )
-        return (
-            (start, end)
-            if not offset
-            else (max(round((start or 0) + offset, 6), 0), end and round(end + offset, 6))
-        )
+        return start, end
     table = found.frame_times(recording)
     last = len(table.times) - 1
 

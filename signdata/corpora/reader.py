@@ -22,7 +22,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
-from signdata.errors import SigndataError
+from signdata.errors import SigndataError, UsageError
 from signdata.schema import (
     FRONT_VIEW,
     Clip,
@@ -71,6 +71,14 @@ class Entry(NamedTuple):
 
 class ForeignFileError(SigndataError):
     """The file's content shows that it belongs to another corpus, which the message names."""
+
+
+class OptionsNeededError(UsageError):
+    """The sources cannot be read with these options. `suggested` are some that probably fit."""
+
+    def __init__(self, message: str, suggested: str = "") -> None:
+        super().__init__(message)
+        self.suggested = suggested
 
 
 class Origin(NamedTuple):
@@ -219,6 +227,10 @@ class Reader(ABC):
     """Where a KEYPOINTS file goes when its sample's label file has keypoints already."""
     names_encoding: ClassVar[str | None] = None
     """Of file names that are not in Unicode, where the corpus's archives have such."""
+    only_explains = False
+    """It lacks an option, and reads the sources only to raise `OptionsNeededError`."""
+    typed_times: ClassVar[bool] = False
+    """Whether spans were typed into a table, and so may be in another unit than seconds."""
     misaligned: ClassVar[str] = ""
     """The cure for a clip whose `timing` makes it longer or shorter than its sample."""
 

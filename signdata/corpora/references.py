@@ -188,6 +188,12 @@ class References:
                 _Match(_EXACT, 0, same, file) for rest, same, file in ending(steps) if not rest
             ]:
                 return _best(exact)
+        # As ELAN does, look for a link's last step beside its file.
+        home = f"{self._homes[cell.table]}/{posixpath.basename(stem)}".strip("/").split("/")
+        if self._links and (
+            own := [_Match(_EXACT, 0, *each) for rest, *each in ending(home) if not rest]
+        ):  # type: ignore[arg-type]
+            return _best(own)
         steps = [step for step in stem.split("/") if step not in ("", ".", "..")]
         for start in range(len(steps)):
             if shared := list(islice(ending(steps[start:]), 10_000)):
@@ -224,18 +230,22 @@ class References:
 
         Its name may show that, or that it holds most of a table's files and nothing else does.
         """
-        placed = {table for table, _ in self._keys}
+
+        def group(table: str) -> str:
+            return "" if self._links else table  # An ELAN file has too few links to tell by.
+
+        placed = {group(table) for table, _ in self._keys}
         held: dict[str, Counter[str]] = defaultdict(Counter)
         cells_held: Counter[str] = Counter()
         for (table, _), matches in self._matches.items():
             if matches and matches[0].kind != _IN_SUBFOLDER:
-                placed.add(table)
+                placed.add(group(table))
             elif matches:
-                held[table].update({match.above for match in matches})
-                cells_held[table] += 1
+                held[group(table)].update({match.above for match in matches})
+                cells_held[group(table)] += 1
         for name, matches in self._matches.items():
             if matches and matches[0].kind == _IN_SUBFOLDER:
-                table = name[0]
+                table = group(name[0])
                 least = (
                     max(2, cells_held[table] // 2 + 1) if table not in placed else len(cells) + 1
                 )

@@ -37,18 +37,37 @@ _OWN_RECORDINGS = (
     Option("fps", "--fps", float, "RATE", "The rate of folders of frames."),
 )
 _COLUMNS = Option("columns", "--column", list[str], "OURS=THEIRS", "Read a column as one of ours.")
+_TIERS = (
+    Option(
+        "sentences", "--sentences", list[str], "TIER", "A tier of sentences; * stands for any text."
+    ),
+    Option("glosses", "--glosses", list[str], "TIER", "A tier of glosses; * stands for any text."),
+    Option("cameras", "--camera", list[str], "WHO=VIDEO", "The video of a participant or tier."),
+    Option("participants", "--participant", list[str], "TIER=NAME", "Whose a tier is."),
+)
+_CUES = (
+    Option("shift", "--shift", float, "SECONDS", "Move every span later, as interpreters lag."),
+    Option("pad", "--pad", float, "SECONDS", "Widen every span on both sides."),
+    Option("join", "--join/--no-join", bool, None, "Join cues into sentences."),
+)
 
 CORPORA = {
     "niasl2021": Registration("signdata.corpora.niasl2021:Niasl2021"),
     "phoenix2014t": Registration("signdata.corpora.phoenix2014t:Phoenix2014T"),
     "how2sign": Registration("signdata.corpora.how2sign:How2Sign"),
     "custom": Registration("signdata.corpora.custom:Custom", (*_OWN_RECORDINGS, _COLUMNS)),
+    "elan": Registration("signdata.corpora.elan:ElanCorpus", (*_OWN_RECORDINGS, *_TIERS)),
+    "subtitles": Registration("signdata.corpora.subtitles:Subtitled", (*_OWN_RECORDINGS, *_CUES)),
 }
 OPTIONS = {option.name: option for corpus in CORPORA.values() for option in corpus.options}
 
 
 def flag_of(option: str) -> str:
-    return OPTIONS[option].flag if option in OPTIONS else f"--{option.replace('_', '-')}"
+    return (
+        OPTIONS[option].flag.partition("/")[0]
+        if option in OPTIONS
+        else f"--{option.replace('_', '-')}"
+    )
 
 
 def reader_for(corpus: str | type[Reader], **options: Any) -> Reader:

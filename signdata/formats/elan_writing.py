@@ -191,7 +191,12 @@ def _type_elements(tiers: Iterable[Tier]) -> str:
         for name, constraint in types.items()
     ]
     constraints = sorted(set(filter(None, types.values())))
-    return "".join([*lines, *(f'<CONSTRAINT STEREOTYPE="{_escaped(c)}"/>\n' for c in constraints)])
+    return "".join(
+        [
+            *lines,
+            *(f'<CONSTRAINT DESCRIPTION="" STEREOTYPE="{_escaped(c)}"/>\n' for c in constraints),
+        ]
+    )
 
 
 def _attribute(name: str, value: str | None) -> str:

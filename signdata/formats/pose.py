@@ -45,9 +45,12 @@ class _Note(Record):
     timing: str | None
 
 
-def read_pose(data: bytes, name: str) -> Keypoints:
-    """The signer in a `.pose` file. `name` is what an error calls the file."""
-    header, body, rest = _unpack(data, name)
+def read_pose(data: bytes, name: str, one_sample: bool = True) -> Keypoints:
+    """The signer in a `.pose` file. `name` is what an error calls the file.
+
+    Unless it is of `one_sample`, it may have more frames than a sample can.
+    """
+    header, body, rest = _unpack(data, name, one_sample)
     note = _read_note(rest, name)
     skeleton = _skeleton_of(header.components, name)
     # A fourth coordinate, K, is a Kinect's depth, and has no place in a skeleton.
@@ -122,7 +125,7 @@ def _damaged(name: str, cause: str) -> SigndataError:
     return SigndataError(f"{name} is not a whole .pose file: {cause}. Copy or export it again.")
 
 
-def _unpack(data: bytes, name: str) -> tuple[Any, Any, bytes]:
+def _unpack(data: bytes, name: str, one_sample: bool) -> tuple[Any, Any, bytes]:
     """The header, the body and whatever follows them."""
     require("exchange", "pose_format")
     from pose_format.numpy import NumPyPoseBody
@@ -144,7 +147,7 @@ def _unpack(data: bytes, name: str) -> tuple[Any, Any, bytes]:
     # Version 0.1 is read by its size, so one cut short would give coordinates as confidences.
     if version == 0.1 and struct.unpack_from("<H", data, body_start + 2)[0] != frames % 65536:
         raise _damaged(name, f"it is cut short, at {frames:,} frames")
-    if frames > MAX_SAMPLE_FRAMES:
+    if frames > MAX_SAMPLE_FRAMES and one_sample:
         raise SigndataError(
             f"{name} has {frames:,} frames; a sample may have {MAX_SAMPLE_FRAMES:,}. "
             "Cut it into sentences."

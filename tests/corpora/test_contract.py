@@ -1,4 +1,4 @@
-"""What holds for every corpus in the registry, from a folder and from its archives."""
+"""What holds for every corpus of whole samples, from a folder and from its archives."""
 
 import shutil
 from collections import Counter
@@ -16,7 +16,9 @@ from signdata.store.verifying import verify
 from tests.corpora.downloads import FRAMES, files_under, report, sample_shards, write_download
 
 
-@pytest.fixture(scope="module", params=CORPORA)
+@pytest.fixture(
+    scope="module", params=[name for name in CORPORA if name not in ("elan", "subtitles")]
+)
 def corpus(request):
     return request.param
 

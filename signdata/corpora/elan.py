@@ -1,0 +1,287 @@
+"""ELAN files of long recordings: a sample for each annotation of the sentence tiers."""
+
+import posixpath
+import re
+import shlex
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from signdata.corpora import cells
+from signdata.corpora.own_recordings import OwnRecordings, short_names, split_by_folder
+from signdata.corpora.reader import Found, OptionsNeededError, Outline, Rejected, Role, Row, TierCut
+from signdata.corpora.references import without_extension
+from signdata.errors import SigndataError, some_of
+from signdata.formats.elan import TIER_TYPES, describe_tiers
+from signdata.schema import FRONT_VIEW, Sample, Span, TierFile
+from signdata.schema.tiers import Media, Tier
+
+_EXAMPLES = 20
+_MOST_LISTED = 80
+
+
+class ElanCorpus(OwnRecordings):
+    name = "elan"
+    expects = "ELAN files (.eaf) that have the tiers named by --sentences"
+    links = True
+
+    def __init__(
+        self,
+        *,
+        language: str | None = None,
+        sign_language: str | None = None,
+        title: str = "",
+        fps: float | None = None,
+        sentences: str | Sequence[str] = (),
+        glosses: str | Sequence[str] = (),
+        cameras: Mapping[str, str] | Sequence[str] = (),
+        participants: Mapping[str, str] | Sequence[str] = (),
+    ) -> None:
+        """Names of tiers, participants and videos may hold `*`.
+
+        `cameras` gives the video that shows a participant, or that of a sentence tier.
+        `participants` gives the participant of tiers that name none.
+        """
+        super().__init__(language=language, sign_language=sign_language, title=title, fps=fps)
+        self._sentences = [sentences] if isinstance(sentences, str) else list(sentences)
+        self._glosses = [glosses] if isinstance(glosses, str) else list(glosses)
+        self._cameras = cells.pairs(cameras, "--camera", "WHO=VIDEO")
+        self._participants = cells.pairs(participants, "--participant", "TIER=NAME")
+        self.only_explains = not self._sentences
+
+    def recognises(self, name: str) -> bool:
+        return name.lower().endswith(".eaf")
+
+    def outline(self, file: TierFile) -> Outline:
+        """With all of the sentence tiers, and a few examples of the others."""
+        labels = {}
+        for name, own in file.ranges.items():
+            taken = own if _fits(name, self._sentences) else own[: _EXAMPLES * self.only_explains]
+            times = file.times[taken.start : taken.stop].tolist()
+            rows = zip(times, file.labels[taken.start : taken.stop], strict=True)
+            labels[name] = [(start, end, label) for (start, end), label in rows]
+        return super().outline(file)._replace(labels={n: own for n, own in labels.items() if own})
+
+    def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
+        files = short_names(found.names(Role.ATTACHMENT))
+        outlines = [found.outline(name) for name in files]
+        tiers = {tier.name for outline in outlines for tier in outline.tiers}
+        if outlines and self.only_explains:
+            raise _explanation(outlines)
+        patterns = {"--sentences": self._sentences, "--glosses": self._glosses}
+        for flag, own in (patterns | {"--participant": list(self._participants)}).items():
+            for pattern in own if outlines else ():
+                if not any(_fits(tier, [pattern]) for tier in tiers):
+                    raise OptionsNeededError(
+                        f"{flag} {pattern} fits no tier. The files have {some_of(sorted(tiers), 40)}."
+                    )
+        for (name, short), outline in zip(files.items(), outlines, strict=True):
+            try:
+                yield from list(self._rows(name, short, outline))
+            except SigndataError as error:
+                yield Rejected(name, str(error))
+
+    def _participant_of(self, outline: Outline) -> dict[str, str | None]:
+        """A tier that names none has its parent's."""
+        tiers = {tier.name: tier for tier in outline.tiers}
+
+        def own(tier: Tier) -> str | None:
+            given = (
+                who for pattern, who in self._participants.items() if _fits(tier.name, [pattern])
+            )
+            return next(given, tier.participant and unicodedata.normalize("NFC", tier.participant))
+
+        return {name: next(filter(None, map(own, _lineage(name, tiers))), None) for name in tiers}
+
+    def _rows(self, name: str, short: str, outline: Outline) -> Iterator[Row | Rejected]:
+        sentences = [tier.name for tier in outline.tiers if _fits(tier.name, self._sentences)]
+        if not sentences:
+            tiers = some_of([tier.name for tier in outline.tiers], 10)
+            raise SigndataError(f"no tier fits --sentences. It has {tiers}.")
+        whose = self._participant_of(outline)
+        people = Counter(whose[tier] for tier in sentences)
+        for tier in sentences:
+            signer, own = whose[tier], self._tiers_of(tier, sentences, whose, outline)
+            cut = TierCut(name, Span(), tuple(t.name for t in own))
+            cut = cut._replace(glosses=tuple(t.name for t in own if _fits(t.name, self._glosses)))
+            videos, origin = self._videos(tier, sentences, whose, outline.media)
+            shared = videos | {"recording": short, "tier": tier, TIER_TYPES: describe_tiers(own)}
+            who = tier if people[signer] > 1 else signer
+            prefix, starts = "_".join(filter(None, [short, who])), Counter[int]()
+            for start, end, label in outline.labels.get(tier, ()):
+                starts[first := round(start * 1000)] += 1
+                sample_id = f"{prefix}_{first:08}" + f"_{starts[first]}" * (starts[first] > 1)
+                span = Span(start, end).shifted(origin)
+                if fault := _fault(span, label):
+                    yield Rejected(
+                        name, f"the annotation at {start:g} s on {tier} {fault}.", id=sample_id
+                    )
+                    continue
+                sample = Sample(
+                    id=sample_id,
+                    split=split_by_folder(name),
+                    text=label.strip(),
+                    language=self.info.language,
+                    signer=signer,
+                    duration=span.length,
+                    metadata={"start": span.start, "end": span.end, **shared},
+                )
+                yield Row(sample, name, tiers=cut._replace(span=Span(start, end)))
+
+    def _tiers_of(
+        self, sentence: str, sentences: list[str], whose: dict[str, str | None], outline: Outline
+    ) -> list[Tier]:
+        """Those of its participant, and those of nobody, such as comments."""
+        tiers = {tier.name: tier for tier in outline.tiers}
+        roots = {name: _lineage(name, tiers)[-1].name for name in tiers}
+        times = {name: [row[:2] for row in outline.labels.get(name, ())] for name in sentences}
+        signer = whose[sentence]
+        # Another sentence tier is the same person's if it says so, or has the same boundaries.
+        rivals = [
+            name
+            for name in sentences
+            if times[name]
+            and (whose[name] != signer or (not signer and times[name] != times[sentence]))
+        ]
+        people = set(filter(None, whose.values()))
+        own = []
+        for name, tier in tiers.items():
+            if roots[name] == roots[sentence] or (signer and whose[name] == signer):
+                own += [tier] * (whose[name] == signer or not signer)
+            elif roots[name] in {roots[rival] for rival in rivals} or (signer and whose[name]):
+                continue
+            else:
+                unclear = rivals or len(people) > 1
+                if unclear and tier.annotations and (_fits(name, self._glosses) or not signer):
+                    raise SigndataError(
+                        f"it has several signers' tiers, and does not say whether {name} goes with "
+                        f"{sentence}. Set the tiers' participants in ELAN, or give them as in "
+                        "--participant '*_A=anna'."
+                    )
+                own.append(tier)
+        return own
+
+    def _videos(
+        self, tier: str, sentences: list[str], whose: dict[str, str | None], media: Sequence[Media]
+    ) -> tuple[dict[str, Any], float]:
+        """The metadata that names a tier's videos, and the main one's offset."""
+        links = {path: link for link in media if (path := _path(link))}
+
+        def showing(sentence: str) -> str | None:
+            for who, pattern in self._cameras.items():
+                if _fits(sentence, [who]) or _fits(whose[sentence] or "", [who]):
+                    names = {
+                        p: (n := posixpath.basename(p), without_extension(n), p) for p in links
+                    }
+                    fitting = [p for p in links if any(_fits(n, [pattern]) for n in names[p])]
+                    if links and len(fitting) != 1:
+                        raise SigndataError(
+                            f"--camera {who}={pattern} fits {len(fitting)} of its videos, which are "
+                            f"{some_of(list(map(posixpath.basename, links)))}."
+                        )
+                    return next(iter(fitting), None)
+            return None
+
+        main = showing(tier)
+        several = len({whose[name] for name in sentences} | set(filter(None, whose.values()))) > 1
+        if main is None and (len(links) == 1 or not several):
+            main = next(iter(links), None)
+        # Another signer's camera is no view of this one.
+        others = {showing(name) for name in sentences if whose[name] != whose[tier]} - {main}
+        views = {
+            view: path for view, path in _view_names(list(links)).items() if path not in others
+        }
+        views = {(FRONT_VIEW if path == main else view): path for view, path in views.items()}
+        origin = links[main or next(iter(views.values()))].origin if views else 0.0
+        metadata: dict[str, Any] = {"video": main or ""} if links else {}
+        metadata |= {f"video_{view}": path for view, path in views.items() if path != main}
+        offsets = {view: round(links[path].origin - origin, 6) for view, path in views.items()}
+        if any(offsets.values()):
+            metadata["offsets"] = offsets
+        return metadata, origin
+
+
+def _fits(name: str, patterns: Sequence[str]) -> bool:
+    name = unicodedata.normalize("NFC", name)
+    parts = (unicodedata.normalize("NFC", pattern).split("*") for pattern in patterns)
+    return any(re.fullmatch(".*".join(map(re.escape, own)), name, re.DOTALL) for own in parts)
+
+
+def _lineage(name: str, tiers: Mapping[str, Tier]) -> list[Tier]:
+    """A tier, its parent, and so on."""
+    line = [tiers[name]]
+    while (parent := tiers.get(line[-1].parent or "")) and parent not in line:
+        line.append(parent)
+    return line
+
+
+def _fault(span: Span, label: str) -> str | None:
+    if span.start < 0:
+        return "begins before its video does"
+    return "has no length" if not span.length else None if label.strip() else "is empty"
+
+
+def _path(link: Media) -> str:
+    """ELAN writes paths after `file:` as they are. Other tools and addresses encode them."""
+    url = link.relative_url or link.url
+    if re.match("(https?|rtsp|ftp)://", url):
+        return unquote(urlsplit(url).path)
+    path = re.sub(r"^file:(/*(?=[A-Za-z]:)|//(localhost)?)?", "", url).replace("\\", "/")
+    return unquote(path) if re.search("%(20|[C-E][0-9A-F]%)", path) else path
+
+
+def _view_names(paths: list[str]) -> dict[str, str]:
+    """By what tells the videos' names apart, such as `1a1` and `1c`; or else by their order."""
+    words = [
+        re.findall(r"[^\W_]+", without_extension(posixpath.basename(p)).lower()) for p in paths
+    ]
+    shared = len(posixpath.commonprefix(words))  # type: ignore[arg-type]
+    names = ["_".join(own[shared:]) for own in words]
+    if len(set(names)) < len(names) or not all(names) or FRONT_VIEW in names[1:]:
+        names = [f"camera{number}" for number in range(1, len(paths) + 1)]
+    return dict(zip(names, paths, strict=True))
+
+
+def _explanation(outlines: Sequence[Outline]) -> OptionsNeededError:
+    """What the files hold, and the options that probably fit."""
+    counts: Counter[str] = Counter()
+    examples: dict[str, list[str]] = {}
+    people: dict[str, set[str]] = {}
+    options: dict[tuple[str, str], None] = {}
+    for outline in outlines:
+        translated = set()
+        for tier in outline.tiers:
+            counts[tier.name] += tier.annotations
+            people.setdefault(tier.name, set()).update(filter(None, [tier.participant]))
+            labels = [
+                " ".join(row[2].split())
+                for row in outline.labels.get(tier.name, ())
+                if row[2].strip()
+            ]
+            examples[tier.name] = examples.get(tier.name) or labels
+            words = sum(len(label.split()) for label in labels) / max(len(labels), 1)
+            if words >= 2.5 and tier.participant not in translated:
+                translated.add(tier.participant)
+                options["--sentences", tier.name] = None
+            elif (
+                0 < words < 1.5
+                and not (tier.constraint or "").startswith("Symbolic")
+                and 2 * sum(label[:3] == label[:3].upper() for label in labels) > len(labels)
+            ):
+                options["--glosses", tier.name] = None
+    width = max(map(len, counts), default=0)
+    lines = [
+        f"  {name:{width}} {count:9,}  {some_of(sorted(people[name]), 2) if people[name] else '':8}"
+        f"  {' | '.join(label[:40] for label in examples[name][:2])}".rstrip()
+        for name, count in list(counts.items())[:_MOST_LISTED]
+    ]
+    lines += [f"  and {len(counts) - _MOST_LISTED:,} more"] * (len(counts) > _MOST_LISTED)
+    chosen = sorted(options, key=lambda option: option[0], reverse=True)
+    if all(flag != "--sentences" for flag, _ in chosen):
+        chosen.insert(0, ("--sentences", "TIER"))
+    heading = "Say which tiers hold the sentences. These are the tiers, with their annotations, participants and examples:"
+    return OptionsNeededError(
+        "\n".join([heading, *lines]), shlex.join(w for o in chosen for w in o)
+    )

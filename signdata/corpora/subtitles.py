@@ -1,0 +1,134 @@
+"""Videos with SRT or WebVTT files beside them: a sample for each cue, or for each sentence."""
+
+import math
+import posixpath
+from collections import Counter
+from collections.abc import Iterator
+
+from signdata.corpora.own_recordings import OwnRecordings, short_names, split_by_folder
+from signdata.corpora.reader import Entry, Found, Rejected, Remark, Role, Row
+from signdata.corpora.references import without_extension
+from signdata.errors import SigndataError, UsageError
+from signdata.formats.subtitles import Cue, join_sentences, read_subtitles
+from signdata.schema import Sample
+
+_ENDINGS = (".srt", ".vtt")
+# ISO 639-1, and the three-letter codes that subtitles often have. `talk.old.vtt` names no language.
+_CODES = """
+aa ab ae af ak am an ar as av ay az ba be bg bi bm bn bo br bs ca ce ch co cr cs cu cv cy da de dv
+dz ee el en eo es et eu fa ff fi fj fo fr fy ga gd gl gn gu gv ha he hi ho hr ht hu hy hz ia id ie
+ig ii ik io is it iu iw ja jv ka kg ki kj kk kl km kn ko kr ks ku kv kw ky la lb lg li ln lo lt lu
+lv mg mh mi mk ml mn mr ms mt my na nb nd ne ng nl nn no nr nv ny oc oj om or os pa pi pl ps pt qu
+rm rn ro ru rw sa sc sd se sg si sk sl sm sn so sq sr ss st su sv sw ta te tg th ti tk tl tn to tr
+ts tt tw ty ug uk ur uz ve vi vo wa wo xh yi yo za zh zu
+ara cat ces chi cze dan deu dut ell eng est fas fil fin fra fre ger gre gsw heb hin hun ind ita jpn
+kor nld nor pol por ron rus spa swe tha tur ukr vie yue zho
+"""
+_LANGUAGES = frozenset(_CODES.split())
+
+
+class Subtitled(OwnRecordings):
+    name = "subtitles"
+    expects = ".srt or .vtt files, each named like its video"
+    links = True
+
+    def __init__(
+        self,
+        *,
+        language: str | None = None,
+        sign_language: str | None = None,
+        title: str = "",
+        fps: float | None = None,
+        shift: float = 0.0,
+        pad: float = 0.0,
+        join: bool = False,
+    ) -> None:
+        """Each span is moved later by `shift` seconds, and grows by `pad` on both sides."""
+        super().__init__(language=language, sign_language=sign_language, title=title, fps=fps)
+        if not math.isfinite(shift) or not 0 <= pad < math.inf:
+            raise UsageError("--shift takes a number of seconds, and --pad one of 0 or more.")
+        self._shift, self._pad, self._join = shift, pad, join
+
+    def classify(self, name: str) -> Entry | None:
+        return Entry(Role.TABLE, name) if self.recognises(name) else super().classify(name)
+
+    def recognises(self, name: str) -> bool:
+        return name.lower().endswith(_ENDINGS)
+
+    def read_tables(self, found: Found) -> Iterator[Row | Rejected | Remark]:
+        videos = {posixpath.basename(without_extension(key)) for key in found.names(Role.VIDEO)}
+        for name, short in short_names(found.names(Role.TABLE)).items():
+            try:
+                cues, unreadable, repeats = read_subtitles(found.read(name), name)
+            except SigndataError as error:
+                yield Rejected(name, str(error))
+                continue
+            faults = [
+                (line, f"{text[:60]!r} is not a start and an end.") for line, text in unreadable
+            ]
+            faults += [(cue.line, fault) for cue in cues if (fault := _fault(cue))]
+            usable = [cue for cue in cues if not _fault(cue)]
+            usable = list(join_sentences(usable)) if self._join else usable
+            rows = list(self._rows(name, short, usable, videos))
+            yield from (Rejected(name, reason, line) for line, reason in faults)
+            yield from rows
+            total = len(cues) + len(unreadable) + repeats
+            kept = [row for row in rows if isinstance(row, Row)]
+            counts = {
+                "were joined to the one before": sum(cue.parts - 1 for cue in usable),
+                "only repeat the one before": repeats,
+                "are rejected": len(faults) + len(rows) - len(kept),
+            }
+            if len(kept) < total:
+                rest = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+                yield Remark(name, f"of {total:,} cues, {len(kept):,} begin a sample, {rest}.")
+
+    def _rows(
+        self, name: str, short: str, cues: list[Cue], videos: set[str]
+    ) -> Iterator[Row | Rejected]:
+        video, language = _video_and_language(posixpath.basename(name)[:-4], videos)
+        recording = posixpath.join(posixpath.dirname(short), video)
+        cues, starts = sorted(cues, key=lambda cue: cue.start), Counter[float]()
+        reach = 0.0
+        for cue, following in zip(cues, [*cues[1:], None], strict=False):
+            start = max(round(cue.start + self._shift - self._pad, 6), 0.0)
+            end = round(cue.end + self._shift + self._pad, 6)
+            if cue.end == cue.start or end <= start:
+                when = "it starts" if cue.end == cue.start else "the video starts, once shifted"
+                yield Rejected(name, f"{cue.text[:40]!r} ends when or before {when}.", cue.line)
+                continue
+            starts[cue.start] += 1
+            twin = f"_{starts[cue.start]}" * (starts[cue.start] > 1)
+            overlaps = cue.start < reach or (following and following.start < cue.end)
+            reach = max(reach, cue.end)
+            sample = Sample(
+                id=f"{short}_{round(cue.start * 1000):08}{twin}",
+                split=split_by_folder(name),
+                text=cue.text,
+                language=language or self.info.language,
+                duration=round(end - start, 6),
+                metadata={"video": video, "start": start, "end": end, "recording": recording},
+            )
+            yield Row(
+                sample, name, cue.line, remarks=("its cue overlaps another.",) * bool(overlaps)
+            )
+
+
+def _fault(cue: Cue) -> str | None:
+    if cue.end < cue.start:
+        return f"{cue.text[:40]!r} ends at {cue.end:g} s, before it starts at {cue.start:g} s."
+    return None if cue.text else "the cue has no text."
+
+
+def _video_and_language(stem: str, videos: set[str]) -> tuple[str, str | None]:
+    """`talk.de`, `talk.en-GB` and `talk.en.forced` all belong to `talk`."""
+    parts = stem.split(".")
+    names = {size: ".".join(parts[:size]) for size in range(len(parts), 0, -1)[:3]}
+    codes = {
+        size: parts[size].lower().replace("_", "-").partition("-")[0]
+        for size in names
+        if size < len(parts)
+    }
+    tagged = [size for size, code in codes.items() if code in _LANGUAGES]
+    size = next((size for size in names if names[size] in videos), min(tagged[:1] or [len(parts)]))
+    return names[size], next((codes[at] for at in sorted(tagged) if at >= size), None)

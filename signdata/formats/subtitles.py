@@ -1,0 +1,122 @@
+"""SRT and WebVTT files as cues of plain text.
+
+pysubs2 reads the times. The cues are told apart here, since it takes WebVTT's cue names and notes
+for text, a line with two of YouTube's word times for a new cue, and a last line of digits for none.
+"""
+
+import html
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from signdata.errors import SigndataError
+from signdata.sources import decode_text
+
+_TIMING = re.compile(r"\s*-?\d[\d:.,]*\s*-->")
+_NO_TEXT = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
+_MARKUP = re.compile(r"<rt>.*?</rt>|</?[A-Za-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
+_LINE_BREAK = re.compile(r"<br\s*/?>|\\N", re.IGNORECASE)
+_WORD_TIME = re.compile(r"<[\d:.]+>")
+_SENTENCE_END = re.compile(r"""(?<!\.\.)[.!?。！？؟।]["'”“’»«)\]」』]*$""")
+_LONGEST_PAUSE = 2.0
+_LONGEST_SENTENCE = 30.0
+
+
+class Cue(NamedTuple):
+    line: int
+    start: float
+    end: float
+    text: str
+    parts: int = 1
+    """How many cues of the file it stands for."""
+
+
+class Subtitles(NamedTuple):
+    cues: list[Cue]
+    unreadable: list[tuple[int, str]]
+    """Lines that should hold a cue's times, with what they hold."""
+    repeats: int
+    """Cues that only show the one before again, as rolling captions do."""
+
+
+def read_subtitles(data: bytes, name: str) -> Subtitles:
+    lines = [line.rstrip("\n") for line in io.StringIO(decode_text(data, name), newline=None)]
+    timings = [number for number, line in enumerate(lines) if _TIMING.match(line)]
+    if not timings:
+        raise SigndataError(f"{name} has no line such as 00:00:01,000 --> 00:00:02,500, so no cue.")
+    spans, unreadable, shown = [], [], []
+    for number, following in pairwise([*timings, len(lines) + 1]):
+        if span := _span(lines[number]):
+            spans.append((number + 1, *span))
+            shown.append(list(_text_lines(lines[number + 1 : following], following < len(lines))))
+        else:
+            unreadable.append((number + 1, lines[number].strip()))
+    rolling = _is_rolling(lines, shown)
+    cues, repeats = [], 0
+    for span, before, own in zip(spans, [[], *shown], shown, strict=False):
+        new = own[_repeated(before, own) :] if rolling else own
+        if rolling and not new:
+            repeats += 1
+        else:
+            cues.append(Cue(*span, " ".join(new)))
+    return Subtitles(cues, unreadable, repeats)
+
+
+def _span(line: str) -> tuple[float, float] | None:
+    from pysubs2.formats.subrip import SubripFormat
+    from pysubs2.formats.webvtt import WebVTTFormat
+
+    times = []
+    for part in line.split("-->", 1):
+        stamp = next(iter(part.split()), "")
+        for kind in (SubripFormat, WebVTTFormat):
+            if found := kind.TIMESTAMP.fullmatch(stamp):
+                times.append(kind.timestamp_to_ms(found.groups()) / 1000)
+                break
+    return (times[0], times[1]) if len(times) == 2 else None
+
+
+def _text_lines(lines: list[str], another_follows: bool) -> Iterator[str]:
+    if another_follows and lines:
+        is_name = len(lines) > 1 and not lines[-2].strip()
+        lines = lines[:-1] if is_name or lines[-1].strip().isdecimal() else lines
+    in_note = False
+    for before, line in pairwise([" ", *lines]):
+        in_note = bool(line) and (in_note or (not before and bool(_NO_TEXT.match(line))))
+        text = " ".join(html.unescape(_MARKUP.sub("", _LINE_BREAK.sub(" ", line))).split())
+        if (text := text.strip("\u200e\u200f\ufeff")) and not in_note:
+            yield text
+
+
+def _repeated(before: Sequence[str], own: Sequence[str]) -> int:
+    """How many lines at the start of a cue were the last of the one before."""
+    sizes = range(min(len(before), len(own)), 0, -1)
+    return next((size for size in sizes if before[-size:] == own[:size]), 0)
+
+
+def _is_rolling(lines: Sequence[str], shown: Sequence[Sequence[str]]) -> bool:
+    """A line said twice is no rolling caption. Lines that move up as others come in are."""
+    moved = sum(0 < _repeated(before, own) < len(own) for before, own in pairwise(shown))
+    timed_words = any(map(_WORD_TIME.search, lines))
+    return (timed_words and any(map(_repeated, shown, shown[1:]))) or 4 * moved >= max(
+        len(shown), 5
+    )
+
+
+def join_sentences(cues: Sequence[Cue]) -> Iterator[Cue]:
+    """Cues up to a full stop as one, unless there is a pause or it would grow too long."""
+    held: Cue | None = None
+    for cue in sorted(cues, key=lambda cue: cue.start):
+        if held and not (
+            _SENTENCE_END.search(held.text)
+            or cue.start - held.end > _LONGEST_PAUSE
+            or cue.end - held.start > _LONGEST_SENTENCE
+        ):
+            text, end = f"{held.text} {cue.text}", max(held.end, cue.end)
+            held = held._replace(end=end, text=text, parts=held.parts + 1)
+        else:
+            yield from filter(None, [held])
+            held = cue
+    yield from filter(None, [held])

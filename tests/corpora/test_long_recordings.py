@@ -1,0 +1,249 @@
+"""`convert elan` and `convert subtitles`."""
+
+import shlex
+from collections import Counter
+
+import pympi
+import pytest
+
+import signdata
+from signdata.corpora import convert
+from signdata.demo.archives import write_folder
+from signdata.errors import SigndataError
+from signdata.export.elan import export_elan
+from tests.corpora.downloads import reasons, report
+from tests.corpora.test_clock import numbered_pose, numbers, spans
+from tests.video.numbered import indices, write_video
+
+OPTIONS = {"sentences": "text_*", "glosses": ["right_*", "left_*"]}
+
+
+def dialogue(participants=True):
+    """Anna and Ben, who overlap, each with a camera. Ben's was started a second earlier."""
+    eaf = pympi.Eaf()
+    eaf.remove_tier("default")
+    eaf.add_linguistic_type("note", "Symbolic_Association", timealignable=False)
+    for url, origin in (
+        ("https://corpus.example/v/talk_a.mp4", 0),
+        ("file:///D:/v/talk_b.mp4", 1000),
+    ):
+        eaf.add_linked_file(url, mimetype="video/mp4", time_origin=origin)
+    rows = {
+        "text_A": [(0, 1000, "I go home now."), (1500, 2000, " ")],
+        "right_A": [(0, 300, "I"), (400, 700, "GO"), (900, 1200, "HOME")],
+        "left_A": [(420, 700, "GO")],
+        "text_B": [(500, 1500, "Yes, yes, please do.")],
+        "right_B": [(600, 800, "YES"), (800, 1000, "YES"), (1800, 1900, "PALM-UP")],
+    }
+    for name, own in rows.items():
+        eaf.add_tier(name, part={"A": "anna", "B": "ben"}[name[-1]] if participants else None)
+        for row in own:
+            eaf.add_annotation(name, *row)
+    eaf.add_tier("english_A", "note", parent="right_A")
+    eaf.add_ref_annotation("english_A", "right_A", 500, "walk")
+    return eaf
+
+
+@pytest.fixture
+def source(tmp_path):
+    (folder := tmp_path / "in/videos").mkdir(parents=True)
+    write_video(folder / "talk_a.mp4", 30, 10)
+    write_video(folder / "talk_b.mp4", 40, 10, first=100)
+    (folder / "talk_b.pose").write_bytes(numbered_pose(range(100, 140), 10))
+    dialogue().to_file(tmp_path / "in/talk.eaf")
+    return tmp_path / "in"
+
+
+def test_each_sentence_has_its_signers_tiers_glosses_and_camera(source, tmp_path):
+    convert("elan", source, tmp_path / "out", cameras=["anna=*_a", "*_B=talk_b.mp4"], **OPTIONS)
+    anna, ben = signdata.open(tmp_path / "out")
+    assert (anna.id, anna.signer, anna.glosses) == (
+        "talk_anna_00000000",
+        "anna",
+        ["I", "GO", "HOME"],
+    )
+    assert (ben.text, ben.glosses, list(ben.tiers)) == (
+        "Yes, yes, please do.",
+        ["YES", "YES"],
+        ["text_B", "right_B"],
+    )
+    assert spans(anna.tiers["english_A"]) == [(400, 700, "walk")]
+    assert anna.tiers["right_A"][-1].details == {"clipped": [0.9, 1.2]}
+    assert (list(anna.clips), indices(anna.frames())) == (["front"], list(range(10)))
+    assert indices(ben.frames()) == numbers(ben.keypoints.values) == list(range(115, 125))
+    assert anna.keypoints is None and anna.metadata["recording"] == "talk"
+    assert "is empty" in reasons(tmp_path / "out", status="rejected")
+    assert "right_B (1)" in reasons(tmp_path / "out", kind="file")
+
+
+def test_which_camera_shows_whom_is_not_guessed(source, tmp_path):
+    convert("elan", source, tmp_path / "out", **OPTIONS)
+    ben = signdata.open(tmp_path / "out")[1]
+    assert {view: indices(ben.frames(view))[0] for view in ben.clips} == {"a": 5, "b": 115}
+    assert "--camera" in reasons(tmp_path / "out", id=ben.id, status="incomplete")
+    convert("elan", source, tmp_path / "out", update=True, cameras={"ben": "*b", "anna": "*a"})
+    assert list(signdata.open(tmp_path / "out")[1].clips) == ["front"]
+
+
+def test_whose_tiers_they_are_is_not_guessed(tmp_path):
+    dialogue(participants=False).to_file(file := tmp_path / "talk.eaf")
+    with pytest.raises(SigndataError, match="--participant"):
+        convert("elan", file, tmp_path / "out", **OPTIONS)
+    convert("elan", file, tmp_path / "out", participants={"*_A": "a", "*_B": "b"}, **OPTIONS)
+    assert [sample.glosses[0] for sample in signdata.open(tmp_path / "out")] == ["I", "YES"]
+
+
+def test_without_sentences_it_lists_the_tiers_and_a_command_that_works(source, cli, tmp_path):
+    outcome = cli("convert", "elan", source, "-o", tmp_path / "out")
+    assert outcome.status == 2 and not (tmp_path / "out").exists()
+    assert "I | GO" in outcome.err and "anna" in outcome.err
+    assert cli(*shlex.split(outcome.err.splitlines()[-1])[1:]).status == 0
+    assert [len(sample.glosses) for sample in signdata.open(tmp_path / "out")] == [3, 2]
+    outcome = cli(
+        "convert", "elan", source, "-o", tmp_path / "new", "--sentences", "text*", "--glosses", "x*"
+    )
+    assert outcome.status == 2 and "x* fits no tier" in outcome.err
+
+
+def test_parents_and_types_survive_a_round_trip(source, tmp_path):
+    convert("elan", source, tmp_path / "out", video="none", **OPTIONS)
+    export_elan(signdata.open(tmp_path / "out"), tmp_path / "elan")
+    eaf = pympi.Eaf(tmp_path / "elan/talk_anna_00000000.eaf")
+    about = eaf.get_parameters_for_tier("english_A")
+    assert (about["PARENT_REF"], about["LINGUISTIC_TYPE_REF"]) == ("right_A", "note")
+    assert eaf.linguistic_types["note"]["CONSTRAINTS"] == "Symbolic_Association"
+    assert eaf.get_ref_annotation_data_for_tier("english_A") == [(400, 700, "walk", "GO")]
+    convert("custom", tmp_path / "elan", tmp_path / "back")
+    for one, other in zip(
+        signdata.open(tmp_path / "out"), signdata.open(tmp_path / "back"), strict=True
+    ):
+        assert (one.tiers, one.metadata["elan_tiers"]) == (
+            other.tiers,
+            other.metadata["elan_tiers"],
+        )
+
+
+def test_the_real_dialogue_agrees_with_pympi(real_data, tmp_path):
+    file = real_data / "long/dgs_dialogue.eaf"
+    made = convert("elan", file, tmp_path, sentences="Deutsche_*", glosses="Lexem_Gebärde_*")
+    corpus, eaf = signdata.open(tmp_path), pympi.Eaf(file)
+    assert Counter(corpus.column("signer").to_pylist()) == {"ber-12": 137, "ber-13": 180}
+    assert made.size < file.stat().st_size
+    hands = {name: eaf.get_annotation_data_for_tier(name) for name in eaf.tiers if "Lexem_" in name}
+    glosses = 0
+    for sample in corpus:
+        start, end = (round(1000 * sample.metadata[edge]) for edge in ("start", "end"))
+        for name in hands.keys() & sample.tiers.keys():
+            theirs = [
+                (a - start, b - start, label)
+                for a, b, label in hands[name]
+                if start <= a and b <= end
+            ]
+            assert spans(sample.tiers[name]) == sorted(theirs)
+            glosses += len(theirs)
+    assert glosses == 2185
+
+
+@pytest.mark.parametrize(("name", "cues"), [("broadcast.vtt", 252), ("bsl_demo.vtt", 64)])
+def test_every_real_cue_is_accounted_for(real_data, tmp_path, name, cues):
+    file = real_data / "long" / name
+    convert("subtitles", [file, *real_data.glob(f"long/{file.stem}.mp4")], tmp_path)
+    timings = [n for n, line in enumerate(file.read_text("utf-8").splitlines(), 1) if "-->" in line]
+    assert sorted(line["line"] for line in report(tmp_path, kind="sample")) == timings
+    assert len(timings) == cues
+
+
+@pytest.fixture
+def subtitled(tmp_path):
+    def run(name, text, **options):
+        source = write_folder(tmp_path / "in", [(name, text.encode())])
+        write_video(source / "talk.mp4", 60, 10)
+        (source / "talk.pose").write_bytes(numbered_pose(range(60), 10))
+        convert("subtitles", source, tmp_path / "out", **options)
+        return signdata.open(tmp_path / "out")
+
+    return run
+
+
+VTT = """WEBVTT
+
+STYLE
+::cue { color: red }
+
+intro
+00:00.500 --> 00:01.000 align:start
+<v Anna><i>Tom</i> &amp; Jerry
+met in
+
+NOTE checked 10:00.00 to 11:00.00
+by nobody
+
+second cue
+00:00:01.000 --> 00:00:02.000
+{\\an8}the year
+1940
+
+00:01.800 --> 00:02.500
+at 3 < 4 o'clock.
+
+00:03.000 --> 00:03.000
+Never shown.
+
+00:04.000 --> 00:03.500
+Reversed.
+
+00:04.000 --> 00:04.500
+
+00:05,0 --> soon
+Unreadable.
+"""
+
+
+def test_cues_are_plain_text_and_each_is_accounted_for(subtitled):
+    corpus = subtitled("talk.de-CH.vtt", VTT)
+    assert [s.text for s in corpus] == ["Tom & Jerry met in", "the year 1940", "at 3 < 4 o'clock."]
+    first = corpus[0]
+    assert (first.id, first.language, first.duration) == ("talk.de-CH_00000500", "de", 0.5)
+    assert indices(first.frames()) == numbers(first.keypoints.values) == [5, 6, 7, 8, 9]
+    assert ["reasons" in line for line in report(corpus.path, kind="sample", status="kept")] == [
+        False,
+        True,
+        True,
+    ]
+    assert "of 7 cues, 3 begin a sample, 4 are rejected" in reasons(corpus.path, kind="table")
+
+
+def test_cues_can_be_joined_shifted_and_padded(subtitled):
+    (sample,) = subtitled("talk.old.vtt", VTT, join=True, shift=1, pad=0.2, language="en")
+    assert (sample.text, sample.language) == (
+        "Tom & Jerry met in the year 1940 at 3 < 4 o'clock.",
+        "en",
+    )
+    assert indices(sample.frames()) == numbers(sample.keypoints.values) == list(range(13, 37))
+
+
+def srt(*texts):
+    cues = (
+        f"{n + 1}\r\n00:00:0{n},000 --> 00:00:0{n + 1},000\r\n{text}\r\n"
+        for n, text in enumerate(texts)
+    )
+    return "\ufeff" + "\r\n".join(cues)
+
+
+@pytest.mark.parametrize(
+    ("shown", "texts"),
+    [
+        (
+            (
+                " \none<00:00:00.200><c> two</c><00:00:00.400><c> six</c>",
+                "one two six\n ",
+                "one two six\nno",
+            ),
+            ["one two six", "no"],
+        ),
+        (("a", "a\nb", "b", "b\nb", "b\nc"), ["a", "b", "b", "c"]),
+        (("No.", "No.", "42"), ["No.", "No.", "42"]),
+    ],
+)
+def test_rolling_captions_do_not_repeat_and_repeated_words_stay(subtitled, shown, texts):
+    assert [sample.text for sample in subtitled("talk.srt", srt(*shown))] == texts
