@@ -2,7 +2,8 @@
 
 The inputs are simulated, with the real files' layouts and sizes: 5.4 GB of NIASL2021 labels in a
 folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz, and
-20,000 small ELAN files and 1,000 like a 15-minute dialogue. The 7z is packed twice: as one LZMA2 run, and with the restarts that a
+20,000 small ELAN files and 1,000 like a 15-minute dialogue.
+The 7z is packed twice: as one LZMA2 run, and with the restarts that a
 multi-threaded 7-Zip leaves, which can be decompressed side by side. The Dask cluster is on the same
 machine, running already, with a process for each core. Memory is the peak resident size of the
 largest process. `SIGNDATA_CONVERT_SCALE` scales the inputs.

@@ -24,6 +24,7 @@ AREAS = {
     "translating": "Translating and evaluating",
     "scoring": "Scores, audits and splits",
     "viewer": "Viewing",
+    "study": "Analysing a rating study",
     "export": "Exporting",
     "plumbing": "Zip archives, tables and start-up",
 }

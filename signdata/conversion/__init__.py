@@ -2,7 +2,8 @@
 
 1. `plan` walks the sources once and cuts them into `tasks` and `video_tasks`, whose `staged`
    results go into the `catalog`.
-2. `update` adds what an existing data set remembers in its `ledger`.
+2. `update` adds what an existing data set remembers in its `ledger`, for the sources that are
+   outside the `scope` of this conversion or unchanged.
 3. `drafts` lists the samples, `join_video` gives them clips, and `join_samples` writes them.
-4. `publish` says what changed, and puts the data set in place with its `report`.
+4. `publish` says what changed and, barring `refusals`, puts the data set and its `report` in place.
 """

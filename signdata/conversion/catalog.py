@@ -29,12 +29,17 @@ from signdata.corpora.reader import FoundFile, Outline, Role
 from signdata.corpora.references import unpacked_names
 from signdata.errors import SigndataError
 from signdata.schema import FRONT_VIEW, Recording, Shard
+from signdata.sources import is_archive_name
 from signdata.video import VideoError
 from signdata.video.probing import FrameTable, frame_table
 
 File = TypeVar("File", TableFile, AnnotationFile, KeypointFile, Candidate)
 
 _REPLACED = "a later file of the same name replaces it."
+
+
+class StrictError(SigndataError):
+    """A record was rejected under `--strict`."""
 
 
 @dataclass
@@ -72,7 +77,7 @@ class Catalog:
     annotations: dict[str, AnnotationFile] = field(default_factory=dict)
     keypoints: dict[str, KeypointFile] = field(default_factory=dict)
     recordings: dict[str, dict[str, Candidate]] = field(default_factory=dict)
-    """By key and view, once `join_video` has chosen among the `videos` and `frames`."""
+    """By key and view, once `choose_recordings` has chosen among the `videos` and `frames`."""
     videos: dict[str, Candidate] = field(default_factory=dict)
     frames: dict[tuple[str, bool], list[FrameRun]] = field(
         default_factory=lambda: defaultdict(list)
@@ -84,7 +89,7 @@ class Catalog:
 
     def note(self, line: ReportLine) -> None:
         if self.strict and line.status == "rejected":
-            raise SigndataError(f"Stopped by --strict at {line.describe()}")
+            raise StrictError(f"Stopped by --strict at {line.describe()}")
         self.notes.append(line)
 
     def ignore(self, kind: Kind, file: str, reason: str) -> None:
@@ -146,8 +151,9 @@ class Catalog:
         self, kind: Kind, files: dict[str, File], content: Callable[[File], object]
     ) -> None:
         """Where keys are paths, an archive beside its unpacked self has each file under two."""
-        packed = tuple(f"{name}/" for name in self.sources if "." in name)
-        for key in sorted(key for key in files if key.startswith(packed)):
+        archives = {name for name in self.sources if is_archive_name(name)}
+        packed = (key for key in files if (own := self.source_of(key)) and own.name in archives)
+        for key in sorted(packed) if archives else ():
             for name in unpacked_names(key):
                 if name in files and content(files[name]) == content(files[key]):
                     self.originals[key] = name
@@ -212,18 +218,20 @@ def _readable_frames(file: KeypointFile) -> int:
 class FoundFiles:
     """The catalog as readers see it, which is `Found`. They change nothing but their claims."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, preferred: Callable[[str], bool] = bool) -> None:
+        """Of files that fit a name equally well, one that is `preferred` is taken."""
+        self._catalog, self.preferred = catalog, preferred
         self._tables: dict[str | None, FrameTable] = {}
         self.claimed: set[tuple[Role, str]] = set()
 
     def _of(self, role: Role) -> Mapping[str, Any]:
         catalog = self._catalog
+        if role is Role.VIDEO:
+            return catalog.recordings
         files: dict[Role, Mapping[str, object]] = {
             Role.TABLE: {name: file for name, file in catalog.tables.items() if file.data},
             Role.ATTACHMENT: catalog.annotations,
             Role.KEYPOINTS: catalog.keypoints,
-            Role.VIDEO: catalog.recordings,
         }
         return files[role]
 

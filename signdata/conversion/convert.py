@@ -12,20 +12,23 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from signdata.atomic import WORK
-from signdata.conversion.catalog import Catalog, FoundFiles, KnownSource
+from signdata.conversion.catalog import Catalog, FoundFiles, StrictError
 from signdata.conversion.corrections import Corrections, read_corrections
 from signdata.conversion.drafts import list_samples
 from signdata.conversion.join_samples import SampleJoin
 from signdata.conversion.join_video import VideoJoin
+from signdata.conversion.ledger import Ledger
 from signdata.conversion.plan import Plan
 from signdata.conversion.publish import Publisher
 from signdata.conversion.recordings import assemble_frames, choose_recordings
+from signdata.conversion.refusals import refuse_loss, refuse_strangers, require_same_samples
 from signdata.conversion.report import Changes, Conversion, ReportLine
+from signdata.conversion.scope import rename, scope_of
 from signdata.conversion.staged import VIDEO_MODES, Job, VideoMode
 from signdata.conversion.unused_files import Refusal, UnusedFiles
 from signdata.conversion.update import Earlier
 from signdata.corpora.reader import LabelReader, OptionsNeededError, Reader
-from signdata.corpora.registry import flag_of, reader_for
+from signdata.corpora.registry import flag_of, merged, reader_for
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.jobs import Engine, Workspace
 from signdata.sources import Source, open_sources
@@ -79,42 +82,55 @@ def convert(
     options = {name: value for name, value in options.items() if value is not None}
     folder = _existing(root, dry_run) if root and (update or not dry_run) else None
 
-    corrections = None
-    if folder and update:
-        corrections = _corrections(folder, paths, names_encoding)
-        corpus = folder.manifest.corpus.name if corrections and isinstance(corpus, str) else corpus
-    reader, options, same_options = _reader(corpus, {} if corrections else options, folder, update)
+    corrections = _corrections(folder, paths, names_encoding) if folder and update else None
+    if folder and corrections:
+        corpus = folder.manifest.corpus.name if isinstance(corpus, str) else corpus
+        options, paths, prune = {}, [], False
+    reader, options, same_options = _reader(corpus, options, folder, update)
     if reader.only_explains:
         dry_run, video = True, "none"
     elif root is None and not dry_run:
         raise UsageError("Say where to write the data set, with -o DIR.")
-    earlier = Earlier(folder, reader, update, prune and not corrections)
-    earlier.fixed |= corrections is not None
+
+    ledger = (Ledger.read(folder) or Ledger.from_report(folder, reader)) if folder else Ledger()
     encoding = names_encoding or reader.names_encoding
-    opened = [] if corrections else open_sources(paths, root, encoding, earlier.rename)
-    known = earlier.know(opened, video, _views(reader, views, earlier), same_options)
-    roots = [path.resolve().as_posix() for path in paths if path.is_dir()]
+    opened = open_sources(paths, root, encoding, partial(rename, ledger, folder))
+    fixed = folder is not None and (not update or bool(corrections or folder.manifest.selections))
+    names = {source.name for source in opened}
+    absent = [old.name for old in ledger.sources if old.content and old.name not in names]
+    if absent and not prune and not same_options:
+        raise SigndataError(
+            f"Other options make every sample again, so give {some_of(absent)} too."
+        )
+    # Without a ledger, samples can only be made again from all their sources.
+    fixed |= bool(absent) and not prune and not ledger.knows_samples
+    wanted = _views(reader, views, ledger)
+    scope = scope_of(
+        ledger, folder, opened, video, wanted, skip=same_options, fixed=fixed, prune=prune
+    )
     request = _Request(
-        *(reader, options, opened, known, roots, earlier, corrections or Corrections()),
-        *(encoding, strict, check_space, engine or Engine()),
+        reader=reader,
+        options=options,
+        sources=opened,
+        roots=[path.resolve().as_posix() for path in paths if path.is_dir()],
+        earlier=Earlier(folder, ledger, scope, update, prune, fixed, same_options),
+        corrections=corrections or Corrections(),
+        names_encoding=encoding,
+        strict=strict,
+        check_space=check_space,
+        engine=engine or Engine(),
     )
     if root is None or dry_run:
         try:
             with tempfile.TemporaryDirectory(prefix="signdata-") as scratch:
                 return replace(request.run(Path(scratch).resolve(), dry_run=True), path=root)
         except OptionsNeededError as error:
-            words = [
-                "signdata",
-                "convert",
-                reader.info.name,
-                *map(str, paths),
-                "-o",
-                str(out or "DIR"),
-            ]
-            command = f"\nTo start from:\n  {shlex.join(words)} {error.suggested}"
+            words = f"signdata convert {reader.info.name} {shlex.join(map(str, paths))}"
+            command = (
+                f"\nTo start from:\n  {words} -o {shlex.quote(str(out or 'DIR'))} {error.suggested}"
+            )
             raise UsageError(f"{error}{command * bool(error.suggested)}") from None
-    if folder and not (earlier.read or update or (root / WORK).exists()):
-        earlier.require_same_samples(Catalog(root, strict, known))
+    if folder and not (scope.read or update or (root / WORK).exists()):
         return request.unchanged(folder)
     return request.run(root)
 
@@ -159,6 +175,7 @@ def _reader(
         raise SigndataError(
             f"{root} already holds a {folder.manifest.corpus.name} data set. Give a new folder."
         )
+    options = {name: merged(name, stored.get(name), value) for name, value in options.items()}
     changed = [name for name in options if options[name] != stored.get(name)]
     if changed and (not update or folder.manifest.selections):
         name = changed[0]
@@ -169,7 +186,7 @@ def _reader(
     return reader_for(corpus, **stored | options), stored | options, not changed
 
 
-def _views(reader: Reader, asked: Iterable[str] | None, earlier: Earlier) -> tuple[str, ...]:
+def _views(reader: Reader, asked: Iterable[str] | None, ledger: Ledger) -> tuple[str, ...]:
     names = [asked] if isinstance(asked, str) else list(asked or ())
     wanted = {part.strip().lower() for name in names for part in name.split(",")}
     if unknown := wanted - {"all", *reader.views}:
@@ -177,7 +194,7 @@ def _views(reader: Reader, asked: Iterable[str] | None, earlier: Earlier) -> tup
             f"{reader.info.name} has no view {some_of(sorted(unknown))}. "
             f"Choose from {', '.join(reader.views)} and all."
         )
-    wanted = wanted or {view for source in earlier.sources.values() for view in source.views}
+    wanted = wanted or {view for source in ledger.sources for view in source.views}
     return tuple(view for view in reader.views if wanted & {view, "all"}) or reader.views[:1]
 
 
@@ -186,7 +203,6 @@ class _Request:
     reader: Reader
     options: dict[str, Any]
     sources: Sequence[Source]
-    known: dict[str, KnownSource]
     roots: Sequence[str]
     earlier: Earlier
     corrections: Corrections
@@ -198,10 +214,8 @@ class _Request:
     def identity(self, root: Path) -> dict[str, Any]:
         """All that decides the output."""
         earlier, folder = self.earlier, self.earlier.folder
-        given = [self.known[source.name] for source in self.sources]
-        linkable = (
-            s for s in self.sources if s.location.is_dir() and self.known[s.name].mode != "none"
-        )
+        given = [earlier.scope.known[name] for name in sorted(earlier.scope.given)]
+        linkable = (s for s in given if s.changed and s.mode != "none")
         return {
             "corpus": self.reader.info.name,
             "--video": sorted({source.mode for source in given}),
@@ -211,7 +225,7 @@ class _Request:
             "sources": [{source.name: source.fingerprint} for source in given],
             # Receipts hold absolute paths, into the spool and to linked video.
             "the output": root,
-            "the place of the sources": [source.location for source in linkable],
+            "the place of the sources": [source.path for source in linkable],
             "the folders given": [
                 path for path in self.roots if path not in {s.path for s in given}
             ],
@@ -242,7 +256,9 @@ class _Request:
             )
             try:
                 conversion = self._steps(job, work)
-            except (Refusal, OptionsNeededError):
+            except (Refusal, OptionsNeededError, StrictError) as error:
+                if isinstance(error, StrictError) and not in_place:
+                    raise  # Its work serves the same command without --strict.
                 work.discard()
                 if in_place:
                     remove_unused_shards(root)
@@ -254,27 +270,27 @@ class _Request:
 
     def _steps(self, job: Job, work: Workspace) -> Conversion:
         reader, earlier, folder = self.reader, self.earlier, self.earlier.folder
-        catalog = Catalog(job.spool, self.strict, self.known, self.roots)
+        catalog = Catalog(job.spool, self.strict, earlier.scope.known, self.roots)
         plan = Plan(job, work, catalog, earlier, UnusedFiles(reader), self.check_space)
         run = partial(work.run, engine=self.engine)
 
-        for result in run(plan.tasks([s for s in self.sources if s.name in earlier.read])):
+        for result in run(plan.tasks([s for s in self.sources if s.name in earlier.scope.read])):
             catalog.add(result)
         for line in (*plan.unused.unopened, *self.corrections.notes):
             catalog.note(line)
         catalog.settle()
-        samples_given = earlier.check_sources(catalog)
+        known = earlier.fixed and require_same_samples(earlier, catalog)
         labels = earlier.restore(catalog)
         assemble_frames(reader, catalog)
         remembered = earlier.staying_recordings(catalog)
-        known_video = any(earlier.holds(each) for each in catalog.videos.values() if earlier.fixed)
+        known |= earlier.fixed and earlier.holds_any(catalog.videos.values())
         choose_recordings(reader, catalog, remembered, earlier.copies, earlier.updating)
 
-        found = FoundFiles(catalog)
+        found = FoundFiles(catalog, partial(self._is_preferred, catalog))
         drafts = list_samples(reader, catalog, found, earlier, labels)
         video = VideoJoin(plan, found, drafts)
         used, spare = video.run(run)
-        known_video |= earlier.subset and video.offered > 0
+        known |= earlier.subset and video.offered > 0
         samples = SampleJoin(plan, found, drafts, self.corrections.samples)
         pending = samples.prepare()
         if not drafts:
@@ -286,7 +302,9 @@ class _Request:
             samples.write(pending, run)
 
         publisher = Publisher(plan, drafts, used, spare, samples.skeleton, samples.track)
-        changes = publisher.changes(folder) if folder else None
+        changes = publisher.reconcile(folder) if folder else None
+        if changes is not None:
+            refuse_loss(plan, drafts, changes)
         conversion = Conversion(reader.info, job.root, "converted", changes=changes)
         if job.dry_run:
             shards = [s for s in catalog.shards.values() if s.split or s in publisher.video_shards]
@@ -294,12 +312,8 @@ class _Request:
             return conversion.tally(publisher.lines())
         if folder and changes is not None:
             if not earlier.updating and not changes:
-                self._refuse_unless_known(plan, samples_given or known_video)
+                refuse_strangers(plan, known)
                 return self.unchanged(folder)
-            if not earlier.updating and (lost := changes.changed.get("video removed")):
-                raise Refusal(
-                    f"That would leave {some_of(lost)} without video. If it should, add --update."
-                )
             if not changes and not publisher.has_news(folder, self.options):
                 return replace(self.unchanged(folder), changes=changes)
             conversion.outcome = "updated" if earlier.updating else "video added"
@@ -309,17 +323,9 @@ class _Request:
         )
         return conversion
 
-    def _refuse_unless_known(self, plan: Plan, known: bool) -> None:
-        """Sources that add nothing are no mistake only if the data set has what they hold."""
-        notes = [line for line in plan.catalog.notes if line.status != "kept"]
-        new, old = (
-            {line.file for line in lines if line.status == "rejected"}
-            for lines in (notes, self.earlier.notes)
-        )
-        if self.earlier.read and (new - old or not known):
-            names = [source.name for source in self.sources]
-            refusal = plan.unused.refusal(names, notes, "video that this data set could take")
-            raise Refusal(f"{refusal}\nTo add samples as well, give --update.")
+    def _is_preferred(self, catalog: Catalog, file: str) -> bool:
+        """An update takes what is given, and otherwise what the data set has goes first."""
+        return self.earlier.is_given(catalog, file) == self.earlier.updating
 
     def unchanged(self, folder: Folder) -> Conversion:
         conversion = Conversion(folder.manifest.corpus, folder.root, "unchanged", changes=Changes())

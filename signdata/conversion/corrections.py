@@ -1,16 +1,18 @@
 """Annotations that were exported to ELAN, corrected there, and come back into their data set."""
 
+import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import from_json, to_json
+from xxhash import xxh3_64_hexdigest
 
 from signdata.conversion.report import ReportLine
 from signdata.conversion.unused_files import Refusal
 from signdata.errors import SigndataError
-from signdata.formats.elan import Export, read_export, state_of
+from signdata.formats.elan import Export, clock_of, read_export, state_of
 from signdata.schema import Repair, Sample, Span, TierFile
 from signdata.schema.tiers import TierRows, as_tiers, signing_order
 from signdata.sources import Member, Source
@@ -33,10 +35,11 @@ class Corrections:
 
 def read_corrections(sources: Sequence[Source], folder: Folder) -> Corrections | None:
     """None unless the sources are an export of this data set."""
-    files, others = [], []
+    files, others, places = [], [], dict[str, str]()
     for source in sources:
         own = list(_exported_files(source))
         files += own
+        places |= {name: f"{source.location}{name[len(source.name) :]}" for name, _ in own}
         others += [] if own else [source.name]
     known = [(name, export) for name, export in files if export.sample in folder.row_of]
     if not known:
@@ -51,7 +54,7 @@ def read_corrections(sources: Sequence[Source], folder: Folder) -> Corrections |
         if export.sample not in folder.row_of:
             reason = f"{folder.root} has no sample {export.sample}."
             corrections.notes.append(ReportLine("rejected", "file", name, (reason,)))
-        elif export.edited and (sample := _corrected(folder, export, name)):
+        elif sample := _corrected(folder, export, name, places[name]):
             if corrections.samples.setdefault(sample.id, sample) != sample:
                 raise Refusal(
                     f"{origins[sample.id]} and {name} correct {sample.id} differently. "
@@ -86,15 +89,26 @@ def _export_in(member: Member, expected: bool) -> Export | None:
     return export and export._replace(sample=export.sample or stem)
 
 
-def _corrected(folder: Folder, export: Export, name: str) -> Sample | None:
+def _corrected(folder: Folder, export: Export, name: str, place: str) -> Sample | None:
     """None if the data set has all that the file says."""
     row = folder.row_of[export.sample]
     stored = Sample(**read_sample_fields(folder.samples, row, folder.manifest.skeleton))
-    rows = export.tiers
+    originals, rows = _originals(stored), export.tiers
+    # A file that has come back before may have been edited further, or back to how it was.
+    file = xxh3_64_hexdigest(os.fsencode(place))
+    again = bool(originals) and originals[-1]["file"] == file
+    if not export.edited and not again:
+        return None
     new: dict[str, Any] = {"tiers": as_tiers(rows)}
+    for original in originals[::-1] if again else ():
+        new |= {
+            key: original[key]
+            for key in ("text", "glosses")
+            if key in original and original["file"] == file
+        }
     if "text" in export.captions:
         new["text"] = export.captions["text"].strip() or None
-    for tier, annotations in stored.tiers.items() if "text" not in new else ():
+    for tier, annotations in stored.tiers.items() if "text" not in export.captions else ():
         if [annotation.label.strip() for annotation in annotations] == [stored.text] and rows.get(
             tier
         ):
@@ -106,14 +120,16 @@ def _corrected(folder: Folder, export: Export, name: str) -> Sample | None:
         new["glosses"] = signing_order(rows[tier] for tier in names if tier in rows)
     if not (changes := {key: value for key, value in new.items() if value != getattr(stored, key)}):
         return None
-    states = [_state(stored), *(earlier["state"] for earlier in _originals(stored))]
+    states = [_state(stored), *(each["state"] for each in originals if again)]
     if export.state not in (None, *states):
         raise Refusal(
             f"{name} was exported from another version of {stored.id} than {folder.root} has now. "
             "Export the sample again, and repeat the correction there."
         )
-    original = to_json({"state": states[0]} | {key: getattr(stored, key) for key in changes})
-    repair = Repair(kind=CORRECTED, where=", ".join(changes), original=original.decode())
+    before = to_json(
+        {"state": states[0], "file": file} | {key: getattr(stored, key) for key in changes}
+    )
+    repair = Repair(kind=CORRECTED, where=", ".join(changes), original=before.decode())
     return stored.model_copy(update=changes | {"repairs": [*stored.repairs, repair]})
 
 
@@ -122,7 +138,7 @@ def _rows(sample: Sample) -> TierRows:
 
 
 def _state(sample: Sample) -> str:
-    return state_of(sample.text, sample.glosses, _rows(sample))
+    return state_of(sample.text, sample.glosses, _rows(sample), sample.metadata)
 
 
 def _gloss_tiers(sample: Sample) -> list[str]:
@@ -141,10 +157,23 @@ def _originals(sample: Sample) -> list[dict[str, Any]]:
     return [from_json(repair.original) for repair in sample.repairs if repair.kind == CORRECTED]
 
 
+def uncorrected(sample: Sample) -> dict[str, Any]:
+    """The fields that were corrected, as its sources gave them."""
+    fields = {k: v for each in _originals(sample)[::-1] for k, v in each.items() if k in _FIELDS}
+    original = Sample(id=sample.id, **fields)
+    return {key: getattr(original, key) for key in fields}
+
+
 def with_corrections(sample: Sample, stored: Sample, prune: bool) -> Sample:
     """A sample that its sources have made anew, with what was corrected in its `stored` self."""
-    originals = _originals(stored)
-    changes: dict[str, Any] = {}
+    originals, changes = _originals(stored), dict[str, Any]()
+    if clock_of(sample.metadata) != clock_of(stored.metadata):
+        if not prune:
+            raise Refusal(
+                f"{sample.id} was corrected in ELAN, and the sources now give it another video or "
+                "start. Undo that, or add --prune to drop its corrections."
+            )
+        originals = []
     for key in _FIELDS:
         versions = [original[key] for original in originals if key in original]
         value = getattr(sample, key)
@@ -155,6 +184,10 @@ def with_corrections(sample: Sample, stored: Sample, prune: bool) -> Sample:
                 f"The {key} of {sample.id} was corrected in ELAN, and has now changed in the "
                 "sources too. Make the two agree, or add --prune to take that of the sources."
             )
-    own = [repair for repair in sample.repairs if repair.kind != CORRECTED]
-    history = [repair for repair in stored.repairs if repair.kind == CORRECTED]
-    return sample.model_copy(update=changes | {"repairs": own + history})
+    # Where the sources have caught up or have won, the correction is over.
+    repairs = [repair for repair in sample.repairs if repair.kind != CORRECTED]
+    for original in originals:
+        if fields := [key for key in original if key in changes]:
+            kept = to_json({key: original[key] for key in ("state", "file", *fields)}).decode()
+            repairs.append(Repair(kind=CORRECTED, where=", ".join(fields), original=kept))
+    return sample.model_copy(update=changes | {"repairs": repairs})

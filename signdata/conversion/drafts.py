@@ -14,7 +14,6 @@ from signdata.conversion.staged import LabelFile
 from signdata.conversion.unused_files import Refusal
 from signdata.conversion.update import Earlier
 from signdata.corpora.reader import Origin, Reader, Rejected, Remark, Role, Row, TableReader
-from signdata.errors import some_of
 from signdata.schema import SPLITS, Clip
 from signdata.store.updating import Place
 
@@ -59,7 +58,7 @@ def list_samples(
     if isinstance(reader, TableReader):
         if not earlier.fixed and (not stored or found.names(Role.TABLE)):
             for draft in _rows(reader, catalog, found):
-                _add(drafts, draft, catalog)
+                _add(drafts, draft, catalog, earlier)
         stored = _without_replaced_tables(stored, drafts, catalog)
     elif not earlier.fixed:
         _add_labels(drafts, catalog, earlier, staying_labels)
@@ -67,16 +66,19 @@ def list_samples(
     if stored and drafts:
         ordered.sort(key=lambda draft: draft.origin.file)
     ordered.sort(key=lambda draft: SPLITS.index(draft.line.split))
-    _refuse_loss_by_mistake(ordered, catalog, earlier)
     return ordered
 
 
-def _add(drafts: dict[str, Draft], draft: Draft, catalog: Catalog) -> None:
-    """Of two with one id the first stays, unless it is a label that lacks the other's split."""
+def _add(drafts: dict[str, Draft], draft: Draft, catalog: Catalog, earlier: Earlier) -> None:
+    """Of two with one id the first stays, unless it is a label that lacks the other's split, or
+    the sample has come from the other's table so far."""
     kept = drafts.setdefault(draft.id, draft)
     if kept is draft:
         return
-    if draft.label and kept.line.split == "unassigned" != draft.line.split:
+    row = earlier.rows.get(draft.id)
+    source = None if row is None or draft.label else earlier.ledger.samples[row].file
+    has_split = draft.label and kept.line.split == "unassigned" != draft.line.split
+    if has_split or draft.origin.file == source != kept.origin.file:
         del drafts[draft.id]
         drafts[draft.id], kept, draft = draft, draft, kept
     lost, reasons = draft.line, (f"the id {kept.id} is also in {kept.line.place}, which was kept.",)
@@ -92,11 +94,7 @@ def _add_labels(
         return source.name if (source := catalog.source_of(label.file)) else ""
 
     # A label that is given replaces one that is only remembered, and takes over its split.
-    absent = {
-        label.id: label
-        for label in staying
-        if source_of(label) not in earlier.given or label.file in earlier.orphans
-    }
+    absent = {label.id: label for label in staying if not earlier.is_given(catalog, label.file)}
     labels = [label for label in staying if label.id not in absent]
     for label in catalog.labels:
         old = absent.pop(label.id, None)
@@ -112,7 +110,7 @@ def _add_labels(
             tuple(sorted({*label.repairs})),
         )
         line.settle()
-        _add(drafts, Draft(line, Origin(label.id, label.file, {}), label=label), catalog)
+        _add(drafts, Draft(line, Origin(label.id, label.file, {}), label=label), catalog, earlier)
 
 
 def _rows(reader: TableReader, catalog: Catalog, found: FoundFiles) -> Iterator[Draft]:
@@ -127,10 +125,13 @@ def _rows(reader: TableReader, catalog: Catalog, found: FoundFiles) -> Iterator[
             kind: Kind = "table" if row.line is None and row.id is None else "sample"
             place = (row.id, row.split, row.line)
             catalog.note(ReportLine("rejected", kind, row.file, (row.reason,), *place))
-            unreadable.update([row.file] * (kind == "table"))
+            if kind == "table":
+                unreadable.add(row.file)
         else:
             sample = row.sample
-            origin = Origin(sample.id, row.file, sample.metadata, sample.duration, sample.signer)
+            origin = Origin(
+                sample.id, row.file, sample.metadata, sample.duration, sample.signer, sample.split
+            )
             yield Draft(ReportLine.of(sample, row.file, row.line), origin, row)
     for name in found.names(Role.TABLE):
         if name not in unreadable:
@@ -147,8 +148,7 @@ def _is_one_line(table: bytes) -> bool:
 def _staying(reader: Reader, catalog: Catalog, earlier: Earlier) -> list[Draft]:
     """The stored samples that are not made again: all, or those of tables that were not given."""
     absent = {name for name, table in catalog.tables.items() if table.data is None}
-    everything = earlier.fixed
-    if (folder := earlier.folder) is None or not (everything or absent):
+    if (folder := earlier.folder) is None or not (earlier.fixed or absent):
         return []
     names = ("id", "split", "keypoint_kind", "own_duration", "signer")
     columns = [folder.index[name].to_pylist() for name in names]
@@ -159,14 +159,14 @@ def _staying(reader: Reader, catalog: Catalog, earlier: Earlier) -> list[Draft]:
     for entry, name, split, kind, duration, signer, text in zip(
         earlier.ledger.samples, *columns, metadata, strict=False
     ):
-        if everything or entry.file in absent:
+        if earlier.fixed or entry.file in absent:
             line = ReportLine(
                 "kept", "sample", entry.file, tuple(entry.reasons), name, split, entry.line
             )
             line.has = ("keypoints",) if kind else ()
             line.lacks, line.repairs = tuple(entry.lacks), tuple(entry.repairs)
             line.settle()
-            origin = Origin(name, entry.file, orjson.loads(text), duration, signer)
+            origin = Origin(name, entry.file, orjson.loads(text), duration, signer, split)
             drafts.append(Draft(line, origin, entry=entry))
     return drafts
 
@@ -190,26 +190,3 @@ def _without_replaced_tables(
             )
         del catalog.tables[table]
     return [draft for draft in stored if draft.id not in given]
-
-
-def _refuse_loss_by_mistake(drafts: Sequence[Draft], catalog: Catalog, earlier: Earlier) -> None:
-    """A slip in a corrected file must not cost its samples and their features."""
-    rejected = [line for line in catalog.notes if line.status == "rejected"]
-    if earlier.folder is None or earlier.prune or not rejected:
-        return
-    staying = {draft.id for draft in drafts}
-    lost = {
-        name: earlier.ledger.samples[row].file
-        for name, row in earlier.rows.items()
-        if name not in staying
-    }
-    files = set(lost.values())
-    suspects = [line for line in rejected if line.file in files and line.id not in staying]
-    known = {(line.file, *line.reasons) for line in earlier.notes} if suspects else set()
-    for line in suspects:
-        if line.id in lost or (line.id is None and (line.file, *line.reasons) not in known):
-            own = [name for name, file in lost.items() if file == line.file]
-            raise Refusal(
-                f"{line.describe()}\nThe update would therefore remove {some_of(own)} from "
-                f"{earlier.folder.root}, so nothing was changed. Mend that, or add --prune."
-            )

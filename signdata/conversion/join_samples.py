@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from signdata.conversion.catalog import FoundFiles
-from signdata.conversion.corrections import CORRECTED, with_corrections
+from signdata.conversion.corrections import CORRECTED, uncorrected, with_corrections
 from signdata.conversion.drafts import Draft
 from signdata.conversion.ledger import SampleEntry
 from signdata.conversion.plan import Plan
@@ -79,6 +79,19 @@ class SampleJoin:
     found: FoundFiles
     drafts: Sequence[Draft]
     corrections: Mapping[str, Sample]
+    _used: set[str] = field(default_factory=set)
+    _unusable: dict[str, str] = field(default_factory=dict)
+    """The keys of keypoint files, and why the samples that name these cannot use them."""
+    _cuts: dict[str, list[TierCut]] = field(default_factory=lambda: defaultdict(list))
+
+    @cached_property
+    def _expects_keypoints(self) -> bool:
+        own = (draft.label and draft.label.has_keypoints for draft in self.drafts)
+        return bool(self.plan.catalog.keypoints) or any(own)
+
+    @cached_property
+    def _skeleton_digest(self) -> str:
+        return skeleton_digest(self.skeleton)
 
     @cached_property
     def skeleton(self) -> Skeleton:
@@ -109,7 +122,7 @@ class SampleJoin:
 
     def prepare(self) -> list[tuple[Draft, Parts]]:
         """Settle what each sample is made of, and return those that have to be written."""
-        earlier, catalog, reader = self.plan.earlier, self.plan.catalog, self.plan.job.reader
+        earlier, reader = self.plan.earlier, self.plan.job.reader
         folder, entries = earlier.folder, earlier.ledger.samples
         stored = places_of(folder.manifest.shards) if folder else []
         tracked = folder and self.track and self.track.name in folder.stream_names("tracks")
@@ -118,13 +131,6 @@ class SampleJoin:
             if folder and tracked
             else []
         )
-        self._expects_keypoints = bool(catalog.keypoints) or any(
-            draft.label and draft.label.has_keypoints for draft in self.drafts
-        )
-        self._skeleton_digest = skeleton_digest(self.skeleton)
-        self._used: set[str] = set()
-        self._unusable: dict[str, str] = {}
-        self._cuts: dict[str, list[TierCut]] = defaultdict(list)
         if isinstance(reader, TableReader):
             rows = [draft for draft in self.drafts if draft.row]
             fitted = reader.fit_rows([(d.row, d.clips) for d in rows if d.row], self.found)
@@ -147,7 +153,7 @@ class SampleJoin:
                 continue
             parts = self._row_parts(draft, draft.row) if draft.row else self._label_parts(draft)
             assert draft.entry
-            if old is not None and CORRECTED in entries[old].repairs:
+            if old in self._corrected_rows:
                 parts = parts._replace(corrected_row=old)
                 _mark_corrected(draft)
             if old is not None and entries[old].digest == draft.entry.digest:
@@ -190,6 +196,8 @@ class SampleJoin:
             tier_digest = _digest(tiers[0].digest, *cut[1:])
             self._cuts[cut.file].append(cut)
         facts = file and row.keypoint_facts
+        if facts and "width" not in facts:
+            facts = {**facts, **self._stored_facts(draft, keypoints)}
         info = draft.clips[0].recording.info if draft.clips else None
         if file and info and info.fps and info.frames == file.frames and not facts:
             facts = (
@@ -252,6 +260,26 @@ class SampleJoin:
         return frames
 
     @cached_property
+    def _corrected_rows(self) -> set[int]:
+        folder, entries = self.plan.earlier.folder, self.plan.earlier.ledger.samples
+        marked = (row for row, entry in enumerate(entries) if CORRECTED in entry.repairs)
+        return {
+            row for row in marked if folder and CORRECTED in folder.index["repairs"][row].as_py()
+        }
+
+    def _stored_facts(self, draft: Draft, keypoints: str | None) -> dict[str, Any]:
+        """What a video that is not given again once told about the same keypoints."""
+        earlier = self.plan.earlier
+        row, given = earlier.rows.get(draft.id), earlier.scope.given
+        if not earlier.folder or row is None or given >= self.plan.catalog.sources.keys():
+            return {}
+        if earlier.ledger.samples[row].keypoints != keypoints:
+            return {}
+        names = ("fps", "width", "height")
+        stored = earlier.folder.samples.values(row, [f"keypoint_{name}" for name in names])
+        return dict(zip(names, stored.values(), strict=True)) if stored["keypoint_width"] else {}
+
+    @cached_property
     def _holders(self) -> dict[str | None, int]:
         entries = self.plan.earlier.ledger.samples
         return {
@@ -287,7 +315,7 @@ class SampleJoin:
 
     def _account_for_files(self) -> None:
         catalog, earlier = self.plan.catalog, self.plan.earlier
-        held = {digest for d in self.drafts if d.stays and d.entry for digest in d.entry[-2:]}
+        held = {draft.entry.keypoints for draft in self.drafts if draft.stays and draft.entry}
         rejected = {line.file for line in catalog.notes if line.status == "rejected"}
         for name, table in catalog.tables.items():
             if table.data is None:
@@ -297,13 +325,15 @@ class SampleJoin:
             used = key in self._used or file.digest in held
             if used or file.parts:
                 catalog.note(line if used else self._unused(line))
+        unread = any(not file.parts for file in catalog.annotations.values())
+        remembered = {line.file: line for line in earlier.notes} if unread else {}
         for key, annotations in sorted(catalog.annotations.items()):
             line = ReportLine("kept", "file", key, (), key)
             if cuts := self._cuts.get(key):
                 if annotations.parts:
                     line.reasons = _left_outside(annotations, cuts, self.plan.job)
                 else:
-                    line = next((each for each in earlier.notes if each.file == key), line)
+                    line = remembered.get(key, line)
                 catalog.note(line)
             elif annotations.parts and key not in rejected:
                 catalog.note(self._unused(line))
@@ -436,6 +466,7 @@ def write_samples(maker: _Maker, split: Split, key: str, group: Sequence[Parts])
         if label:  # A stored sample may hold what an earlier keypoint file gave it.
             changes["keypoints"] = base.keypoints if label.has_keypoints else None
             changes["repairs"] = base.repairs[: len(label.repairs)]
+            changes |= {} if label.place else uncorrected(base)
         if file := parts.keypoints:
             own = bool(label and label.has_keypoints)
             repairs = file.repaired(f"{reader.track}: " if own else "")

@@ -1,7 +1,7 @@
 """The join that gives samples their clips, and stores the recordings that those use."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -58,24 +58,17 @@ class VideoJoin:
                     catalog.note(
                         each.line("incomplete", each.fault) if each.fault else each.line("kept")
                     )
-                elif each.stored and not each.linked and self._is_only_copy(each):
-                    spare.append(each)
-                    catalog.note(
-                        each.line("ignored", "no sample uses it; --prune would delete it.")
-                    )
-                elif each.stored and self._is_only_copy(each):
-                    continue
+                elif each.stored and not self.plan.earlier.is_given(catalog, each.file):
+                    if not each.linked:
+                        spare.append(each)
+                        reason = "no sample uses it; --prune would delete it."
+                        catalog.note(each.line("ignored", reason))
                 elif (Role.VIDEO, key) in self.found.claimed or self.plan.earlier.subset:
                     reason = "its samples take their video from another file, or cannot use it."
                     catalog.note(each.line("ignored", reason))
                 else:
                     catalog.note(each.line("rejected", "it belongs to no sample."))
         return used, spare
-
-    def _is_only_copy(self, candidate: Candidate) -> bool:
-        """Whether its file was not among the sources this time."""
-        earlier, source = self.plan.earlier, self._catalog.source_of(candidate.file)
-        return not source or source.name not in earlier.given or candidate.file in earlier.orphans
 
     def _candidate(self, recording: Recording) -> Candidate | None:
         """A reader may show a file under another view than it was found in."""
@@ -129,7 +122,7 @@ class VideoJoin:
             view, new = old.recording.view, clips.get(old.recording.view)
             if earlier.subset:
                 better = new and new.timing != old.timing and new.end is not None
-                if not (new and (better or _is_lost(old.recording))):
+                if not (new and (better or _is_superseded(old.recording, new.recording))):
                     clips[view] = old
             elif new is None and (candidate := self._candidate(old.recording)):
                 clips[view] = replace(old, recording=replace(candidate.recording, view=view))
@@ -143,14 +136,14 @@ class VideoJoin:
         start, end, length = clip.start or 0, clip.end, info.duration
         if length is not None and start >= length:
             finding = f"the span starts at {start:g} s; {name} has {length:.2f} s."
-            findings.append((finding + self._likely_unit(clip), True))
+            findings.append((finding + self._likely_unit(draft, clip), True))
             draft.past_end = True
             return None
         if length is not None and end is not None and end > length + _SLACK_SECONDS:
             finding = (
                 f"the span ends at {end:g} s, and is cut where {name} does, at {length:.2f} s."
             )
-            unit = self._likely_unit(clip)
+            unit = self._likely_unit(draft, clip)
             findings.append((finding + unit, bool(unit)))
         if info.fps and end is not None and math.ceil(start * info.fps) >= end * info.fps:
             findings.append(("the span is so short that no frame starts within it.", False))
@@ -165,15 +158,28 @@ class VideoJoin:
             findings.append((finding.strip(), True))
         return _within_picture(clip, findings) if clip.crop else clip
 
-    def _likely_unit(self, clip: Clip) -> str:
+    def _likely_unit(self, draft: Draft, clip: Clip) -> str:
         """For a span far past the end of its recording, the unit in which it would fit."""
         info, last = clip.recording.info, clip.end or clip.start or 0
-        if not self.plan.job.reader.typed_times or not info.duration or last < 2 * info.duration:
+        typed = self.plan.job.reader.typed_times and "start_frame" not in draft.origin.metadata
+        if not typed or not info.duration or last < 2 * info.duration:
             return ""
         fitting = {"frames (start_frame, end_frame)": info.frames or 0}
         fitting["milliseconds (start_ms, end_ms)"] = round(1000 * (info.duration + _SLACK_SECONDS))
         units = [unit for unit, most in fitting.items() if last <= most]
         return f" The times may be {' or '.join(units)}, and not seconds." if units else ""
+
+    def _beside_unused_bytes(self) -> list[Candidate]:
+        """Copies that must move, so that what shares their shards can be deleted."""
+        folder = self.plan.earlier.folder
+        if not folder or not folder.video:
+            return []
+        used = (self._catalog.recordings[key][view] for key, view in sorted(self._in_use()))
+        copies = [each for each in used if not each.linked]
+        rows = Counter(path for path, *_ in {e for each in copies for e in each.recording.extents})
+        shards = {folder.root / shard.path: shard.rows for shard in folder.video.manifest.shards}
+        partly = {path for path, count in rows.items() if count < shards.get(path, 0)}
+        return [each for each in copies if any(e.path in partly for e in each.recording.extents)]
 
     def _store(self, run: Run) -> bool:
         """Copy or shrink what is in use and not yet in a shard. True if there was any."""
@@ -186,6 +192,9 @@ class VideoJoin:
                 loose = each.linked or first.path.is_relative_to(job.spool)
                 if loose and not each.stored and source and source.mode in ("copy", "compact"):
                     waiting[source.mode].append(each)
+        if self.plan.earlier.prune and not job.dry_run:
+            waiting["copy"] += self._beside_unused_bytes()
+            waiting = {mode: own for mode, own in waiting.items() if own}
         totals = {mode: sum(each.size for each in own) for mode, own in waiting.items()}
         if job.dry_run:
             self.estimate = sum(totals.values())
@@ -222,9 +231,11 @@ class VideoJoin:
         return True
 
 
-def _is_lost(recording: Recording) -> bool:
+def _is_superseded(recording: Recording, new: Recording) -> bool:
+    """A subset's copy may be cut, and is then no worse for having another fingerprint."""
     if recording.extents[0].size is not None:
-        return False
+        uncut = recording.info.frames == new.info.frames and recording.name == new.name
+        return uncut and recording.fingerprint not in (new.fingerprint, None)
     try:
         return recording.fingerprint not in (fingerprint_of(recording), None)
     except VideoError:

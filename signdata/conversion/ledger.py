@@ -60,10 +60,20 @@ class Ledger:
     recordings: list[RecordingEntry] = field(default_factory=list)
     orphans: list[str] = field(default_factory=list)
     """Files that their source no longer holds, and that the data set keeps all the same."""
+    links: str | None = None
+    """The checksum of the table of recordings, which `relink` changes."""
+    format_1_written: int | None = None
+    """While some recording still has no fingerprint: when format 1 stored it."""
+
+    @property
+    def knows_samples(self) -> bool:
+        """Whether it says what each sample was made of, as one taken from a report cannot."""
+        return all(entry.digest for entry in self.samples[:1])
 
     def write(self, folder: Path) -> Shard:
         document = vars(self) | {
             "sources": list(map(astuple, self.sources)),
+            # Their last fields say where their bulk lay in the workspace.
             "labels": [each[:-1] for each in self.labels],
             "tables": [each[:-1] for each in self.tables],
             "annotations": [each[:-1] for each in self.annotations],
@@ -97,6 +107,8 @@ class Ledger:
             keypoints=[KeypointFile(*each) for each in parts["keypoints"]],
             recordings=list(map(RecordingEntry._make, parts["recordings"])),
             orphans=parts["orphans"],
+            links=parts["links"],
+            format_1_written=parts["format_1_written"],
         )
 
     @classmethod

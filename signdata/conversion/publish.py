@@ -1,7 +1,7 @@
 """The end of a conversion: what has changed, the report, and the data set put in place."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -83,10 +83,10 @@ class Publisher:
 
     @cached_property
     def aliases(self) -> dict[str, str]:
-        return self.plan.earlier.renamed_clips()
+        return self.plan.earlier.adoption.aliases() if self.plan.earlier.adoption else {}
 
-    def changes(self, folder: Folder) -> Changes:
-        """A sample that was written again and came out the same goes back to its stored row."""
+    def reconcile(self, folder: Folder) -> Changes:
+        """Send each sample that came out the same back to its stored row, and list the others."""
         earlier, changes = self.plan.earlier, Changes()
         stored, splits = places_of(folder.manifest.shards), folder.index["split"].to_pylist()
         tracked = self.track and self.track.name in folder.stream_names("tracks")
@@ -121,7 +121,7 @@ class Publisher:
             changes.removed = [name for name in earlier.rows if name not in staying]
         self._compare_video(folder.video, changes)
         if self.plan.earlier.updating:
-            changes.remarks += self._kept_anyway()
+            changes.remarks += self._remarks()
         return changes
 
     def _differences(self, folder: Folder, old: Place, new: Place) -> list[str]:
@@ -186,21 +186,32 @@ class Publisher:
         then, now = paths(before), paths(self.video)
         return {key for key, path in now.items() if then.get(key, path) != path}
 
-    def _kept_anyway(self) -> Iterator[str]:
+    def _remarks(self) -> Iterator[str]:
         earlier, catalog = self.plan.earlier, self.plan.catalog
-        groups = {
-            "samples": (draft.origin.file for draft in self.drafts if not earlier.fixed),
-            "keypoint files": (
-                file.file for file in catalog.keypoints.values() if not earlier.fixed
-            ),
-            "videos": (each.file for each in (*self.used, *self.spare)),
-        }
-        for what, files in groups.items():
-            if earlier.given and (counts := earlier.not_given(files, catalog)):
+        groups: dict[str, Iterable[str]] = {"videos": (c.file for c in (*self.used, *self.spare))}
+        if not earlier.fixed:
+            groups["samples"] = (draft.origin.file for draft in self.drafts)
+            groups["keypoint files"] = (file.file for file in catalog.keypoints.values())
+        whole = earlier.scope.given >= catalog.sources.keys() and not earlier.orphans
+        for what, files in groups.items() if earlier.scope.given and not whole else ():
+            kept = (
+                catalog.source_of(file) for file in files if not earlier.is_given(catalog, file)
+            )
+            if counts := Counter(source.name for source in kept if source):
                 yield (
                     f"Kept {counts.total():,} {what} that the given sources do not hold, from "
                     f"{some_of(counts, 3)}. --prune would remove them."
                 )
+        if (
+            earlier.adoption
+            and earlier.adoption.by_date
+            and earlier.folder
+            and earlier.folder.stream_names("features")
+        ):
+            yield (
+                f"{earlier.adoption.by_date:,} linked videos had no fingerprint, and keep their "
+                "features by their size and date. If any were exchanged since, extract afresh."
+            )
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -216,6 +227,8 @@ class Publisher:
                 for c in (*self.used, *self.spare)
             ],
             orphans=sorted(earlier.orphans.union(earlier.ledger.orphans if earlier.fixed else ())),
+            links=self.video.manifest.recordings.checksum if self.video is not None else None,
+            format_1_written=earlier.adoption.written if earlier.adoption else None,
         )
         if not earlier.fixed:
             ledger.labels = [draft.label for draft in self.drafts if draft.label]
@@ -225,37 +238,33 @@ class Publisher:
         return ledger
 
     def _sources(self) -> Iterator[KnownSource]:
+        """With how each one's video is stored, and whether the data set holds all that it has."""
         earlier, catalog = self.plan.earlier, self.plan.catalog
         held = {draft.entry.keypoints for draft in self.drafts if draft.entry}
+        recordings = {each.file: each for each in (*self.spare, *self.used)}
         unheld = [
             *(line.file for line in catalog.notes if line.status not in STORED),
             *(file.file for file in catalog.keypoints.values() if file.digest not in held),
+            *(entry.file for entry in earlier.ledger.recordings if entry.file not in recordings),
             *catalog.tables,
             *catalog.annotations,
         ]
         partial = {source.name for file in unheld if (source := catalog.source_of(file))}
-        modes = {
-            source.name: each.linked
-            for each in (*self.spare, *self.used)
-            if (source := catalog.source_of(each.file))
+        linked = {
+            s.name: each.linked for f, each in recordings.items() if (s := catalog.source_of(f))
         }
         for name, source in catalog.sources.items():
-            if name in earlier.read:
-                old = earlier.sources.get(name)
-                mode = old.mode if old and source.mode == "none" else source.mode
-                mode = (
-                    "none"
-                    if name not in modes
-                    else ("link" if modes[name] else "copy")
-                    if mode in ("auto", "link", "none")
-                    else mode
-                )
-                views = tuple(dict.fromkeys((*(old.views if old else ()), *source.views)))
-                complete = (
-                    name not in partial and not earlier.fixed and views == tuple(source.views)
-                )
-                source = replace(source, mode=mode, views=views, complete=complete)
-            yield source
+            old, mode, complete = earlier.sources.get(name), source.mode, source.complete
+            views = tuple(dict.fromkeys((*(old.views if old else ()), *source.views)))
+            if name in earlier.scope.read:
+                complete = not earlier.fixed and views == tuple(source.views)
+                if old and mode == "none":
+                    mode = old.mode
+                if name not in linked:
+                    mode = "none"
+                elif mode not in ("copy", "compact"):
+                    mode = "link" if linked[name] else "copy"
+            yield replace(source, mode=mode, views=views, complete=complete and name not in partial)
 
     @cached_property
     def ledger_file(self) -> Shard:
@@ -265,7 +274,9 @@ class Publisher:
         """Whether there is something to record, although no sample has changed."""
         manifest = folder.manifest
         same = manifest.options == options and manifest.ledger == self.ledger_file
-        return not self.plan.earlier.subset and not (same and self.plan.earlier.has_ledger)
+        return not self.plan.earlier.subset and not (
+            same and self.plan.earlier.ledger.knows_samples
+        )
 
     def commit(
         self, lines: Iterator[ReportLine], options: dict[str, Any], changes: Changes | None

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from math import isclose
 from pathlib import Path
 
 from signdata.conversion.catalog import Catalog, FoundFiles
@@ -138,8 +139,7 @@ def choose_recordings(
     for name, candidate in list(catalog.videos.items()):
         if not candidate.stored and (copy := copies.get(candidate.recording.fingerprint)):
             catalog.videos[name] = _as_copy(candidate, copy)
-    by_key = {each.recording.name: each for each in catalog.videos.values()}
-    if all(key == each.file for key, each in by_key.items()):
+    if all(each.recording.name == file for file, each in catalog.videos.items()):
         catalog.drop_packed_copies("video", catalog.videos, lambda each: each.recording.fingerprint)
     for candidate in catalog.videos.values():
         recording = candidate.recording
@@ -162,6 +162,9 @@ def choose_recordings(
 def _as_copy(candidate: Candidate, copy: Recording) -> Candidate:
     own = candidate.recording
     shrunk = sum(extent.size or 0 for extent in copy.extents) != candidate.size
+    rate = own.info.fps if own.kind == "frames" else None
+    if shrunk and rate and not isclose(rate, copy.info.fps or 0, rel_tol=1e-3):
+        return candidate  # The frames were shrunk at another --fps.
     info = copy.info if shrunk else own.info
     recording = replace(own, kind=copy.kind, extents=copy.extents, info=info, linked_sizes=())
     return candidate._replace(recording=recording, stored=True)

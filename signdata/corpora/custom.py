@@ -84,7 +84,9 @@ class Custom(OwnRecordings):
         if self.recognises(name) or name in self._given_tables:
             return Entry(Role.TABLE, name)
         reason = "another table. If it has your texts, name it samples.csv, or give it as a source"
-        return None if name.lower().endswith(".txt") else Entry(Role.IGNORED, reason)
+        return (
+            None if name.lower().endswith(".txt") or "/~$" in name else Entry(Role.IGNORED, reason)
+        )
 
     def recognises(self, name: str) -> bool:
         return name.rpartition("/")[2].lower() in _TABLES
@@ -200,6 +202,8 @@ class Custom(OwnRecordings):
         duration = cells.seconds(row, "duration") if "duration" in own else None
         if spans:
             metadata |= _span(row, spans)
+            if duration and metadata.get("start") is not None and metadata.get("end") is None:
+                metadata["end"] = round(metadata["start"] + duration, 6)
             if end := metadata.get("end"):
                 duration = duration or round(end - (metadata.get("start") or 0), 6)
             if metadata.get("video") and any(row.get(column) for pair in spans for column in pair):

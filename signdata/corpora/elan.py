@@ -75,7 +75,7 @@ class ElanCorpus(OwnRecordings):
             for pattern in own if outlines else ():
                 if not any(_fits(tier, [pattern]) for tier in tiers):
                     raise OptionsNeededError(
-                        f"{flag} {pattern} fits no tier. The files have {some_of(sorted(tiers), 40)}."
+                        f"{flag} {pattern} fits no tier. There are {some_of(sorted(tiers), 40)}."
                     )
         for (name, short), outline in zip(files.items(), outlines, strict=True):
             try:
@@ -178,7 +178,7 @@ class ElanCorpus(OwnRecordings):
                     fitting = [p for p in links if any(_fits(n, [pattern]) for n in names[p])]
                     if links and len(fitting) != 1:
                         raise SigndataError(
-                            f"--camera {who}={pattern} fits {len(fitting)} of its videos, which are "
+                            f"--camera {who}={pattern} fits {len(fitting)} of its videos: "
                             f"{some_of(list(map(posixpath.basename, links)))}."
                         )
                     return next(iter(fitting), None)
@@ -237,7 +237,7 @@ def _view_names(paths: list[str]) -> dict[str, str]:
     words = [
         re.findall(r"[^\W_]+", without_extension(posixpath.basename(p)).lower()) for p in paths
     ]
-    shared = len(posixpath.commonprefix(words))  # type: ignore[arg-type]
+    shared = len(posixpath.commonprefix(words))
     names = ["_".join(own[shared:]) for own in words]
     if len(set(names)) < len(names) or not all(names) or FRONT_VIEW in names[1:]:
         names = [f"camera{number}" for number in range(1, len(paths) + 1)]
@@ -281,7 +281,7 @@ def _explanation(outlines: Sequence[Outline]) -> OptionsNeededError:
     chosen = sorted(options, key=lambda option: option[0], reverse=True)
     if all(flag != "--sentences" for flag, _ in chosen):
         chosen.insert(0, ("--sentences", "TIER"))
-    heading = "Say which tiers hold the sentences. These are the tiers, with their annotations, participants and examples:"
+    heading = "Say which tiers hold the sentences. Each with its count, participant and examples:"
     return OptionsNeededError(
         "\n".join([heading, *lines]), shlex.join(w for o in chosen for w in o)
     )

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from signdata.corpora.reader import (
@@ -72,7 +73,7 @@ class OwnRecordings(TableReader):
     def classify(self, name: str) -> Entry | None:
         folder, _, file = name.rpartition("/")
         file = file.lower()
-        if is_video_name(file) or file.endswith(".gif"):
+        if without_extension(file) != file:
             return Entry(Role.VIDEO, name)
         if file.endswith(".eaf"):
             return Entry(Role.ATTACHMENT, name)
@@ -106,16 +107,15 @@ class OwnRecordings(TableReader):
             if (view := _VIEW_COLUMN.fullmatch(name)) and view[1].lower() not in _NOT_A_VIEW
         }
         named = [origin for origin in origins if origin.file not in keys]
-        cells = {name: _cells(named, name) for name in views}
-        every = [
-            *(_main_cell(origin) for origin in named),
-            *(c for own in cells.values() for c in own),
-        ]
-        videos = References(found, Role.VIDEO, filter(lambda c: c.text, every), self.links)
-        for name, own in cells.items():
-            if not any(videos.get(*c[:2]) or without_extension(c.text) != c.text for c in own):
+        further = {
+            name: [c for o in named if (c := _cell(o, name, view))] for name, view in views.items()
+        }
+        main = {origin.id: _cell(origin, "video", default=origin.id) for origin in named}
+        every = chain(filter(None, main.values()), *further.values())
+        videos = References(found, Role.VIDEO, every, self.links)
+        for name, own in further.items():
+            if not any(videos.get(c) or without_extension(c.text) != c.text for c in own):
                 del views[name]  # Such as video_quality.
-
         any_video = any(found.files(Role.VIDEO))
 
         def clip(origin: Origin, key: str, view: str) -> Clip:
@@ -129,22 +129,26 @@ class OwnRecordings(TableReader):
         def clips(origin: Origin, lacking: Callable[[str], None]) -> list[Clip]:
             if origin.file in keys:
                 return [clip(origin, origin.file, FRONT_VIEW)]
-            wanted = {view: origin.metadata.get(name) for name, view in views.items()}
-            main = origin.metadata.get("video")
+            front = main[origin.id]
+            # Without a column for it, a sample need not have a video.
             if (
-                "video" not in origin.metadata
-                and not views
-                and videos.is_near(origin.file, origin.id)
+                front
+                and "video" not in origin.metadata
+                and not videos.get(front)
+                and (views or not videos.namesakes(front))
             ):
-                main = origin.id
-            made = []
-            for view, text in ({FRONT_VIEW: main} | wanted if main else wanted).items():
+                front = None
+            made: list[Clip] = []
+            for cell in filter(None, [front, *(_cell(origin, *each) for each in views.items())]):
                 try:
-                    made += [clip(origin, videos.key(origin.file, text), view)] if text else []
+                    key = videos.key(cell)
+                    if made and any(key == other.recording.name for other in made):
+                        raise SigndataError(f"{key} cannot be the view {cell.view} too.")
+                    made.append(clip(origin, key, cell.view))
                 except SigndataError as error:
                     if any_video or not self.links:
                         lacking(str(error))
-            if made and self.links and not main:
+            if made and self.links and not front:
                 lacking(
                     "several videos are linked, and none is known to show this signer, so there is "
                     "no front view. Say which does with --camera WHO=VIDEO."
@@ -159,12 +163,13 @@ class OwnRecordings(TableReader):
             column: _Companions(found, role, column, rows, self.links)
             for column, role in (("pose", Role.KEYPOINTS), ("elan", Role.ATTACHMENT))
         }
-        spans: dict[str | None, set[tuple[object, ...]]] = {}
+        spans: dict[str | None, set[float | None]] = {}
         for row, clips in rows if found.names(Role.ATTACHMENT) else ():
             if row.tiers:
                 continue
             span = clips[0].start if clips else row.sample.metadata.get("start")
-            spans.setdefault(files["elan"].get(row, clips), set()).add((span,))
+            spans.setdefault(files["elan"].get(row, clips), set()).add(span)
+        has_keypoints = bool(found.names(Role.KEYPOINTS))
         for row, clips in rows:
             metadata, lacks = row.sample.metadata, dict(row.lacks)
             clip = clips[0] if clips and clips[0].recording.view == FRONT_VIEW else None
@@ -174,11 +179,8 @@ class OwnRecordings(TableReader):
                 span = Span.of(clip.start, clip.end) if clip else self._span_without_video(metadata)
                 keypoints = files["pose"].key(row, clips)
             except SigndataError as error:
-                lacks |= (
-                    {"keypoints": str(error)}
-                    if found.names(Role.KEYPOINTS) or metadata.get("pose")
-                    else {}
-                )
+                if has_keypoints or metadata.get("pose"):
+                    lacks["keypoints"] = str(error)
                 span = span if clip or not _in_frames(metadata) else Span(math.nan)
             try:
                 if not tiers and (key := files["elan"].key(row, clips)):
@@ -189,11 +191,9 @@ class OwnRecordings(TableReader):
                         changes["metadata"] = metadata = metadata | {TIER_TYPES: types}
             except SigndataError as error:
                 lacks["tiers"] = str(error)
-            if clip and not span.whole:
-                if _in_frames(metadata):
-                    changes["metadata"] = metadata | {"start": clip.start, "end": clip.end}
-                if (shown := clip.duration) and not 0 < (row.sample.duration or 0) <= shown + 1e-3:
-                    changes["duration"] = round(shown, 6)
+            shown = clip.duration if clip and not span.whole else None
+            if shown and (row.sample.duration or 0) > shown + 1e-3:
+                changes["duration"] = round(shown, 6)
             if changes or keypoints or tiers or lacks or not span.whole:
                 sample = row.sample.model_copy(update=changes) if changes else row.sample
                 row = replace(
@@ -224,15 +224,18 @@ class _Companions:
         self._column = column
         self._beside = {without_extension(key, role): key for key in found.names(role)}
         wanted = self._beside or any(column in row.sample.metadata for row, _ in rows[:1])
-        cells = (Cell(row.file, self._text(row), row.sample.signer) for row, _ in rows if wanted)
+        cells = (self._cell(row) for row, _ in rows if wanted)
         self._references = References(found, role, filter(lambda cell: cell.text, cells), links)
+
+    def _cell(self, row: Row) -> Cell:
+        return Cell(row.file, self._text(row), row.sample.signer, row.sample.split)
 
     def _text(self, row: Row) -> str:
         metadata = row.sample.metadata
         if self._column in metadata:
             return str(metadata[self._column] or "")
         if row.tiers and "video" not in metadata:  # An ELAN file that links no video.
-            return posixpath.basename(metadata["recording"])
+            return posixpath.basename(str(metadata["recording"]))
         return without_extension(metadata.get("video", row.sample.id))
 
     def get(self, row: Row, clips: Sequence[Clip]) -> str | None:
@@ -246,17 +249,17 @@ class _Companions:
             key = self._beside.get(without_extension(clips[0].recording.name))
             if key or clips[0].recording.name == row.file:
                 return key
-        return self._references.get(row.file, self._text(row))
+        return self._references.get(self._cell(row))
 
     def key(self, row: Row, clips: Sequence[Clip]) -> str | None:
         """It is a fault only if a file that is named cannot be found."""
-        if text := row.sample.metadata.get(self._column):
-            return self._references.key(row.file, text)
+        if row.sample.metadata.get(self._column):
+            return self._references.key(self._cell(row))
         return self.get(row, clips)
 
 
 def short_names(files: Sequence[str]) -> dict[str, str]:
-    """Each file's name without its extension, or its path where another folder has that name too."""
+    """Each file's name without its extension, or its path if another folder has that name too."""
     paths = {file: posixpath.splitext(file)[0] for file in files}
     folders = Counter(map(posixpath.basename, set(paths.values())))
     stems = {file: posixpath.basename(path) for file, path in paths.items()}
@@ -268,16 +271,11 @@ def split_by_folder(name: str) -> Split:
     return only_split(name.split("/")[1:-1]) or "unassigned"
 
 
-def _cells(origins: Sequence[Origin], column: str) -> list[Cell]:
-    return [
-        Cell(o.file, text, o.signer)
-        for o in origins
-        if isinstance(text := o.metadata.get(column), str) and text
-    ]
-
-
-def _main_cell(origin: Origin) -> Cell:
-    return Cell(origin.file, origin.metadata.get("video", origin.id) or "", origin.signer)
+def _cell(origin: Origin, column: str, view: str = FRONT_VIEW, default: str = "") -> Cell | None:
+    text = origin.metadata.get(column, default)
+    if text and isinstance(text, str):
+        return Cell(origin.file, text, origin.signer, origin.split, view)
+    return None
 
 
 def _in_frames(metadata: Mapping[str, Any]) -> bool:

@@ -90,6 +90,7 @@ class Origin(NamedTuple):
     """The sample's metadata for a `TableReader`; empty for a `LabelReader`."""
     duration: float | None = None
     signer: str | None = None
+    split: str | None = None
 
 
 ClipFinder = Callable[[Origin, Callable[[str], None]], list[Clip]]
@@ -136,6 +137,10 @@ class Found(Protocol):
     @property
     def roots(self) -> list[str]:
         """The paths of the sources, and of the folders within them that were also given."""
+
+    @property
+    def preferred(self) -> Callable[[str], bool]:
+        """Whether a file goes before an equal rival, as a given one before a remembered one."""
 
     def names(self, role: Role) -> list[str]:
         """The sorted keys of one role; VIDEO includes folders of frames."""

@@ -10,7 +10,7 @@ import posixpath
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice, product
@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from signdata.corpora.reader import Found, FoundFile, Role
 from signdata.errors import SigndataError, some_of
-from signdata.schema import split_named
+from signdata.schema import FRONT_VIEW, split_named
 from signdata.sources import is_archive_name
 from signdata.video import VIDEO_SUFFIXES
 
@@ -30,6 +30,9 @@ _SUFFIXES = {
 _USUAL_FOLDER = re.compile(
     r"(raw_)?videos?|clips?|recordings?|media|mp4s?|frames|poses?|keypoints|elan|eafs?|annotations?"
 )
+_BIN = re.compile(
+    r"discard|trash|reject|delet|unused|backup|retake|^(old|bad|bak|te?mp)(\b|_)", re.I
+)
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/")
 _ARCHIVE_EXTENSION = re.compile(r"(\.tar)?\.[^.]+$", re.IGNORECASE)
 _MOST_PLACES = 30
@@ -40,7 +43,9 @@ class Cell(NamedTuple):
     table: str
     text: str
     signer: str | None = None
-    """A folder of that name may hold the file."""
+    split: str | None = None
+    view: str = FRONT_VIEW
+    """A folder named after one of these three may hold the file."""
 
 
 class _Match(NamedTuple):
@@ -49,8 +54,10 @@ class _Match(NamedTuple):
     """How many steps at their ends the two paths share."""
     same_case: bool
     file: FoundFile
-    above: str = ""
-    """What the cell has before those steps or, in a subfolder, what the file has."""
+    before: str = ""
+    """What the cell has before those steps."""
+    folder: str = ""
+    """What the file has before them, if it is in a subfolder."""
 
     @property
     def fit(self) -> tuple[int, int, bool]:
@@ -86,45 +93,38 @@ class References:
         self._found, self._role, self._links = found, role, links
         self._files = {file.path: file for file in found.files(role)}
         self._homes: dict[str, str] = {}
-        self._keys: dict[tuple[str, str], str] = {}
-        self._matches: dict[tuple[str, str], list[_Match]] = {}
-        self._failures: dict[tuple[str, str], str] = {}
-        unsure: dict[tuple[str, str], Cell] = {}
+        self._keys: dict[Cell, str] = {}
+        self._failures: dict[Cell, str] = {}
+        unsure: dict[Cell, None] = {}
         for cell in cells:
             file = self._files.get(self._beside(cell))
             if file and file.key and without_extension(cell.text, role) != cell.text:
-                self._keys[cell[:2]] = file.key
+                self._keys[cell] = file.key
             else:
-                unsure[cell[:2]] = cell
+                unsure[cell] = None
         if unsure and self._files:
-            self._matches = {name: self._match(cell) for name, cell in unsure.items()}
-            self._drop_strays(unsure)
-            self._award()
+            self._award(self._without_strays({cell: self._match(cell) for cell in unsure}))
 
-    def get(self, table: str, text: str) -> str | None:
-        return self._keys.get((table, text))
+    def get(self, cell: Cell) -> str | None:
+        return self._keys.get(cell)
 
-    def key(self, table: str, text: str) -> str:
+    def key(self, cell: Cell) -> str:
         """Fails with the reason, and any near match, if the cell means no one file."""
-        if key := self._keys.get((table, text)):
+        if key := self._keys.get(cell):
             return key
-        if failure := self._failures.get((table, text)):
+        if failure := self._failures.get(cell):
             raise SigndataError(failure)
-        name = without_extension(posixpath.basename(_path(text)), self._role)
-        near = sorted({file.name for _, file in islice(self._ending(name), 100)})
-        hint = (
-            f"Of that name, there is only {some_of(near, 3)}. If it is the one, say so"
-            if near
-            else "Check the name"
-        )
+        hint = "Check the name"
+        if near := self.namesakes(cell):
+            hint = f"Of that name, there is only {some_of(near, 3)}. If it is meant, name it so"
         raise SigndataError(
-            f"{text} is not among the usable files of the sources. {hint}"
-            f"{' in the cell' * bool(near)}, or give its folder as a further source."
+            f"{cell.text} is not among the usable files of the sources. {hint}, or give its folder "
+            "as a further source."
         )
 
-    def is_near(self, table: str, text: str) -> bool:
-        """Whether some file has its name."""
-        return any(self._ending(without_extension(posixpath.basename(_path(text)), self._role)))
+    def namesakes(self, cell: Cell) -> list[str]:
+        name = without_extension(posixpath.basename(_path(cell.text)), self._role)
+        return sorted({file.name for _, file in islice(self._ending(name), 100)})
 
     def _beside(self, cell: Cell) -> str:
         if cell.table not in self._homes:
@@ -180,20 +180,15 @@ class References:
                     yield own.rsplit("/", len(steps))[0], own.endswith(tail), file
 
         beside = without_extension(self._beside(cell), self._role)
-        for whole in dict.fromkeys(
-            [beside, os.path.realpath(beside)] if path[0] in "/." else [beside]
-        ):
+        places = [beside, os.path.realpath(beside)] if path[0] in "/." else [beside]
+        if self._links:  # As ELAN does, look for a link's last step beside its file.
+            places.append(f"{self._homes[cell.table]}/{posixpath.basename(stem)}")
+        for whole in dict.fromkeys(places):
             steps = whole.strip("/").split("/")
             if exact := [
                 _Match(_EXACT, 0, same, file) for rest, same, file in ending(steps) if not rest
             ]:
                 return _best(exact)
-        # As ELAN does, look for a link's last step beside its file.
-        home = f"{self._homes[cell.table]}/{posixpath.basename(stem)}".strip("/").split("/")
-        if self._links and (
-            own := [_Match(_EXACT, 0, *each) for rest, *each in ending(home) if not rest]
-        ):  # type: ignore[arg-type]
-            return _best(own)
         steps = [step for step in stem.split("/") if step not in ("", ".", "..")]
         for start in range(len(steps)):
             if shared := list(islice(ending(steps[start:]), 10_000)):
@@ -216,44 +211,56 @@ class References:
         if any(base in self._roots or base == home for base in bases):
             return match
         if above in self._roots or above == home:
-            return match if not start or self._links or (absolute and len(shared) > 1) else None
-        if not start or self._links or (absolute and len(shared) > 1):
-            return match._replace(kind=_IN_SUBFOLDER, above=above)
+            return match if not start or self._links or len(shared) > 1 else None
+        if (not start or self._links or len(shared) > 1) and file.path.startswith(f"{above}/"):
+            return match._replace(kind=_IN_SUBFOLDER, folder=above)
         return None
 
     @cached_property
     def _home_folders(self) -> set[str]:
         return set(self._homes.values())
 
-    def _drop_strays(self, cells: dict[tuple[str, str], Cell]) -> None:
+    def _without_strays(self, matches: dict[Cell, list[_Match]]) -> dict[Cell, list[_Match]]:
         """A subfolder that a cell does not name must be where such files are kept.
 
-        Its name may show that, or that it holds most of a table's files and nothing else does.
+        Its name may show that. Or the table's files may all lie in such subfolders, and then only
+        one that holds a single file beside a main folder, or is named like a bin, is left out.
         """
 
-        def group(table: str) -> str:
-            return "" if self._links else table  # An ELAN file has too few links to tell by.
+        def group(cell: Cell) -> str:
+            return "" if self._links else cell.table  # An ELAN file has too few links to tell by.
 
-        placed = {group(table) for table, _ in self._keys}
-        held: dict[str, Counter[str]] = defaultdict(Counter)
-        cells_held: Counter[str] = Counter()
-        for (table, _), matches in self._matches.items():
-            if matches and matches[0].kind != _IN_SUBFOLDER:
-                placed.add(group(table))
-            elif matches:
-                held[group(table)].update({match.above for match in matches})
-                cells_held[group(table)] += 1
-        for name, matches in self._matches.items():
-            if matches and matches[0].kind == _IN_SUBFOLDER:
-                table = group(name[0])
-                least = (
-                    max(2, cells_held[table] // 2 + 1) if table not in placed else len(cells) + 1
-                )
-                matches[:] = [
-                    match
-                    for match in matches
-                    if held[table][match.above] >= least or self._is_usual(match.above, cells[name])
-                ]
+        placed = set(map(group, self._keys))
+        held: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        sure = {}
+        for cell, own in matches.items():
+            sure[cell] = [
+                m for m in own if m.kind != _IN_SUBFOLDER or self._is_usual(m.folder, cell)
+            ]
+            if sure[cell]:
+                placed.add(group(cell))
+            for match in own:
+                held[group(cell)][match.folder].add(cell.text)
+        sizes = {
+            name: (len(set().union(*own.values())), max(map(len, own.values())))
+            for name, own in held.items()
+        }
+
+        def is_kept_there(cell: Cell, folder: str) -> bool:
+            files, most = sizes[group(cell)]
+            stray = len(held[group(cell)][folder]) == 1 and (files == 1 or 2 * most > files)
+            steps = self._steps_below_base(folder, cell)
+            return not stray and not any(
+                _BIN.search(step) or _is_anothers(step, cell, signers) for _, step in steps
+            )
+
+        signers = {cell.signer for cell in matches}
+        return {
+            cell: sure[cell]
+            if group(cell) in placed
+            else [m for m in own if is_kept_there(cell, m.folder)]
+            for cell, own in matches.items()
+        }
 
     @cached_property
     def _wrappers(self) -> set[str]:
@@ -272,48 +279,67 @@ class References:
                 folder = posixpath.dirname(folder)
         return wrappers
 
-    def _is_usual(self, folder: str, cell: Cell) -> bool:
-        while folder not in self._roots and folder != self._homes[cell.table]:
+    def _steps_below_base(self, folder: str, cell: Cell) -> Iterator[tuple[str, str]]:
+        """Each step from a folder up to its source or the table, with the folder that it is in."""
+        while folder and folder not in self._roots and folder != self._homes[cell.table]:
             folder, _, step = folder.rpartition("/")
-            repeated = f"/{step}." in f"/{posixpath.basename(folder)}"  # videos.zip/videos
-            named = _USUAL_FOLDER.fullmatch(step.lower()) or split_named(step)
-            if (
-                f"{folder}/{step}" in self._wrappers
-                and not f"{self._homes[cell.table]}/".startswith(f"{folder}/")
-            ):
-                continue
-            if not folder or not (named or repeated or step == cell.signer):
-                return False
-        return True
+            yield folder, step
 
-    def _award(self) -> None:
-        taken = {key: text for (_, text), key in self._keys.items()}
-        claims: dict[str, list[tuple[_Match, tuple[str, str]]]] = defaultdict(list)
-        for name, matches in self._matches.items():
-            files = {match.file.key or match.file.name: match for match in matches}
-            if len({match.file.content or key for key, match in files.items()}) > 1:
-                self._failures[name] = (
-                    f"{name[1]} could mean {some_of(sorted(files))}. Give more of its path."
+    def _is_usual(self, folder: str, cell: Cell) -> bool:
+        home = f"{self._homes[cell.table]}/"
+        return all(
+            _USUAL_FOLDER.fullmatch(step.lower())
+            or step.lower() == cell.view
+            or step == cell.signer
+            or split_named(step) == (cell.split or "") != "unassigned"
+            or f"/{step}." in f"/{posixpath.basename(above)}"  # videos.zip/videos
+            or (f"{above}/{step}" in self._wrappers and not home.startswith(f"{above}/"))
+            for above, step in self._steps_below_base(folder, cell)
+        )
+
+    def _award(self, matches: dict[Cell, list[_Match]]) -> None:
+        """Each file goes to the cells that fit it best, and each cell must be left with one."""
+        exact = {key: cell for cell, key in self._keys.items()}
+        claims: dict[str, list[tuple[_Match, Cell]]] = defaultdict(list)
+        for cell, own in matches.items():
+            for match in own:
+                claims[match.file.key or match.file.name].append((match, cell))
+        won: dict[Cell, dict[str, FoundFile]] = defaultdict(dict)
+        for key, rivals in claims.items():
+            best = (_EXACT, 0, True) if key in exact else max(match.fit for match, _ in rivals)
+            winners = [(match, cell) for match, cell in rivals if match.fit == best]
+            spellings = {(m.before, "" if m.same_case else cell.text) for m, cell in winners}
+            for match, cell in rivals:
+                if match.fit == best and len(spellings) == 1:
+                    won[cell][key] = match.file
+                    continue
+                other = exact.get(key) or next((c for _, c in winners if c != cell), cell)
+                self._failures[cell] = (
+                    f"{cell.text} is not among the sources. {key} is like it, but fits "
+                    f"{other.text} at least as well. Check the name, or give its folder as a "
+                    "further source."
                 )
-            elif files and (file := matches[0].file).key is None:
-                self._failures[name] = (
+        for cell, files in won.items():
+            files = {key: f for key, f in files.items() if self._found.preferred(key)} or files
+            file = files[min(files)]
+            if len({each.content or key for key, each in files.items()}) > 1:
+                self._failures[cell] = (
+                    f"{cell.text} could mean {some_of(sorted(files))}. Give more of its path."
+                )
+            elif file.key is None:
+                self._failures[cell] = (
                     f"{file.name} was rejected; its own line in the report says why."
                 )
-            elif files:
-                claims[min(files)].append((files[min(files)], name))
-        for key, rivals in claims.items():
-            best = (_EXACT, 0, True) if key in taken else max(match.fit for match, _ in rivals)
-            winners = [(match, name) for match, name in rivals if match.fit == best]
-            spellings = {(m.above, "" if m.same_case else n[1]) for m, n in winners}
-            for match, name in rivals:
-                if match.fit == best and len(spellings) == 1:
-                    self._keys[name] = key
-                    continue
-                other = taken.get(key) or next(n[1] for _, n in winners if n != name)
-                self._failures[name] = (
-                    f"{name[1]} is not among the sources. {key} is like it, but fits {other} at "
-                    "least as well. Check the name, or give its folder as a further source."
-                )
+            else:
+                self._keys[cell] = file.key
+
+
+def _is_anothers(step: str, cell: Cell, signers: set[str | None]) -> bool:
+    """Whether a folder is named after another signer, split or camera than the cell's."""
+    split = split_named(step)
+    other_split = split and cell.split not in (split, "unassigned", None)
+    other_view = step.lower() == FRONT_VIEW != cell.view
+    return bool(other_split) or other_view or (step in signers and step != cell.signer)
 
 
 def _path(text: str) -> str:

@@ -70,6 +70,16 @@ def flag_of(option: str) -> str:
     )
 
 
+def merged(option: str, stored: Any, given: Any) -> Any:
+    """A new `NAME=VALUE` of an option that takes such pairs leaves the others as they were."""
+    if not stored or option not in OPTIONS or "=" not in (OPTIONS[option].metavar or ""):
+        return given
+    from signdata.corpora.cells import pairs
+
+    before, new = (pairs(each, flag_of(option), "NAME=VALUE") for each in (stored, given))
+    return stored if before | new == before else before | new
+
+
 def reader_for(corpus: str | type[Reader], **options: Any) -> Reader:
     """A registered corpus by name, or a reader class of the caller's own."""
     if isinstance(corpus, str) and corpus not in CORPORA:

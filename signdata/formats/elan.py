@@ -75,10 +75,18 @@ class Export(NamedTuple):
     """`text` and `glosses`, where those were edited."""
 
 
+def clock_of(metadata: Mapping[str, Any]) -> list[object]:
+    """What ties a row's times to its footage."""
+    return [metadata.get(key) for key in ("video", "start", "start_frame")]
+
+
 def state_of(
-    text: str | None, glosses: Sequence[str], tiers: Mapping[str, Sequence[object]]
+    text: str | None,
+    glosses: Sequence[str],
+    tiers: Mapping[str, Sequence[object]],
+    metadata: Mapping[str, Any],
 ) -> str:
-    return xxh3_64_hexdigest(orjson.dumps([text, glosses, list(tiers.items())]))
+    return xxh3_64_hexdigest(orjson.dumps([text, glosses, list(tiers.items()), clock_of(metadata)]))
 
 
 def written_digest(tiers: Mapping[str, Iterable[Sequence[Any]]]) -> str:

@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
+from pydantic_core import from_json
 
 from signdata.formats.elan import (
     DEFAULT_TYPE,
@@ -62,7 +63,8 @@ def eaf_document(sample: Row, media: Sequence[MediaLink]) -> str:
     timed = {annotation["label"].strip() for tier in tiers for annotation in tier["annotations"]}
     captions = {"text": text, "glosses": not timed.issuperset(glosses) and " ".join(glosses)}
     rows = {tier["name"]: [tuple(a.values()) for a in tier["annotations"]] for tier in tiers}
-    remarks: Row = {"sample": sample["id"], "state": state_of(text, glosses, rows)}
+    metadata = from_json(sample["metadata"])
+    remarks: Row = {"sample": sample["id"], "state": state_of(text, glosses, rows, metadata)}
     remarks |= {"annotations": {}, "overflow": {}, "captions": {}, "order": {}}
     taken = {tier["name"] for tier in tiers}
     written: dict[str, list[_Entry]] = {}
@@ -90,7 +92,7 @@ def eaf_document(sample: Row, media: Sequence[MediaLink]) -> str:
         remarks["captions"][title] = shown[title][0][:3]
 
     remarks["written"] = written_digest(shown | written)
-    types = _tier_types(sample["metadata"], written, set(remarks["overflow"].values()))
+    types = _tier_types(metadata.get(TIER_TYPES), written, set(remarks["overflow"].values()))
     slots, body = _body(shown | written, types)
     text = orjson.dumps(remarks).decode()
     # In JSON these can only stand inside a string, where they can be spelled out.
@@ -156,10 +158,9 @@ def _parents(entries: list[_Entry], parents: list[_Entry]) -> list[int] | None:
 
 
 def _tier_types(
-    metadata: str, written: dict[str, list[_Entry]], split_up: set[str]
+    described: object, written: dict[str, list[_Entry]], split_up: set[str]
 ) -> dict[str, Tier]:
     """As the source file had them. A tier that no longer fits its parent stands alone."""
-    described = orjson.loads(metadata).get(TIER_TYPES) if TIER_TYPES in metadata else None
     types = {}
     for name, own in described.items() if isinstance(described, dict) else ():
         if name not in written:

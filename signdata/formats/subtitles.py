@@ -55,12 +55,12 @@ def read_subtitles(data: bytes, name: str) -> Subtitles:
             unreadable.append((number + 1, lines[number].strip()))
     rolling = _is_rolling(lines, shown)
     cues, repeats = [], 0
-    for span, before, own in zip(spans, [[], *shown], shown, strict=False):
+    for place, before, own in zip(spans, [[], *shown], shown, strict=False):
         new = own[_repeated(before, own) :] if rolling else own
         if rolling and not new:
             repeats += 1
         else:
-            cues.append(Cue(*span, " ".join(new)))
+            cues.append(Cue(*place, " ".join(new)))
     return Subtitles(cues, unreadable, repeats)
 
 

@@ -87,8 +87,7 @@ class Update:
         return self._opened[path]
 
     def is_new(self, shard: Shard) -> bool:
-        video = self.before.video if self.before else None
-        return shard.path not in self._old and not (video and shard in video.manifest.shards)
+        return shard.path in self._written or f"/data-r{self.revision}-" in shard.path
 
     def _shard(self, path: str) -> Shard:
         return self._old.get(path) or self._written[path]

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import av
 
@@ -20,8 +20,8 @@ _CODECS = {b"\x89PNG": "png", b"\xff\xd8": "mjpeg", b"BM": "bmp", b"RIFF": "webp
 
 
 def is_frame_name(name: str) -> bool:
-    path = PurePath(name)
-    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+    stem, dot, suffix = name.rpartition("/")[2].rpartition(".")
+    return stem[:1] not in ("", ".") and dot + suffix.lower() in _SUFFIXES
 
 
 def frame_order(name: str) -> tuple[str | int, ...]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 import av
@@ -50,8 +50,8 @@ class FrameTable(NamedTuple):
 
 
 def is_video_name(name: str) -> bool:
-    path = PurePath(name)
-    return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith("._")
+    stem, dot, suffix = name.rpartition("/")[2].rpartition(".")  # A Path costs ten times as much.
+    return bool(stem) and dot + suffix.lower() in VIDEO_SUFFIXES and not stem.startswith("._")
 
 
 def probe(source: Extent | bytes, name: str | None = None) -> VideoInfo:

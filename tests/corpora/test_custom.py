@@ -506,3 +506,45 @@ def test_an_elan_export_of_one_signer_holds_no_other(converted, films, tmp_path)
     assert indices(read_frames(Clip(recording_at(video)))) == [5, 6, 7, 8, 9]
     convert("custom", tmp_path / "elan", tmp_path / "back")
     assert indices(signdata.open(tmp_path / "back")["b"].frames()) == [5, 6, 7, 8, 9]
+
+
+@pytest.mark.parametrize(
+    ("column", "values"), [("signer", ("anna", "ben")), ("split", ("train", "test"))]
+)
+@pytest.mark.parametrize("present", [1, 2])
+def test_a_folder_named_after_a_signer_or_split_serves_only_its_rows(
+    converted, films, column, values, present
+):
+    rows = samples(f"id text video {column}", *((value, "x", "1.mp4", value) for value in values))
+    files = [
+        (f"videos/{value}/1.mp4", film)
+        for value, film in zip(values[:present], films, strict=False)
+    ]
+    assert first_frames(converted(rows, *files)) == {
+        values[0]: 0,
+        values[1]: 100 if present == 2 else None,
+    }
+
+
+def test_files_may_be_spread_over_folders_of_any_name_but_a_bin(converted, films):
+    files = [("cat/a.mp4", films[0]), ("dog/b.mp4", films[1]), ("old/c.mp4", films[1])]
+    rows = samples("id text", *((name, "x") for name in "abc"))
+    assert first_frames(converted(rows, *files)) == {"a": 0, "b": 100, "c": None}
+
+
+def test_each_view_has_its_own_file(converted, films):
+    rows = samples(
+        "id text video video_side", ("a", "x", "a.mp4", "a.mp4"), ("b", "x", "b.mp4", "b.mp4")
+    )
+    corpus = converted(
+        rows, ("front/a.mp4", films[0]), ("side/a.mp4", films[1]), ("front/b.mp4", films[0])
+    )
+    assert [list(sample.clips) for sample in corpus] == [["front", "side"], ["front"]]
+    assert indices(corpus["a"].frames("side"))[0] == 100
+
+
+def test_a_start_and_a_duration_are_a_span(converted, films):
+    (sample,) = converted(
+        samples("id text start duration", ("v", "x", 0.2, 0.3)), ("v.mp4", films[0])
+    )
+    assert indices(sample.frames()) == [2, 3, 4]

@@ -169,7 +169,7 @@ def test_a_slip_in_the_table_removes_no_sample(made, bad):
     source, out = made
     before = files_under(out)
     (source / "samples.csv").write_bytes(bad)
-    with pytest.raises(SigndataError, match="nothing was changed"):
+    with pytest.raises(SigndataError, match=r"nothing was changed|not UTF-8"):
         convert("custom", source, out, update=True)
     assert files_under(out) == before
 
@@ -417,3 +417,144 @@ def test_any_sequence_of_changes_ends_equal_to_a_fresh_conversion(tmp_path, film
             theirs.features["shown"].tolist(),
         )
         assert not ours.clips or indices(ours.frames()) == ours.features["shown"].ravel().tolist()
+
+
+def shown(root):
+    return {s.id: indices(s.frames())[0] if s.clips else None for s in signdata.open(root)}
+
+
+def part(films, number, name="1.mp4"):
+    return [
+        ("samples.csv", table(["id", "text", "video"], [(f"p{number}", "x", name)])),
+        (name, films[number]),
+    ]
+
+
+@pytest.mark.parametrize("pack", [write_folder, write_tar])
+def test_a_part_with_the_name_of_a_deleted_one_erases_nothing(tmp_path, films, pack):
+    convert(
+        "custom", pack(tmp_path / "jan/data.tar", part(films, 1)), tmp_path / "out", video="copy"
+    )
+    shutil.rmtree(tmp_path / "jan")
+    convert(
+        "custom", pack(tmp_path / "feb/data.tar", part(films, 2)), tmp_path / "out", update=True
+    )
+    assert shown(tmp_path / "out") == {"p1": 10, "p2": 20}
+
+
+@pytest.mark.parametrize("table_name", ["samples.csv", "more/samples.csv"])
+def test_a_second_part_in_the_place_of_the_first_is_not_taken_for_it(tmp_path, films, table_name):
+    convert("custom", write_tar(tmp_path / "data.tar", part(films, 1)), tmp_path / "out")
+    (_, rows), video = part(films, 2)
+    with pytest.raises(SigndataError, match="under another name"):
+        convert(
+            "custom",
+            write_tar(tmp_path / "data.tar", [(table_name, rows), video]),
+            tmp_path / "out",
+            update=True,
+        )
+    assert shown(tmp_path / "out") == {"p1": 10}
+
+
+@pytest.fixture
+def apart(tmp_path, films):
+    """A table, and its two videos in a source of their own."""
+    videos = write_folder(tmp_path / "videos", [("1.mp4", films[1]), ("2.mp4", films[2])])
+
+    def update(*rows, sources=(videos,), **options):
+        write_rows(tmp_path / "tables", *((name, "x", cell) for name, cell in rows))
+        return convert(
+            "custom", [tmp_path / "tables", *sources], tmp_path / "out", update=True, **options
+        )
+
+    return update
+
+
+BOTH = [("a", "1.mp4"), ("b", "2.mp4")]
+
+
+def test_a_row_that_comes_back_finds_its_video_again(apart, tmp_path):
+    apart(*BOTH), apart(BOTH[0]), apart(*BOTH)
+    assert shown(tmp_path / "out") == {"a": 10, "b": 20}
+
+
+def test_a_slip_in_a_videos_name_costs_no_feature(apart, tmp_path):
+    apart(*BOTH), extract(tmp_path / "out")
+    with pytest.raises(SigndataError, match="b would lose its video"):
+        apart(BOTH[0], ("b", "22.mp4"))
+
+
+@pytest.mark.parametrize("video", ["link", "copy"])
+def test_a_renamed_folder_of_videos_is_followed(apart, tmp_path, video):
+    apart(*BOTH, video=video), extract(tmp_path / "out")
+    apart(*BOTH, sources=[(tmp_path / "videos").rename(tmp_path / "videos_2024")])
+    assert shown(tmp_path / "out") == {"a": 10, "b": 20} and not extract(tmp_path / "out")
+
+
+def test_a_given_video_goes_before_a_remembered_one(apart, films, tmp_path):
+    apart(*BOTH, video="copy")
+    apart(*BOTH, sources=[write_tar(tmp_path / "better.tar", [("2.mp4", films[5])])])
+    assert shown(tmp_path / "out") == {"a": 10, "b": 50}
+
+
+def test_one_replaced_file_may_be_given_alone(made, films):
+    source, out = made
+    (source / "1.mp4").write_bytes(films[7])
+    convert("custom", source / "1.mp4", out, update=True)
+    assert shown(out)["b"] == 70
+    assert convert("custom", source, out, update=True).outcome == "unchanged"
+
+
+def test_an_update_keeps_a_video_that_relink_has_followed(made, tmp_path):
+    source, out = made
+    (tmp_path / "new").mkdir()
+    (source / "1.mp4").rename(tmp_path / "new/1.mp4")
+    relink(out, tmp_path / "new")
+    assert not convert("custom", source, out, update=True).changes
+    assert shown(out)["b"] == 10
+
+
+def test_prune_deletes_the_bytes_of_a_removed_rows_video(apart, films, tmp_path):
+    apart(*BOTH, video="copy"), apart(BOTH[0], prune=True)
+    stored = b"".join(files_under(tmp_path / "out/video").values())
+    assert films[1] in stored and films[2] not in stored and shown(tmp_path / "out") == {"a": 10}
+
+
+def test_a_new_column_leaves_the_earlier_ones(tmp_path):
+    write_rows(source := tmp_path / "mine", ("a", "x", "y", "p"), header="id text de who")
+    convert("custom", source, tmp_path / "out", columns=["text=de"])
+    convert("custom", source, tmp_path / "out", update=True, columns=["signer=who"])
+    assert (signdata.open(tmp_path / "out")[0].text, signdata.open(tmp_path / "out")[0].signer) == (
+        "y",
+        "p",
+    )
+
+
+def test_corrections_are_not_overwritten_moved_or_lost_unasked(made, tmp_path):
+    source, out = made
+
+    def correct(folder, old, new):
+        file = tmp_path / folder / "a.eaf"
+        file.write_text(file.read_text().replace(f">{old}<", f">{new}<"))
+        return convert("custom", tmp_path / folder, out, update=True)
+
+    for folder in ("first", "second"):
+        export_elan(signdata.open(out), tmp_path / folder)
+    correct("first", "text a", "uno")
+    with pytest.raises(SigndataError, match="another version"):
+        correct("second", "text a", "eins")
+    correct("first", "uno", "text a")
+    assert signdata.open(out)["a"].text == "text a"
+    correct("first", "text a", "dos")
+    for row, reason in {
+        ("z", "text a", "0.mp4"): "old id",
+        ("a", "text a", "1.mp4"): "another video",
+        ("a", "C", "0.mp4"): "changed in the",
+    }.items():
+        write_rows(source, row, ("b", "text b", "1.mp4"))
+        with pytest.raises(SigndataError, match=reason):
+            convert("custom", source, out, update=True)
+    convert("custom", source, out, update=True, prune=True)
+    write_rows(source, ("a", "text a", "0.mp4"))
+    convert("custom", source, out, update=True)
+    assert (signdata.open(out)["a"].text, signdata.open(out)["a"].repairs) == ("text a", [])
