@@ -232,8 +232,16 @@ class References:
 
         placed = set(map(group, self._keys))
         held: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        sure = {}
+        sure, signers = {}, {cell.signer for cell in matches}
         for cell, own in matches.items():
+            own[:] = [
+                match
+                for match in own
+                if not any(
+                    _is_anothers(step, cell, signers)
+                    for _, step in self._steps_below_base(match.folder, cell)
+                )
+            ]
             sure[cell] = [
                 m for m in own if m.kind != _IN_SUBFOLDER or self._is_usual(m.folder, cell)
             ]
@@ -250,11 +258,8 @@ class References:
             files, most = sizes[group(cell)]
             stray = len(held[group(cell)][folder]) == 1 and (files == 1 or 2 * most > files)
             steps = self._steps_below_base(folder, cell)
-            return not stray and not any(
-                _BIN.search(step) or _is_anothers(step, cell, signers) for _, step in steps
-            )
+            return not stray and not any(_BIN.search(step) for _, step in steps)
 
-        signers = {cell.signer for cell in matches}
         return {
             cell: sure[cell]
             if group(cell) in placed
@@ -263,19 +268,19 @@ class References:
         }
 
     @cached_property
-    def _wrappers(self) -> set[str]:
-        """The folders that hold all such files of a source, as an archive's top folder does."""
+    def _wrappers(self) -> dict[str, str]:
+        """The folders that hold all such files of a source, as an archive's top one, with it."""
         inside: dict[str, set[str]] = defaultdict(set)
         for folder in {posixpath.dirname(path) for path in self._files}:
             root = folder
             while root and root not in self._roots:
                 root = root.rpartition("/")[0]
             inside[root].add(folder)
-        wrappers = set()
+        wrappers = {}
         for root, folders in inside.items():
             folder = posixpath.commonpath(folders)
             while len(folder) > len(root) > 0:
-                wrappers.add(folder)
+                wrappers[folder] = root
                 folder = posixpath.dirname(folder)
         return wrappers
 
@@ -293,7 +298,7 @@ class References:
             or step == cell.signer
             or split_named(step) == (cell.split or "") != "unassigned"
             or f"/{step}." in f"/{posixpath.basename(above)}"  # videos.zip/videos
-            or (f"{above}/{step}" in self._wrappers and not home.startswith(f"{above}/"))
+            or not home.startswith(self._wrappers.get(f"{above}/{step}", "") + "/")
             for above, step in self._steps_below_base(folder, cell)
         )
 
