@@ -1,7 +1,7 @@
 """A PyTorch data set that reads straight from the shards' memory maps and the recordings."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -378,6 +378,12 @@ def _frames_at(
     return shown
 
 
+class _Loader(DataLoader[Item]):
+    def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
+        # Workers start at the first batch: on resuming, Lightning sets the epoch after this call.
+        yield from super().__iter__()
+
+
 def make_loader(
     data: SignDataset,
     sampler: FrameBatchSampler,
@@ -387,7 +393,7 @@ def make_loader(
     dtype: torch.dtype | None = torch.float32,
 ) -> DataLoader[Item]:
     """A `DataLoader` of `Batch`es."""
-    return DataLoader(
+    return _Loader(
         data,
         batch_sampler=sampler,
         collate_fn=partial(collate, dtype=dtype),

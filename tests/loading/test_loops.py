@@ -87,7 +87,7 @@ def test_two_processes_do_not_repeat_each_others_augmentation(corpus, monkeypatc
 
 
 @pytest.mark.filterwarnings("ignore:.*(many workers|returned)")
-def test_lightning_sets_the_epoch(corpus):
+def test_lightning_sets_the_epoch_also_on_resuming(corpus, tmp_path):
     lightning = pytest.importorskip("lightning")
     seen = []
 
@@ -102,10 +102,16 @@ def test_lightning_sets_the_epoch(corpus):
         data = augmented(corpus)
         return make_loader(data, FrameBatchSampler(data.lengths, 10), workers=1)
 
-    lightning.Trainer(accelerator="cpu", max_epochs=2, barebones=True).fit(Module(), loader())
+    def fit(epochs, **options):
+        trainer = lightning.Trainer(accelerator="cpu", max_epochs=epochs, barebones=True)
+        trainer.fit(Module(), loader(), **options)
+        trainer.save_checkpoint(tmp_path / "last.ckpt")
+
+    fit(2)
     assert_two_fresh_epochs(seen)
+    fit(3, ckpt_path=tmp_path / "last.ckpt")
     own = loader()
-    assert seen == one_pass(own) + one_pass(own)
+    assert seen == one_pass(own) + one_pass(own) + one_pass(own)
 
 
 def test_hugging_faces_trainer_trains_and_evaluates_with_our_collator(corpus, tmp_path):

@@ -1,6 +1,8 @@
 """Video batches and the small copy, from videos whose frames show their own number."""
 
+import pickle
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -206,6 +208,24 @@ def test_the_small_copy_gives_the_same_frames_without_the_originals(tmp_path, cl
         for index, frames in zip(range(len(data)), wanted, strict=True):
             assert indices(data[index].values) == indices(frames)
             assert distance(data[index].values, frames) < 10
+
+
+def test_views_and_a_cropped_copy_meet_in_one_batch(tmp_path, cli):
+    front, left = (write_video(tmp_path / f"{n}.mp4", 10, first=n) for n in (0, 100))
+    clips = [Clip(recording_at(front)), Clip(replace(recording_at(left), view="left"))]
+    folder = make_dataset(tmp_path / "set", [make_sample(0)], clips={"s000": clips})
+    assert cli("shrink", folder, "--view", "left", "--crop", "0,10,96,50", "--size", 26).status == 0
+    corpus, names = signdata.open(folder), ["video", "video_left", "small_video_left"]
+    data = SignDataset(corpus, names, size=SIZE, crop=(0, 16, 96, 44))
+    (batch,) = epoch(pickle.loads(pickle.dumps(data)))
+    videos = [batch.inputs[name][0].numpy() for name in names]
+    assert [indices(video) for video in videos] == [[*range(n, n + 10)] for n in (0, 100, 100)]
+    assert distance(videos[1], videos[2]) < 12
+    assert indices(signdata.frames(signdata.load(folder)[0]["video_left"]))[0] == 100
+    with pytest.raises(UsageError, match="does not fit in small_video_left"):
+        SignDataset(corpus, "small_video_left", crop=(0, 0, 96, 44))
+    with pytest.raises(UsageError, match=r"no right view\. It has: front, left"):
+        SignDataset(corpus, "video", view="right")
 
 
 def test_an_update_keeps_copies_of_unchanged_video_and_never_serves_a_stale_one(tmp_path, cli):
