@@ -73,6 +73,14 @@ def test_real_niasl2021_tiers_come_back(real_data, tmp_path, cli):
     assert_tiers_survive(corpus)
 
 
+def test_the_real_dialogues_tiers_come_back(real_data, tmp_path, cli):
+    options = ("--sentences", "Deutsche_*", "--glosses", "Lexem_Gebärde_*", "-o", tmp_path / "set")
+    assert cli("convert", "elan", real_data / "long/dgs_dialogue.eaf", *options).status == 0
+    corpus = signdata.open(tmp_path / "set")
+    assert len(corpus) == 317
+    assert_tiers_survive(corpus)
+
+
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     def tiers(label):
