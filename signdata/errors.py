@@ -16,6 +16,11 @@ class DamagedSourceError(SigndataError):
     """A source cannot be read to its end, so whatever reads it must stop."""
 
 
+def counted(count: int, noun: str) -> str:
+    """`1 sample`, or `1,200 samples`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def some_of(names: Collection[object], most: int = 5) -> str:
     """A few names for a message: `a, b, c and 12 more`."""
     shown = ", ".join(map(str, islice(names, most))) or "none"

@@ -7,6 +7,24 @@ from typing import Any, Literal, TypedDict
 
 Names = str | Collection[str]
 
+_FLAG_WORDS = {
+    "one_to_one": ("texts with one translation", ""),
+    "one_per_text": ("one translation of each text", ""),
+    "synthetic": ("synthetic texts", "no synthetic texts"),
+    "complete_dates": ("complete dates", "incomplete dates"),
+    "studio": ("studio recordings", "crowd recordings"),
+    "has_video": ("with video", "without video"),
+    "aligned": ("video as long as its span", "video of another length than its span"),
+}
+_VALUE_WORDS = {
+    "split": "{} split",
+    "keypoints": "with {} keypoints",
+    "min_duration": "at least {:g} s",
+    "max_duration": "at most {:g} s",
+    "ids": "ids: {}",
+    "split_file": "splits from {}",
+}
+
 
 def _criterion(meaning: str, default: bool | None = None) -> Any:
     return field(default=default, metadata={"meaning": meaning})
@@ -43,6 +61,10 @@ class Selection:
         described = [f"{name}={_describe(value)}" for name, value in self.criteria().items()]
         return ",".join(described) or "all"
 
+    def in_words(self) -> str:
+        """For readers: `test split, with video`. Empty if no criterion is set."""
+        return ", ".join(_in_words(name, value) for name, value in self.criteria().items())
+
 
 class Criteria(TypedDict, total=False):
     """`Selection` as keyword arguments."""
@@ -65,9 +87,16 @@ class Criteria(TypedDict, total=False):
     split_file: str | Path | None
 
 
-def _describe(value: object) -> str:
+def _in_words(name: str, value: Any) -> str:
+    if name in _FLAG_WORDS:
+        return _FLAG_WORDS[name][not value]
+    shown = value if name.endswith("_duration") else _describe(value, " or ")
+    return _VALUE_WORDS.get(name, f"{name} {{}}").format(shown)
+
+
+def _describe(value: object, between: str = "+") -> str:
     if isinstance(value, Path):
         return value.name
     if isinstance(value, Collection) and not isinstance(value, str):
-        return "+".join(sorted(map(str, value))) if len(value) <= 4 else f"{len(value)} listed"
+        return between.join(sorted(map(str, value))) if len(value) <= 4 else f"{len(value)} listed"
     return str(value)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import html
 import json
+import logging
 import re
 from collections.abc import Mapping
 from importlib.resources import files
@@ -40,6 +41,9 @@ ASSETS = assets_of("signdata.display")
 
 _PAGE_HEIGHT = 720
 _NOTEBOOK_HEIGHT = 360  # Pixels of video; notebooks keep every output in their file.
+_NO_VIDEO = "This video could not be read when the page was saved, so the page does not hold it."
+
+log = logging.getLogger(__name__)
 
 
 def notebook_html(sample: "StoredSample") -> str:
@@ -55,7 +59,7 @@ def notebook_html(sample: "StoredSample") -> str:
 def sample_page(
     sample: "StoredSample",
     heading: dict[str, Any],
-    translation: str | None,
+    translations: Mapping[str, str] | None,
     height: int = _PAGE_HEIGHT,
 ) -> str:
     """The whole page, with its video inside at no more than `height` pixels."""
@@ -63,7 +67,13 @@ def sample_page(
     def embed(view: str, clip: Clip) -> dict[str, Any]:
         return {"data": base64.b64encode(encoded(clip, height)).decode()}
 
-    saved = {"corpus": heading, "sample": sample_payload(sample, embed, translation)}
+    payload = sample_payload(sample, embed, translations)
+    for scene in payload["scenes"]:
+        # The reason names a local path, and pages are passed on.
+        if scene.get("unreadable"):
+            log.warning(f"The page lacks the {scene['name'].lower()}: {scene['notice']}")
+            scene["notice"] = _NO_VIDEO
+    saved = {"corpus": heading, "sample": payload}
     before, _, after = re.split(r"<!-- /?assets -->", ASSETS["index.html"])
     after = re.sub(r"<!-- browser -->.*?<!-- /browser -->", "", after, flags=re.DOTALL)
     return before + embedded(ASSETS, "app.js", "viewer.css", saved, media="blob:") + after

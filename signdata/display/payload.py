@@ -1,10 +1,13 @@
 """A sample as the page receives it."""
 
 import json
+import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from signdata.display.scenes import VideoSource, stage
-from signdata.schema import Annotation, Clip, CorpusInfo, Keypoints, Sample
+from signdata.errors import counted
+from signdata.schema import Annotation, Clip, CorpusInfo, Keypoints, Repair, Sample
 
 if TYPE_CHECKING:
     from signdata.store import StoredSample
@@ -20,8 +23,9 @@ def corpus_heading(corpus: CorpusInfo) -> dict[str, Any]:
 
 
 def sample_payload(
-    sample: "StoredSample", source: VideoSource, translation: str | None
+    sample: "StoredSample", source: VideoSource, translations: Mapping[str, str] | None
 ) -> dict[str, Any]:
+    """`translations` are a model's, by sample id, if the reader asked for any."""
     staged = stage(sample, source)
     signs = (annotation for tier in sample.tiers.values() for annotation in tier)
     productive = {sign.label: how for sign in signs if (how := _productive(sign))}
@@ -31,15 +35,12 @@ def sample_payload(
         "id": sample.id,
         "text": sample.text,
         "language": sample.language,
-        "translation": translation,
+        "translation": translations and {"text": translations.get(sample.id)},
         "glosses": sample.glosses,
         "badges": _badges(sample),
         "facts": _facts(sample, staged["wild"]),
         "productive": list(productive.items()),
-        "repairs": [
-            (repair.kind.replace("_", " "), _repaired(repair.where, repair.original))
-            for repair in sample.repairs
-        ],
+        "repairs": [(each.kind.replace("_", " "), _repaired(each)) for each in sample.repairs],
         "tiers": [
             {"name": name, "annotations": [_span(a) for a in sorted(tier, key=lambda a: a.start)]}
             for name, tier in sample.tiers.items()
@@ -63,7 +64,7 @@ def _badges(sample: Sample) -> list[dict[str, Any]]:
     warnings = [
         sample.synthetic and "synthetic text",
         sample.complete_dates is False and "incomplete date",
-        repairs and f"{repairs} repair{'s' * (repairs > 1)}",
+        repairs and counted(repairs, "repair"),
     ]
     return [
         {"label": label, "warning": labels is warnings}
@@ -83,9 +84,9 @@ def _facts(sample: "StoredSample", wild: int) -> list[Pair]:
         facts.append(("Video", "none"))
     facts += _track_facts(sample) or [("Keypoints", "none")]
     if wild:
-        facts.append(("Not drawn", f"{wild:,} points that lie impossibly far from the body"))
+        facts.append(("Not drawn", f"{counted(wild, 'point')} impossibly far from the body"))
     for name, features in sample.features.items():
-        facts.append((name, f"{len(features):,} frames of {features.shape[1]:,} features"))
+        facts.append((name, f"{counted(len(features), 'frame')} of {features.shape[1]:,} features"))
     return facts
 
 
@@ -119,16 +120,19 @@ def _track_facts(sample: "StoredSample") -> list[Pair]:
 def _keypoint_fact(keypoints: Keypoints, unit: str | None) -> str:
     return _joined(
         f"3D, in {unit}" if unit else _UNITS[keypoints.kind],
-        f"{keypoints.frames:,} frames of {keypoints.skeleton.size} points",
+        f"{counted(keypoints.frames, 'frame')} of {keypoints.skeleton.size} points",
         keypoints.fps and f"{keypoints.fps:.5g} fps",
         keypoints.timing and f"{keypoints.timing} times",
     )
 
 
-def _repaired(where: str, original: str) -> str:
+def _repaired(repair: Repair) -> str:
+    """Where, and what stood there. A count or a record is kept only to undo the repair."""
+    where = re.sub(r"\[(\d+)\]", lambda at: f", annotation {int(at[1]) + 1}", repair.where)
+    if re.fullmatch(r'\d*|\{".*\}', repair.original):
+        return where
     # Quoted as JSON, so that the white space and control characters that were removed show.
-    was = _shortened(json.dumps(original, ensure_ascii=False))
-    return f"{where}, was {was}" if original else where
+    return f"{where}, was {_shortened(json.dumps(repair.original, ensure_ascii=False))}"
 
 
 def _shortened(text: str) -> str:
@@ -165,4 +169,6 @@ def _in_words(value: object) -> str:
         return ", ".join(f"{key} {words}" for key in value if (words := _in_words(value[key])))
     if isinstance(value, list):
         return "; ".join(filter(None, map(_in_words, value)))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return "" if value is None else str(value)

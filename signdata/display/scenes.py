@@ -72,7 +72,7 @@ def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
         staged[figure.name] = figure.wild
         camera = figure.keypoints.camera
         if flat and are_fractions(flat[0].keypoints):
-            scene["notice"] = " ".join(filter(None, [scene["notice"], _FRACTIONS]))
+            _add_notice(scene, _FRACTIONS)
         elif flat:
             scene["overlay"] = pose(flat[0].name, flat[0].keypoints, frames)
         elif camera and view in camera.projections:
@@ -85,8 +85,11 @@ def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
         name, _, keypoints, wild = figures[0]
         staged[name] = wild
         rate = keypoints.fps or None
-        duration = max(keypoints.frames / (rate or RATE_WHEN_UNKNOWN), annotated if rate else 0)
-        alone = _scene("Keypoints", duration, rate, apart)
+        end = keypoints.frames / (rate or RATE_WHEN_UNKNOWN)
+        alone = _scene("Keypoints", max(end, annotated if rate else 0), rate, apart)
+        if rate and annotated > end + 1 / rate:
+            ends = f"The keypoints end at {end:.2f} s, and the annotations at {annotated:.2f} s."
+            _add_notice(alone, ends)
         scenes.append(alone | {"figure": pose(name, keypoints, None), "timing": "keypoints"})
     if not scenes:
         duration = annotated and max(annotated, sample.duration or 0)
@@ -105,6 +108,10 @@ def _scene(name: str, duration: float, fps: float | None, notice: str | None) ->
     }
 
 
+def _add_notice(scene: dict[str, Any], notice: str) -> None:
+    scene["notice"] = " ".join(filter(None, [scene["notice"], notice]))
+
+
 def _video_scene(view: str, clip: Clip, source: VideoSource) -> dict[str, Any]:
     info = clip.recording.info
     duration = clip.duration if info.fps else (info.frames or 0) / RATE_WHEN_UNKNOWN
@@ -113,7 +120,7 @@ def _video_scene(view: str, clip: Clip, source: VideoSource) -> dict[str, Any]:
     try:
         return scene | {"video": video_payload(clip) | source(view, clip)}
     except SigndataError as error:
-        return scene | {"notice": str(error)}
+        return scene | {"notice": str(error), "unreadable": True}
 
 
 def _frames(clip: Clip, scene: dict[str, Any]) -> float:

@@ -2,7 +2,7 @@
 
 import logging
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import reduce
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from signdata.errors import SigndataError, UsageError, some_of
+from signdata.errors import SigndataError, UsageError, counted, some_of
 from signdata.schema import SPLITS, Gloss, split_named
 from signdata.selection import Names, Selection
 from signdata.store.folder import Folder
@@ -177,18 +177,19 @@ def _apply_criteria(kept: _Filter, selection: Selection) -> None:
         kept.keep("ids", positions.is_valid())
     if selection.one_to_one:
         kept.keep("text", pc.equal(kept.column("text"), 1))
-        if folder.manifest.partial:
-            log.warning(
-                f"Translations were counted among {folder.manifest.converted_samples:,} of the "
-                f"corpus's {folder.manifest.corpus.published_total:,} samples, so the counts are "
-                "lower bounds: some of these texts may have another translation."
-            )
 
 
 def select_rows(
-    folder: Folder, selection: Selection, within: Rows, splits: pa.Array | None
+    folder: Folder,
+    selection: Selection,
+    within: Rows,
+    splits: pa.Array | None,
+    warn: Callable[[str], None] = log.warning,
 ) -> tuple[Rows, dict[str, int]]:
-    """The rows taken, and for each column how many were left out only because it is unknown."""
+    """The rows taken, and for each column how many were left out only because it is unknown.
+
+    `warn` is told whatever makes their count doubtful.
+    """
     kept = _Filter(folder, within)
     _apply_criteria(kept, selection)
     # Before the split, so that selecting each split in turn equals selecting them together.
@@ -203,5 +204,11 @@ def select_rows(
     counts = {name: int((rows & ~kept.failed).sum()) for name, rows in kept.undecided.items()}
     unknown = {name: count for name, count in counts.items() if count}
     for name, count in unknown.items():
-        log.warning(f"Left out {count:,} samples whose '{name}' is unknown.")
+        warn(f"Left out {counted(count, 'sample')} whose '{name.replace('_', ' ')}' is unknown.")
+    if selection.one_to_one and folder.manifest.partial:
+        warn(
+            f"Translations were counted among {folder.manifest.converted_samples:,} of the "
+            f"corpus's {folder.manifest.corpus.published_total:,} samples, so the counts are "
+            "lower bounds: some of these texts may have another translation."
+        )
     return np.flatnonzero(kept.survivors()), unknown

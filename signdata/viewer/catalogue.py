@@ -1,10 +1,9 @@
 """Searching and filtering a data set's index."""
 
 import math
-import re
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +11,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from signdata.errors import UsageError
+from signdata.selection import Selection
 from signdata.store import Corpus
-from signdata.viewer.word_index import WordIndex
+from signdata.store.selecting import select_rows
+from signdata.viewer.word_index import Mask, WordIndex, marked, phrases_of
 
 PAGE_SIZE = 50
 
 _SHOWN = ("id", "text", "language", "split", "duration", "glosses")
-_WORD = re.compile(r'"([^"]+)"|([^\s"]+)')
 _LONGEST_QUERY = 300
 _NAMED = {"split": "Split", "signer": "Signer", "category": "Category"}
 _FLAGS = {
@@ -33,9 +33,18 @@ Positions = NDArray[np.int64]
 Choices = tuple[tuple[str, str], ...]
 
 
-def page_holding(found: Positions, position: int) -> int | None:
-    places = np.flatnonzero(found == position)
-    return int(places[0]) // PAGE_SIZE + 1 if len(places) else None
+class Found(NamedTuple):
+    """The samples that a search found."""
+
+    positions: Positions
+    caveats: tuple[str, ...]
+    """What a reader of their count must know."""
+    phrases: tuple[str, ...] = ()
+    field: str = ""
+
+    def page_holding(self, position: int) -> int | None:
+        places = np.flatnonzero(self.positions == position)
+        return int(places[0]) // PAGE_SIZE + 1 if len(places) else None
 
 
 class Catalogue:
@@ -46,26 +55,37 @@ class Catalogue:
         self._matching = lru_cache(maxsize=32)(self._match)
         self._selected = lru_cache(maxsize=8)(self._select)
 
-    def find(self, query: str, field: str, choices: Mapping[str, str]) -> Positions:
+    def find(self, query: str, field: str, choices: Mapping[str, str]) -> Found:
         """The samples that pass the filters and hold every word of the query."""
         if field not in ("", "text", "gloss", "id"):
             raise UsageError(f"{field!r} cannot be searched; text, gloss and id can.")
         if len(query) > _LONGEST_QUERY:
             raise UsageError(f"A search may have {_LONGEST_QUERY} characters. Shorten this one.")
-        words = tuple(
-            quoted or bare for quoted, bare in _WORD.findall(query) if bare or quoted.strip()
-        )
         chosen = tuple(
             (f["name"], choices[f["name"]]) for f in self.filters if f["name"] in choices
         )
-        return self._matching(words, field, chosen)
+        phrases = phrases_of(query)
+        positions, by_id = self._matching(phrases, field, chosen)
+        caveats = self._selected(chosen).caveats
+        if 0 < (last := np.count_nonzero(by_id)) < len(positions):
+            positions = np.concatenate([positions[~by_id], positions[by_id]])
+            caveats += (f"Found only through the id, and listed last: {last:,}.",)
+        return Found(positions, caveats, phrases, field)
 
-    def page(self, found: Positions, page: int) -> dict[str, Any]:
-        pages = max(1, math.ceil(len(found) / PAGE_SIZE))
+    def page(self, found: Found, page: int) -> dict[str, Any]:
+        total = len(found.positions)
+        pages = max(1, math.ceil(total / PAGE_SIZE))
         page = min(max(page, 1), pages)
-        shown = pa.array(found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE])
-        rows = pa.table({name: column.take(shown) for name, column in self._columns.items()})
-        return {"total": len(found), "page": page, "pages": pages, "rows": rows.to_pylist()}
+        shown = pa.array(found.positions[(page - 1) * PAGE_SIZE : page * PAGE_SIZE])
+        table = pa.table({name: column.take(shown) for name, column in self._columns.items()})
+        rows = [_listed(row, found) for row in table.to_pylist()]
+        return {
+            "total": total,
+            "caveats": found.caveats,
+            "page": page,
+            "pages": pages,
+            "rows": rows,
+        }
 
     @cached_property
     def filters(self) -> list[dict[str, Any]]:
@@ -104,7 +124,7 @@ class Catalogue:
     def _distinct(self, name: str) -> set[Any]:
         return set(self._column(name).unique().to_pylist())
 
-    def _select(self, chosen: Choices) -> Positions:
+    def _select(self, chosen: Choices) -> Found:
         criteria: dict[str, Any] = dict(chosen)
         repair = criteria.pop("repair", None)
         if twins := criteria.pop("translations", None):
@@ -116,18 +136,39 @@ class Catalogue:
                 criteria[name] = float(criteria[name])
             except ValueError:
                 raise UsageError(f"{criteria[name]!r} is not a number of seconds.") from None
-        positions = self._corpus.rows.searchsorted(self._corpus.select(**criteria).rows)
-        if repair is None:
-            return positions
-        repairs = self._column("repairs")
-        owners = pc.list_parent_indices(repairs).filter(pc.equal(repairs.flatten(), repair))
-        return np.intersect1d(positions, owners.to_numpy())
+        corpus, within = self._corpus, self._corpus.rows
+        if repair is not None:
+            repairs = self._column("repairs")
+            owners = pc.list_parent_indices(repairs).filter(pc.equal(repairs.flatten(), repair))
+            within = within[owners.to_numpy()]
+        caveats: list[str] = []
+        wanted = Selection(**criteria)
+        rows, _ = select_rows(corpus.folder, wanted, within, corpus.reassigned, caveats.append)
+        return Found(corpus.rows.searchsorted(rows), tuple(caveats))
 
-    def _match(self, words: tuple[str, ...], field: str, chosen: Choices) -> Positions:
-        if not words:
-            return self._selected(chosen)
-        found = self._matching(words[:-1], field, chosen)
-        hits = np.zeros(len(self._corpus), np.bool_)
-        for name in [field] if field else self.indexes:
-            hits |= self.indexes[name].holding(words[-1], whole=field == "gloss")
-        return found[hits[found]]
+    def _match(
+        self, phrases: tuple[str, ...], field: str, chosen: Choices
+    ) -> tuple[Positions, Mask]:
+        """The samples, and which of them hold some phrase in their id alone."""
+        if not phrases:
+            positions = self._selected(chosen).positions
+            return positions, np.zeros(len(positions), np.bool_)
+        positions, by_id = self._matching(phrases[:-1], field, chosen)
+        text, gloss, in_id = (
+            index.holding(phrases[-1], whole=field == "gloss")[positions]
+            if field in ("", name)
+            else np.zeros(len(positions), np.bool_)
+            for name, index in self.indexes.items()
+        )
+        hits = text | gloss | in_id
+        return positions[hits], (by_id | ~(text | gloss))[hits]
+
+
+def _listed(row: dict[str, Any], found: Found) -> dict[str, Any]:
+    """A result, whose text, glosses and id are in pieces that mark what the search found."""
+    texts = {"text": row.pop("text") or "", "gloss": " ".join(row.pop("glosses")), "id": row["id"]}
+    pieces = {
+        name: marked(text, found.phrases * (found.field in ("", name)), found.field == "gloss")
+        for name, text in texts.items()
+    }
+    return row | {"pieces": pieces}

@@ -13,10 +13,10 @@ from signdata.display import page_path
 from signdata.display.page import sample_page
 from signdata.display.payload import corpus_heading, sample_payload
 from signdata.display.playback import encoded_once, original, plays_as_it_is
-from signdata.errors import SigndataError, UsageError
+from signdata.errors import SigndataError, UsageError, counted
 from signdata.schema import Clip, Extent
 from signdata.store import Corpus
-from signdata.viewer.catalogue import Catalogue, page_holding
+from signdata.viewer.catalogue import Catalogue
 from signdata.viewer.translations import read_translations
 
 
@@ -29,24 +29,25 @@ def write_page(
 ) -> None:
     """Save the view of one sample, with its video inside."""
     path = page_path(out)
-    translation = read_translations(Path(run), corpus).get(sample_id) if run else None
+    translations = read_translations(Path(run), corpus) if run else None
     heading = corpus_heading(corpus.manifest.corpus)
-    atomic.write_text(path, sample_page(corpus[sample_id], heading, translation))
+    atomic.write_text(path, sample_page(corpus[sample_id], heading, translations))
 
 
 class Site:
     def __init__(self, corpus: Corpus, run: Path | None) -> None:
         corpus.require_samples()
         self._corpus = corpus
-        self._translations = read_translations(run, corpus) if run else {}
+        self._translations = read_translations(run, corpus) if run else None
         self.catalogue = Catalogue(corpus)
 
         heading = corpus_heading(corpus.manifest.corpus)
-        hours = (pc.sum(corpus.column("duration")).as_py() or 0) / 3600
+        durations = corpus.column("duration")
+        hours = (pc.sum(durations).as_py() or 0) / 3600
         facts = [
-            f"{len(corpus):,} sample{'s' * (len(corpus) != 1)}",
-            0.1 <= hours < math.inf and f"{hours:,.1f} hours",
-            corpus.selection.criteria() and corpus.selection.describe(),
+            counted(len(corpus), "sample"),
+            0.1 <= hours < math.inf and f"{'over ' * bool(durations.null_count)}{hours:,.1f} hours",
+            corpus.selection.in_words(),
             *heading["facts"],
         ]
         self.description = heading | {
@@ -61,7 +62,7 @@ class Site:
             raise UsageError(f"{query['page']!r} is not a page number.") from None
         found = self.catalogue.find(query.get("q", ""), query.get("in", ""), query)
         if "around" in query and query["around"] in self._corpus:
-            page = page_holding(found, self._corpus.position(query["around"])) or page
+            page = found.page_holding(self._corpus.position(query["around"])) or page
         return self.catalogue.page(found, page)
 
     def sample(self, sample_id: str) -> dict[str, Any]:
@@ -73,7 +74,7 @@ class Site:
             return {"url": address, "fallback": encoded, "start": clip.start or 0}
 
         sample = self._corpus[self._position(sample_id)]
-        return sample_payload(sample, link, self._translations.get(sample_id))
+        return sample_payload(sample, link, self._translations)
 
     def video(self, sample_id: str, view: str, encode: bool) -> Extent | bytes:
         clip = self._corpus.clips(self._position(sample_id)).get(view)

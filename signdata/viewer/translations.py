@@ -10,6 +10,10 @@ from signdata.store.evaluation_folders import EVALUATIONS, ROWS_FILE, evaluation
 
 def read_translations(run: Path, corpus: Corpus) -> dict[str, str]:
     """By sample id. `run` is a run folder, or a file of JSON lines with `id` and `hypothesis`."""
+    if not run.exists():
+        raise SigndataError(
+            f"{run} does not exist. Give --run the folder of a run, or a file of translations."
+        )
     paths = [run] if run.is_file() else _evaluations(run, corpus)
     translations = dict(row for path in paths for row in _read(path))
     if translations.keys().isdisjoint(corpus.folder.row_of):

@@ -5,17 +5,50 @@ A corpus has few distinct words beside its running ones, so only those are searc
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from signdata.text import canonical
+
 Mask = NDArray[np.bool_]
+
+# Keyboards and word processors put these in place of the plain marks.
+_PLAIN_MARKS = str.maketrans(
+    dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb\u300c\u300d\uff02", '"')
+    | dict.fromkeys("\u2018\u2019\u201a\u02bc\u00b4", "'")
+)
+_PHRASE = re.compile(r'"([^"]+)"|([^\s"]+)')
+
+
+def phrases_of(query: str) -> tuple[str, ...]:
+    """Its words and quoted phrases, in the form that is compared."""
+    found = (" ".join((quoted or bare).split()) for quoted, bare in _PHRASE.findall(_fold(query)))
+    return tuple(filter(None, found))
+
+
+def marked(text: str, phrases: Sequence[str], whole: bool = False) -> list[str]:
+    """The text in pieces, of which every second is one of the phrases."""
+    if not phrases:
+        return [text]
+    text = canonical(text)
+    folded = _fold(text)
+    places: Sequence[int] = range(len(text))
+    if len(folded) != len(text):  # As where "ß" has become "ss".
+        places = [at for at, letter in enumerate(text) for _ in _fold(letter)]
+    pattern = "|".join(map(re.escape, sorted(phrases, key=len, reverse=True)))
+    cuts = [0]
+    for hit in re.finditer(rf"(?<!\S)(?:{pattern})(?!\S)" if whole else pattern, folded):
+        cuts += [max(places[hit.start()], cuts[-1]), places[hit.end() - 1] + 1]
+    return [text[start:end] for start, end in pairwise([*cuts, len(text)])]
 
 
 class WordIndex:
-    """Over a list of words for each sample. Letter case and Unicode composition do not count."""
+    """Over a list of words for each sample. Case, composition and shapes of quotes do not count."""
 
     def __init__(self, words: pa.Array) -> None:
         encoded = words.flatten().dictionary_encode()
@@ -26,8 +59,8 @@ class WordIndex:
         self._offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
 
     def holding(self, phrase: str, whole: bool = False) -> Mask:
-        """Which samples hold the phrase: anywhere or, if `whole`, as whole words."""
-        pieces = _folded(pa.array([phrase]))[0].as_py().split()
+        """Which samples hold a phrase of `phrases_of`: anywhere or, if `whole`, as whole words."""
+        pieces = phrase.split()
         if len(pieces) == 1:
             return self._with_word(pieces[0], whole)
         found = np.ones(len(self._offsets) - 1, np.bool_)
@@ -51,11 +84,15 @@ class WordIndex:
         return found
 
 
+def _fold(text: str) -> str:
+    # Arrow has no case folding, and its utf8_normalize decomposes, so that 비 would be in 빙.
+    return unicodedata.normalize("NFC", text).casefold().translate(_PLAIN_MARKS)
+
+
 def _folded(texts: pa.Array) -> pa.Array:
-    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
-        # Arrow 21's utf8_normalize decomposes even when asked for NFC, so 비 would be in 빙.
-        texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()])
-    return pc.utf8_lower(texts)
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return pc.ascii_lower(texts)
+    return pa.array(map(_fold, texts.to_pylist()), texts.type)
 
 
 def _matches(texts: pa.Array, pattern: str) -> Mask:

@@ -38,9 +38,9 @@ def test_counts(folder):
     summary = summarise(signdata.open(folder)).model_dump()
     assert (summary["samples"], summary["hours"], summary["unknown_durations"]) == (4, 1, 1)
     assert summary["splits"] == {
-        "train": {"samples": 2, "hours": 0.75},
-        "test": {"samples": 1, "hours": 0.25},
-        "unassigned": {"samples": 1, "hours": None},
+        "train": {"samples": 2, "hours": 0.75, "unknown_durations": 0},
+        "test": {"samples": 1, "hours": 0.25, "unknown_durations": 0},
+        "unassigned": {"samples": 1, "hours": None, "unknown_durations": 1},
     }
     assert {name: group["samples"] for name, group in summary["signers"].items()} == {
         "signer0": 2,

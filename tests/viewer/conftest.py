@@ -64,13 +64,16 @@ def corpus(tmp_path_factory):
     tiers = {
         "dominant": [
             sign(0.2, 0.4, "RAIN1"),
-            sign(0.8, 1.2, "&WIND1#strong@", details={"zone": "4B"}),
+            sign(0.8, 1.2, "&WIND1#strong@", details={"zone": "4B", "held": True}),
         ],
         "Mmo": [Annotation(start=0.2, end=0.6, label="rain")],
         "Hs": [],
     }
     camera = Camera(projections={"front": (1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0)})
     repairs = [Repair(kind="gloss_cleaned", where="dominant[0]", original="RAIN1 ")]
+    repairs.append(Repair(kind="confidences_realigned", where="keypoints", original="0"))
+    many = {f"Lexem_Gebärde_r_{n}": [sign(0.8, 0.88, f"G{n}")] for n in range(20)}
+    many["Lexem_Gebärde_r_0"] += [sign(1.9, 2.5, "OVER"), sign(2.5, 3, "AFTER")]
     special = {
         "whole": {"text": "Rain and wind über Köln", "glosses": ["RAIN1", "&WIND1#strong@"]}
         | {"tiers": tiers, "keypoints": moving_point(50), "repairs": repairs},
@@ -82,13 +85,13 @@ def corpus(tmp_path_factory):
         "uneven span": {"keypoints": moving_point(6)},
         "widescreen": {"keypoints": moving_point(50)},
         "cropped": {"keypoints": moving_point(50)},
-        "copied": {},
+        "copied": {"tiers": many},
         "frames": {"text": "비가 옵니다", "split": "test"},
-        "old codec": {},
-        "moved": {"keypoints": moving_point(50)},
+        "old codec": {"text": "Don't move dreißig uneven"},
+        "moved": {"keypoints": moving_point(50), "tiers": tiers},
         "replaced": {},
         "other timing": {"keypoints": moving_point(50, timing="original")},
-        "other length": {"keypoints": moving_point(20)},
+        "other length": {"keypoints": moving_point(20), "tiers": tiers},
         "half size": {"keypoints": moving_point(50, width=2 * WIDTH, height=2 * HEIGHT)},
         "solid": {"keypoints": moving_point(50, "3d", camera=camera)},
         "no rate": {"keypoints": moving_point(50, fps=None)},
@@ -153,7 +156,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def _tab(browser):
-    tab = browser.new_page(viewport={"width": 1200, "height": 800})
+    tab = browser.new_page()
     tab.faults, tab.addresses = [], []
     tab.on("pageerror", lambda error: tab.faults.append(error))
     tab.on("console", lambda said: "Content Security" in said.text and tab.faults.append(said.text))
@@ -164,6 +167,7 @@ def _tab(browser):
 @pytest.fixture
 def page(_tab, address):
     """A tab that fails its test on a script error, or a request to anywhere else."""
+    _tab.set_viewport_size({"width": 1200, "height": 800})
     _tab.faults.clear()
     _tab.addresses.clear()
     yield _tab

@@ -7,8 +7,9 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from signdata.viewer import write_page
+from signdata.viewer import serving, write_page
 from signdata.viewer.launch import opened_in_browser
+from tests.factories import make_dataset, make_sample
 from tests.video.numbered import BITS, indices
 from tests.viewer.conftest import MARKUP
 
@@ -35,6 +36,16 @@ DRAWN_POINT = """() => {
   const scale = Math.min(width / wide, height / high);
   const inVideo = (at, side, pixels) => Math.round((at / ink - side / 2) / scale + pixels / 2);
   return ink ? [inVideo(x, width, wide), inVideo(y, height, high)] : null;
+}"""
+
+# Keeps the number of every frame that reaches the screen.
+RECORD_FRAMES = """() => {
+  window.frames_shown = [];
+  const note = (_, { mediaTime }) => {
+    frames_shown.push(Math.floor(mediaTime * 25 + 0.01));
+    video.requestVideoFrameCallback(note);
+  };
+  video.requestVideoFrameCallback(note);
 }"""
 
 FIGURE = "() => document.getElementById('figure').toDataURL()"
@@ -166,9 +177,72 @@ def test_clicking_an_annotation_plays_just_it(page, show):
     becomes(page, SHOWN_FRAME, 29)
     expect(page.locator(".annotation.current")).to_have_text(["&WIND1#strong@"])
     expect(page.locator("#annotation")).to_contain_text("strong · changed hand shape · cut short")
-    expect(page.locator("#annotation")).to_contain_text("4B")
+    expect(page.locator("#annotation dd")).to_contain_text(["4B", "yes"])
     press(page, "p")
     expect(page.locator(".annotation.current")).to_have_text(["RAIN1", "rain"])
+
+
+def test_an_annotation_shows_no_frame_but_its_own(page, show):
+    show("copied")
+    becomes(page, SHOWN_FRAME, 0)
+    press(page, *"[[[[")  # Slowly, so that a busy machine drops none.
+    page.evaluate(RECORD_FRAMES)
+    page.get_by_role("button", name="G0, Sign").click()
+    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
+    becomes(page, SHOWN_FRAME, 21)
+    becomes(page, "[...new Set(frames_shown)].filter(Boolean)", [20, 21])
+
+
+def test_a_paused_annotation_keeps_its_loop(page, show):
+    show("copied")
+    press(page, "l")
+    page.get_by_role("button", name="G0, Sign").click()
+    press(page, "Space")
+    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
+    page.evaluate("""() => {
+      window.places = [];
+      const note = () => places.push(+position.value);
+      new MutationObserver(note).observe(document.getElementById("frame"), { childList: true });
+    }""")
+    press(page, "Space")
+    becomes(page, "places.filter((place, n) => place < places[n - 1]).length > 1", True)
+    assert set(page.evaluate("places")) == {20, 21}
+
+
+def test_an_annotation_past_the_video_says_so(page, show):
+    show("copied")
+    notice = page.locator("#annotation-notice")
+    for label, verb in [("AFTER", "starts"), ("OVER", "does")]:
+        page.get_by_role("button", name=f"{label}, Sign").click()
+        expect(notice).to_have_text(f"The recording ends at 2.00 s, before this annotation {verb}.")
+    press(page, "p")
+    expect(notice).to_be_hidden()
+
+
+def test_a_menu_keeps_the_keys_only_for_one_who_tabbed_to_it(page, show):
+    show("whole")
+    speed = page.get_by_label("Speed")
+    speed.click()
+    press(page, "ArrowUp", "Enter")
+    expect(speed).to_have_value("0.75")
+    press(page, "ArrowRight")
+    expect(page.locator("#frame")).to_have_text("frame 2 of 50")
+    page.get_by_label("Position").focus()
+    press(page, "Tab", "ArrowRight")
+    expect(speed).to_have_value("1")
+    expect(page.locator("#frame")).to_have_text("frame 2 of 50")
+
+
+def test_the_lowest_of_many_tiers_plays_in_view(page, show):
+    page.set_viewport_size({"width": 1366, "height": 650})
+    show("copied")
+    lowest = page.get_by_role("button", name="G19, Sign")
+    page.locator("#facts").scroll_into_view_if_needed()
+    lowest.click()
+    for part in (page.locator("#video"), page.locator(".ruler .lanes"), lowest):
+        expect(part).to_be_in_viewport(ratio=0.95)
+    names = page.locator(".tier-name")
+    assert names.evaluate_all("all => all.every((name) => name.scrollWidth <= name.clientWidth)")
 
 
 @pytest.mark.parametrize(
@@ -206,12 +280,13 @@ def test_a_saved_page_has_the_shape_of_its_clip(page, corpus, tmp_path, sample_i
 def test_tiers_repairs_and_the_translation_are_shown(page, show):
     show("whole")
     expect(page.locator(".tier[role=group] .tier-name")).to_have_text(["dominant", "Mmo", "Hs"])
-    expect(page.locator("#repairs")).to_contain_text('dominant[0], was "RAIN1 "')
+    repairs = ['dominant, annotation 1, was "RAIN1 "', "keypoints"]
+    expect(page.locator("#repairs dd")).to_have_text(repairs)
     expect(page.locator("#productive")).to_contain_text("made from WIND1")
     expect(page.locator("#translation")).to_have_text("Some rain")
     press(page, "j")
     expect(page.locator("#sample-id")).to_have_text("span")
-    expect(page.locator("#translation")).to_be_hidden()
+    expect(page.locator("#translation")).to_have_text("The run has no translation of this sample.")
 
 
 def test_a_zoomed_timeline_follows_the_playhead(page, show):
@@ -251,6 +326,17 @@ def test_any_stream_may_be_missing(page, show):
     expect(page.locator("#frame")).to_have_text("frame 50 of 50")
 
 
+def test_keypoints_that_end_early_say_so(page, show):
+    show("other length")
+    page.get_by_role("button", name="Keypoints").click()
+    expect(page.locator("#scene-notice")).to_contain_text(
+        "end at 0.80 s, and the annotations at 1.20"
+    )
+    expect(page.locator("#figure-caption")).to_have_text("2D keypoints")
+    press(page, "Shift+ArrowRight")
+    expect(page.locator("#figure-caption")).to_have_text("No keypoints in this frame")
+
+
 def test_search_filter_page_and_go_back(page, show):
     show("whole")
     expect(page.locator("#matches")).to_have_text("130 samples")
@@ -271,6 +357,106 @@ def test_search_filter_page_and_go_back(page, show):
     expect(page.locator("#sample-id")).to_have_text("whole")
 
 
+def test_back_and_reload_return_to_the_page_that_was_left(page, show):
+    number, opened = page.locator("#page"), page.locator("#sample-id")
+    show("whole")
+    press(page, "Shift+J")
+    expect(number).to_have_value("2")
+    for _ in range(2):  # The second time adds no step to the history.
+        page.get_by_role("link", name="s070").click()
+    page.get_by_role("searchbox").fill("sentence")
+    expect(number).to_have_value("1")
+    page.get_by_role("link", name="s001").click()
+    for shown, sample_id in [("1", "s070"), ("2", "s070"), ("2", "whole")]:
+        page.go_back()
+        expect(opened).to_have_text(sample_id)
+        expect(number).to_have_value(shown)
+    show("s100")
+    press(page, "Shift+K")
+    expect(number).to_have_value("2")
+    press(page, "Shift+K")
+    expect(number).to_have_value("1")
+    page.reload()
+    expect(opened).to_have_text("s100")
+    expect(number).to_have_value("1")
+
+
+def test_enter_opens_the_first_hit_and_ids_come_last(page, show):
+    show("whole")
+    page.get_by_role("searchbox").fill("UNEVEN")
+    press(page, "Enter")
+    expect(page.locator("#sample-id")).to_have_text("old codec")
+    expect(page.locator("#matches")).to_have_text("3 samples")
+    expect(page.locator("#caveats")).to_have_text("Found only through the id, and listed last: 2.")
+
+
+def test_marks_follow_the_search(page, show):
+    show("whole")
+    marks = page.locator("#results mark")
+    page.get_by_role("searchbox").fill("\u201edon\u2019t move\u201c DREISSIG")
+    expect(marks).to_have_text(["Don't move", "dreißig"])
+    page.get_by_role("searchbox").fill("rain")
+    expect(marks).to_have_text(["Rain", "RAIN", "RAIN"])
+    page.get_by_label("Search in").select_option("text")
+    expect(marks).to_have_text(["Rain"])
+
+
+def test_filters_in_a_small_window_and_their_caveats(page, show, caplog):
+    page.set_viewport_size({"width": 683, "height": 650})
+    show("whole")
+    page.get_by_text("Filters", exact=True).click()
+    page.get_by_label("At least").fill("0.1")
+    expect(page.locator("#caveats")).to_contain_text("samples whose 'duration' is unknown.")
+    assert not caplog.text
+    results, pager, sample = (
+        page.locator(part).bounding_box() for part in ("#results", ".pager", "#sample")
+    )
+    assert results["height"] > 120
+    assert pager["y"] + pager["height"] <= sample["y"]
+
+
+def test_a_selection_is_said_in_words(page, corpus, cli, tmp_path):
+    with serving(corpus.select(has_video=True, split="test")) as narrow:
+        page.goto(narrow)
+        expect(page.locator("#corpus-facts")).to_contain_text("1 sample · test split, with video")
+        page.goto("about:blank")
+    page.addresses[:] = [asked for asked in page.addresses if not asked.startswith(narrow)]
+    assert "Selection: with video, at most 2 s." in (
+        cli("info", corpus.path, "--has-video", "--max-duration", 2).out
+    )
+
+
+@pytest.fixture
+def describe(page, cli, tmp_path):
+    def describe(durations):
+        bare = {"keypoints": None, "tiers": {}}
+        samples = [make_sample(n, duration=each, **bare) for n, each in enumerate(durations)]
+        cli("info", make_dataset(tmp_path / "data", samples), "--html", tmp_path / "info.html")
+        page.goto((tmp_path / "info.html").as_uri())
+
+    return describe
+
+
+def test_the_plot_marks_its_tail_and_fits_a_phone(page, describe):
+    page.set_viewport_size({"width": 390, "height": 700})
+    describe([n % 22 + 0.5 for n in range(420)] + [58])
+    expect(page.locator(".tail b")).to_have_text("22+")
+    expect(page.locator(".histogram + p")).to_contain_text("22 s up. The longest lasts 58.00 s.")
+    tail = page.locator(".tail").bounding_box()
+    assert tail["x"] + tail["width"] < 390 == page.evaluate("document.documentElement.scrollWidth")
+
+
+@pytest.mark.parametrize(
+    ("durations", "length"),
+    [([0.1, None, None], "unknown"), ([2, 3, None], "over 5.0 s"), ([2, 3], "5.0 s")],
+)
+def test_lengths_fit_what_is_known(page, describe, durations, length):
+    describe(durations)
+    expect(page.locator(".figures li", has_text="Length")).to_have_text(f"{length} Length")
+    expect(page.get_by_role("cell", name="0.00")).to_have_count(0)
+    expect(page.locator(".tail")).to_have_count(0)
+
+
 def test_the_next_sample_may_be_on_the_next_page(page, show):
     show("s028")
     press(page, "j")
@@ -280,12 +466,15 @@ def test_the_next_sample_may_be_on_the_next_page(page, show):
     expect(page.locator("#results [aria-current]")).to_contain_text("sentence 100")
 
 
-def test_light_and_dark(page, show):
+def test_light_or_dark_outlasts_a_reload(page, show):
     background = "getComputedStyle(document.documentElement).backgroundColor"
     show("nothing")
     light = page.evaluate(background)
     page.get_by_role("button", name="Switch between light and dark").click()
-    assert page.evaluate(background) != light
+    dark = page.evaluate(background)
+    assert dark != light
+    page.reload()
+    becomes(page, background, dark)
 
 
 def test_every_control_has_a_name(page, show):
@@ -331,6 +520,16 @@ def test_a_saved_page_holds_its_span_and_needs_no_server(page, corpus, cli, tmp_
     assert page.evaluate("document.getElementById('video').duration") == pytest.approx(1, abs=0.05)
     assert not [asked for asked in page.addresses if asked.startswith("http")]
     assert str(corpus.path.parent) not in out.read_text()
+
+
+def test_a_page_saved_without_its_video_has_the_rest_and_no_path(page, corpus, cli, tmp_path):
+    outcome = cli("view", corpus.path, "--id", "moved", "-o", out := tmp_path / "moved.html")
+    assert "The page lacks the front video" in outcome.err
+    assert "moved.mp4" not in out.read_text()
+    page.goto(out.as_uri())
+    expect(page.locator("#scene-notice")).to_contain_text("could not be read")
+    expect(page.locator("#figure")).to_be_visible()
+    expect(page.locator(".annotation")).to_have_count(3)
 
 
 def test_samples_show_themselves_in_a_notebook(page, corpus, tmp_path):

@@ -8,10 +8,13 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
+import signdata
 from signdata.errors import SigndataError
 from signdata.store.evaluation_folders import mark
 from signdata.viewer import serving
+from signdata.viewer.catalogue import Catalogue
 from signdata.viewer.translations import read_translations
+from signdata.viewer.word_index import marked, phrases_of
 
 
 def get(address, route="", headers=None, absolute=False, method="GET", **query):
@@ -110,6 +113,9 @@ def test_ranges_stay_within_the_video(corpus, address, sample_id):
         ({"q": "rain1", "in": "gloss"}, ["whole"]),
         ({"q": "rain1", "in": "text"}, []),
         ({"q": "other", "in": "id"}, ["other timing", "other length"]),
+        ({"q": "\u201eand wind\u201c"}, ["whole"]),
+        ({"q": "\u00abwind and\u00bb"}, []),
+        ({"q": "don\u2019t DREISSIG"}, ["old codec"]),
         ({"q": ".*"}, []),
         ({"q": "(\\E["}, []),
         ({"split": "test"}, ["frames"]),
@@ -120,6 +126,37 @@ def test_ranges_stay_within_the_video(corpus, address, sample_id):
 )
 def test_search(address, query, ids):
     assert sorted(found(address, **query)) == sorted(ids)
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "whole", "pieces"),
+    [
+        ("Maß und Maße", "MASS", False, ["", "Maß", " und ", "Maß", "e"]),
+        ("ß", "s", False, ["", "ß", "", "", ""]),
+        (unicodedata.normalize("NFD", "über Köln"), "köln", False, ["über ", "Köln", ""]),
+        ("MITTAG TAG TAG-X", "tag", True, ["MITTAG ", "TAG", " TAG-X"]),
+    ],
+)
+def test_marks_lie_on_the_letters_that_matched(text, query, whole, pieces):
+    assert marked(text, phrases_of(query), whole) == pieces
+
+
+def test_the_real_tables_are_found_however_the_search_is_typed(real_data, cli, tmp_path):
+    searches = {
+        "phoenix2014t": {"\u201eim norden\u201c": 673, "DREISSIG": 121},
+        "how2sign": {"don\u2019t": 69},
+    }
+    for name, counts in searches.items():
+        cli("convert", name, real_data / name, "-o", tmp_path / name, "--video", "none")
+        catalogue = Catalogue(signdata.open(tmp_path / name))
+        assert {q: len(catalogue.find(q, "text", {}).positions) for q in counts} == counts
+
+
+def test_a_run_that_does_not_exist_is_said_to(corpus, cli, tmp_path):
+    outcome = cli("view", corpus.path, "--run", tmp_path / "lines.jsonl")
+    assert outcome.status == 1
+    assert "does not exist" in " ".join(outcome.err.split())
+    assert "evaluate" not in outcome.err
 
 
 def test_pages_hold_every_sample_once(corpus, address):

@@ -43,7 +43,7 @@ def info(
         if not table.detail:
             rows = table.rows[:_MOST_ROWS]
             cut = f" ({len(rows)} of {len(table.rows):,})" if rows != table.rows else ""
-            print_table(table.columns, rows, table.title + cut)
+            print_table(table.columns, rows, table.title + cut, figures=True)
     for line in (*remarks(summary), f"Licence: {about.licence or 'not stated'}", about.homepage):
         if line:
             say(line)

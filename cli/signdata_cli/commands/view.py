@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urlsplit
 
 import typer
 
-from signdata.errors import UsageError
+from signdata.errors import UsageError, counted
 from signdata.selection import Selection
 from signdata_cli.options import DataSet, TrackName, with_selection
 from signdata_cli.output import notify
@@ -49,7 +49,7 @@ def view(
     with serving(corpus, run, port) as address, suppress(KeyboardInterrupt):
         bound = urlsplit(address).port
         address += "" if sample_id is None else f"?{urlencode({'id': sample_id})}"
-        notify(f"Showing {len(corpus):,} samples at this address. Keep it private.")
+        notify(f"Showing {counted(len(corpus), 'sample')} at this address. Keep it private.")
         print(address, flush=True)
         notify(f"From another machine, first run: ssh -NL {bound}:127.0.0.1:{bound} HOST")
         notify("Press Ctrl+C to stop.")

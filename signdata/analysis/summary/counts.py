@@ -23,6 +23,7 @@ class Group(Record):
     samples: int
     hours: float | None
     """Of the samples whose duration is known."""
+    unknown_durations: int
 
 
 class Vocabulary(Record):
@@ -44,6 +45,7 @@ class Histogram(Record):
 
     step: float
     counts: list[int]
+    longest: float
 
 
 class Summary(Record):
@@ -51,6 +53,7 @@ class Summary(Record):
 
     corpus: CorpusInfo
     selection: str
+    selection_in_words: str
     samples: int
     hours: float | None
     unknown_durations: int
@@ -92,6 +95,7 @@ def summarise(corpus: Corpus) -> Summary:
     return Summary(
         corpus=corpus.manifest.corpus,
         selection=corpus.selection.describe(),
+        selection_in_words=corpus.selection.in_words(),
         samples=len(corpus),
         hours=None if np.isnan(seconds).all() else float(np.nansum(seconds)) / 3600,
         unknown_durations=int(np.isnan(seconds).sum()),
@@ -125,7 +129,9 @@ def _sums(keys: pa.Array, *weights: NDArray[Any]) -> Iterable[tuple[Any, ...]]:
 def _groups(keys: pa.Array, seconds: NDArray[np.float64]) -> dict[str, Group]:
     rows = _sums(keys, np.ones(len(keys)), np.nan_to_num(seconds), ~np.isnan(seconds))
     return {
-        name: Group(samples=count, hours=total / 3600 if timed else None)
+        name: Group(
+            samples=count, hours=total / 3600 if timed else None, unknown_durations=count - timed
+        )
         for name, count, total, timed in sorted(rows, key=lambda row: (-row[1], row[0]))
     }
 
@@ -190,7 +196,7 @@ def _histogram(values: NDArray[np.float64]) -> Histogram | None:
     power = 10.0 ** np.floor(np.log10(reach / _MOST_BINS))
     step = next(power * n for n in (1, 2, 5, 10, 20) if reach / (power * n) < _MOST_BINS)
     bins = np.clip(np.floor(values / step + 1e-9), 0, reach // step + 1).astype(np.int64)
-    return Histogram(step=step, counts=np.bincount(bins).tolist())
+    return Histogram(step=step, counts=np.bincount(bins).tolist(), longest=values.max())
 
 
 def _sizes(corpus: Corpus) -> dict[str, int]:

@@ -8,6 +8,7 @@ from signdata import atomic
 from signdata.analysis.summary.counts import Histogram, Summary
 from signdata.analysis.summary.tables import Cell, SummaryTable, headline, remarks, tables
 from signdata.display import page_path
+from signdata.errors import counted
 
 _STYLES = ("theme.css", "summary.css")
 
@@ -37,7 +38,7 @@ def write_summary_page(summary: Summary, out: str | Path) -> None:
 <main>
 <header><h1>{title}</h1><p class="quiet">{escape(" ".join(remarks(summary)))}</p></header>
 <ul class="figures">{figures}</ul>
-{_histogram(summary.durations) if summary.durations else ""}
+{_histogram(summary.durations, summary.samples) if summary.durations else ""}
 <div class="tables">{"".join(map(_table, tables(summary)))}</div>
 {stated and f'<section class="card"><h2>Terms</h2><dl>{stated}</dl></section>'}
 </main>
@@ -46,19 +47,29 @@ def write_summary_page(summary: Summary, out: str | Path) -> None:
     atomic.write_text(out, page)
 
 
-def _histogram(histogram: Histogram) -> str:
-    step, counts = histogram.step, histogram.counts
+def _histogram(histogram: Histogram, samples: int) -> str:
+    step, counts, longest = histogram.step, histogram.counts, histogram.longest
+    tail = len(counts) - 1 if longest >= len(counts) * step else None
     columns = []
     for number, count in enumerate(counts):
-        until = "or more" if number == len(counts) - 1 else f"to {(number + 1) * step:g}"
-        title = f"{number * step:g} {until} s: {count:,} samples"
+        start = f"{number * step:g}"
+        until = longest if number == tail else (number + 1) * step
+        title = f"{start} to {until:.4g} s: {counted(count, 'sample')}"
+        kind, label = (' class="tail"', f"{start}+") if number == tail else ("", start)
         columns.append(
-            f'<li title="{title}" aria-label="{title}"><span>{f"{count:,}" if count else ""}</span>'
-            f'<i style="--share: {count / max(counts):.4f}"></i><b>{number * step:g}</b></li>'
+            f'<li{kind} title="{title}" aria-label="{title}">'
+            f"<span>{f'{count:,}' if count else ''}</span>"
+            f'<i style="--share: {count / max(counts):.4f}"></i><b>{label}</b></li>'
         )
+    notes = [
+        sum(counts) < samples and f"Only {counted(sum(counts), 'sample')} of known duration.",
+        tail and f"The striped bar holds all from {tail * step:g} s up.",
+        f"The longest lasts {longest:,.2f} s.",
+    ]
     return (
         '<section class="card"><h2>Samples by duration, in seconds</h2>'
-        f'<ol class="histogram">{"".join(columns)}</ol></section>'
+        f'<ol class="histogram">{"".join(columns)}</ol>'
+        f'<p class="quiet">{" ".join(filter(None, notes))}</p></section>'
     )
 
 

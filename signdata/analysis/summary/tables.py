@@ -5,6 +5,7 @@ from typing import NamedTuple
 from rich.filesize import decimal
 
 from signdata.analysis.summary.counts import Group, Summary
+from signdata.errors import counted
 
 _KINDS = {
     "type": "Type",
@@ -30,7 +31,7 @@ class SummaryTable(NamedTuple):
 def headline(summary: Summary) -> dict[str, str]:
     figures = {
         "Samples": f"{summary.samples:,}",
-        "Length": summary.hours is not None and _length(summary.hours),
+        "Length": summary.samples and _known_length(summary),
         "Signers": summary.signers and f"{len(summary.signers):,}",
         "Distinct texts": summary.texts and f"{summary.texts:,}",
         "Gloss types": summary.glosses.types and f"{summary.glosses.types:,}",
@@ -40,10 +41,9 @@ def headline(summary: Summary) -> dict[str, str]:
 
 
 def remarks(summary: Summary) -> list[str]:
-    lines = [] if summary.selection == "all" else [f"Selection: {summary.selection}."]
+    lines = [f"Selection: {words}."] if (words := summary.selection_in_words) else []
     if summary.hours is not None and summary.unknown_durations:
-        unknown = summary.unknown_durations
-        lines.append(f"Lengths leave out {unknown:,} samples whose duration is unknown.")
+        lines.append(f"The duration of {counted(summary.unknown_durations, 'sample')} is unknown.")
     if summary.samples < (published := summary.corpus.published_total):
         lines.append(f"The published corpus has {published:,} samples.")
     if summary.translations_are_lower_bounds and summary.translations:
@@ -53,6 +53,7 @@ def remarks(summary: Summary) -> list[str]:
 
 def tables(summary: Summary) -> list[SummaryTable]:
     vocabularies = {"Words": summary.words, "Glosses": summary.glosses}
+    unit, size = ("MB", 1e6) if min(summary.sizes.values()) >= 1e5 else ("kB", 1e3)
     every = [
         _group_table("Splits", "Split", summary.splits),
         SummaryTable(
@@ -64,7 +65,7 @@ def tables(summary: Summary) -> list[SummaryTable]:
         SummaryTable(
             "Flags",
             ("Flag", "Yes", "No", "Unknown"),
-            [(name, *counts.values()) for name, counts in summary.flags.items()],
+            [(name.replace("_", " "), *counts.values()) for name, counts in summary.flags.items()],
         ),
         SummaryTable(
             "Vocabulary",
@@ -82,9 +83,9 @@ def tables(summary: Summary) -> list[SummaryTable]:
         ),
         SummaryTable(
             "Tiers",
-            ("Tier", "Annotations", "Samples", "Hours"),
+            ("Tier", "Annotations", "Samples", "Length"),
             [
-                (name, use.annotations, use.samples, use.hours)
+                (name, use.annotations, use.samples, _length(use.hours))
                 for name, use in summary.tiers.items()
             ],
         ),
@@ -96,20 +97,31 @@ def tables(summary: Summary) -> list[SummaryTable]:
         SummaryTable(
             "Commonest words", ("Word", "Tokens"), [*summary.words.commonest.items()], True
         ),
-        SummaryTable("Repairs", ("Kind", "Repairs"), list(summary.repairs.items())),
+        SummaryTable(
+            "Repairs",
+            ("Kind", "Repairs"),
+            [(kind.replace("_", " "), count) for kind, count in summary.repairs.items()],
+        ),
         SummaryTable(
             "On disk",
-            ("Part", "MB"),
-            [(name, size / 1e6) for name, size in summary.sizes.items()],
+            ("Part", unit),
+            [(name, stored / size) for name, stored in summary.sizes.items()],
         ),
     ]
     return [table for table in every if table.rows]
 
 
 def _group_table(title: str, noun: str, groups: dict[str, Group]) -> SummaryTable:
-    width = 3 if any(group.hours is not None for group in groups.values()) else 2
-    rows = [(name, group.samples, group.hours)[:width] for name, group in groups.items()]
-    return SummaryTable(title, (noun, "Samples", "Hours")[:width], rows)
+    width = 3 if any(_known_length(group) != "unknown" for group in groups.values()) else 2
+    rows = [(name, group.samples, _known_length(group))[:width] for name, group in groups.items()]
+    return SummaryTable(title, (noun, "Samples", "Length")[:width], rows)
+
+
+def _known_length(group: Group | Summary) -> str:
+    """The length of a minority of the samples says nothing about them all."""
+    if group.hours is None or 2 * group.unknown_durations > group.samples:
+        return "unknown"
+    return f"{'over ' * bool(group.unknown_durations)}{_length(group.hours)}"
 
 
 def _length(hours: float) -> str:

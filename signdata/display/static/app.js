@@ -21,21 +21,27 @@ const KEYS = {
   n: () => timeline.move(1),
   l: () => byId("loop").click(),
   s: () => byId("skeleton").click(),
-  k: () => browser?.move(-1),
-  j: () => browser?.move(1),
+  k: (event) => (event.shiftKey ? browser?.turn(-1) : browser?.move(-1)),
+  j: (event) => (event.shiftKey ? browser?.turn(1) : browser?.move(1)),
   "/": () => byId("query")?.select(),
   "?": () => byId("keys").showModal(),
 };
 
+// A control that was worked with the mouse leaves the keys to the player; one reached by Tab keeps its own.
+let clicked = null;
+document.addEventListener("pointerdown", ({ target }) => (clicked = target.closest("button, select, summary, label")));
+
 /** Whether the focused control has its own use for the key. */
 function isTaken({ target, key }) {
   if (target.closest("dialog, input:not([type=range])")) return true;
-  if (key === " ") return target.matches("button, summary, select");
-  if (key.startsWith("Arrow")) return target.matches("#zoom, select");
-  return !byId("letter-keys").checked || target.matches("#search select");
+  const tabbedTo = (controls) => target.matches(controls) && !clicked?.contains(target);
+  if (key === " ") return tabbedTo("button, summary, select");
+  if (key.startsWith("Arrow")) return tabbedTo("#zoom, select");
+  return !byId("letter-keys").checked || tabbedTo("#search select");
 }
 
 document.addEventListener("keydown", (event) => {
+  if (event.key === "Tab") clicked = null;
   // German keyboards type brackets with AltGr or Option; Korean ones send no Latin letters.
   const bracket = "[]".includes(event.key);
   const modified = event.metaKey || ((event.ctrlKey || event.altKey) && !bracket);
@@ -43,11 +49,8 @@ document.addEventListener("keydown", (event) => {
   const action = KEYS[(latin ? event.key : event.code.replace("Key", "")).toLowerCase()];
   if (!action || modified || event.defaultPrevented || isTaken(event)) return;
   event.preventDefault();
+  if (clicked?.contains(event.target)) byId("sample").focus({ preventScroll: true });
   action(event);
-});
-// A button pressed with the mouse hands the focus back, so that Space goes on meaning "play".
-byId("sample").addEventListener("click", (event) => {
-  if (event.detail && event.target.closest("button")) byId("sample").focus({ preventScroll: true });
 });
 byId("theme").addEventListener("click", switchTheme);
 byId("show-keys").addEventListener("click", () => byId("keys").showModal());

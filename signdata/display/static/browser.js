@@ -10,11 +10,14 @@ export class Browser {
   #ids = [];
   #id = null;
   #requests = {};
+  #searching = false; // Whether the latest step of the history is a search that is still being refined.
 
   constructor(sheet) {
     this.#sheet = sheet;
     const search = async () => {
-      if (await this.#list(1)) this.#remember("replaceState");
+      if (!(await this.#list(1))) return;
+      this.#remember(this.#searching ? "replaceState" : "pushState");
+      this.#searching = true;
     };
     this.#form.addEventListener("input", search);
     this.#form.addEventListener("reset", () => setTimeout(search));
@@ -24,8 +27,8 @@ export class Browser {
       byId("sample").focus();
       this.#choose(this.#ids[0]);
     });
-    byId("previous-page").addEventListener("click", () => this.#turnTo(this.#page - 1));
-    byId("next-page").addEventListener("click", () => this.#turnTo(this.#page + 1));
+    byId("previous-page").addEventListener("click", () => this.turn(-1));
+    byId("next-page").addEventListener("click", () => this.turn(1));
     byId("page").addEventListener("change", (event) => this.#turnTo(Math.round(event.target.value) || 1));
     addEventListener("popstate", () => this.#restore());
   }
@@ -50,7 +53,12 @@ export class Browser {
     if (id !== undefined) this.#choose(id);
   }
 
+  turn(pages) {
+    this.#turnTo(this.#page + pages);
+  }
+
   async #restore() {
+    this.#searching = false;
     const state = new URLSearchParams(location.search);
     for (const field of this.#form.elements) if (field.name) field.value = state.get(field.name) ?? "";
     await this.#list(Number(state.get("page")) || 1, state.has("page") ? null : state.get("id"));
@@ -63,8 +71,7 @@ export class Browser {
   }
 
   #address(id) {
-    const page = this.#page > 1 && { page: this.#page };
-    return `?${new URLSearchParams({ ...this.#criteria(), ...page, ...(id !== null && { id }) })}`;
+    return `?${new URLSearchParams({ ...this.#criteria(), page: this.#page, ...(id !== null && { id }) })}`;
   }
 
   #remember(method) {
@@ -76,8 +83,10 @@ export class Browser {
   }
 
   #choose(id) {
+    const method = id === this.#id ? "replaceState" : "pushState";
+    this.#searching = false;
     this.#open(id);
-    this.#remember("pushState");
+    this.#remember(method);
   }
 
   async #open(id) {
@@ -102,9 +111,10 @@ export class Browser {
     this.#page = found.page;
     this.#pages = found.pages;
     this.#ids = found.rows.map((row) => row.id);
-    byId("results").replaceChildren(...found.rows.map((row) => this.#result(row, criteria.q ?? "")));
+    byId("results").replaceChildren(...found.rows.map((row) => this.#result(row)));
     byId("results").scrollTop = 0;
     byId("matches").textContent = found.total ? counted(found.total, "sample") : "No sample matches";
+    say(byId("caveats"), found.caveats.join(" "));
     Object.assign(byId("page"), { value: found.page, max: found.pages });
     byId("pages").textContent = found.pages.toLocaleString("en");
     byId("previous-page").disabled = found.page === 1;
@@ -115,20 +125,20 @@ export class Browser {
     return true;
   }
 
-  #result({ id, text, language, split, duration, glosses }, query) {
-    const pattern = wordsOf(query);
+  #result({ id, language, split, duration, pieces }) {
     const line = (...parts) => element("span", { class: "result-line" }, ...parts);
     const span = (...parts) => element("span", {}, ...parts);
-    const sentence = text ?? (glosses.join(" ") || "No text");
+    const sentence = [pieces.text, pieces.gloss].find((each) => each.join("")) ?? ["No text"];
     const link = element(
       "a",
       { href: this.#address(id) },
-      element("span", { class: "result-text", lang: language, dir: "auto" }, ...highlight(sentence, pattern)),
-      line(span(...highlight(id, pattern)), span(split), duration === null ? "" : span(`${duration.toFixed(1)} s`)),
+      element("span", { class: "result-text", lang: language, dir: "auto" }, ...highlight(sentence)),
+      line(span(...highlight(pieces.id)), span(split), duration === null ? "" : span(`${duration.toFixed(1)} s`)),
     );
-    const hit = pattern ? glosses.findIndex((gloss) => pattern.test(gloss)) : -1;
-    if (hit >= 0 && text !== null) {
-      link.lastChild.before(line(span(...highlight(glosses.slice(Math.max(0, hit - 1)).join(" "), pattern))));
+    const [before, ...fromHit] = pieces.gloss;
+    if (fromHit.length && sentence !== pieces.gloss) {
+      // The line is short, so it starts one gloss before the first hit.
+      link.lastChild.before(line(span(...highlight([before.split(" ").slice(-2).join(" "), ...fromHit]))));
     }
     link.addEventListener("click", (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -169,13 +179,4 @@ function filterField({ name, title, options }) {
   return element("label", {}, title, field);
 }
 
-function wordsOf(query) {
-  const words = [...query.matchAll(/"([^"]+)"|([^\s"]+)/g)].map((match) => match[1] ?? match[2]);
-  const escaped = words.map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
-  return words.length ? new RegExp(`(${escaped.join("|")})`, "i") : null;
-}
-
-function highlight(text, pattern) {
-  if (!pattern) return [text];
-  return text.split(pattern).map((piece, index) => (index % 2 ? element("mark", {}, piece) : piece));
-}
+const highlight = (pieces) => pieces.map((piece, index) => (index % 2 ? element("mark", {}, piece) : piece));

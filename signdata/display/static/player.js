@@ -4,6 +4,9 @@
 import { clamp, decodeBase64 } from "./dom.js";
 
 const ROUNDING = 2e-5; // seconds
+// A video runs on a little after it is told to pause, so it is paused this many seconds before the
+// last frame, and the frames that remain are sought one by one.
+const BRAKING = 0.04;
 
 export class Player extends EventTarget {
   time = 0;
@@ -16,7 +19,7 @@ export class Player extends EventTarget {
   #video;
   #source = null;
   #times = null; // when each frame appears and, last, when it ends; null at a steady rate
-  #stretch = null;
+  #stretch = null; // the first and last frame of the annotation that is playing or paused
   #lastTick = 0;
   #request = 0;
   #behind = false;
@@ -25,7 +28,10 @@ export class Player extends EventTarget {
     super();
     this.#video = video;
     video.addEventListener("loadedmetadata", () => this.#ready());
-    video.addEventListener("seeked", () => this.#catchUp());
+    video.addEventListener("seeked", () => {
+      this.#catchUp();
+      this.#roll();
+    });
     video.addEventListener("error", () => this.#fallBack());
     // A hidden tab gets no animation frames, and would run on into the next sentence.
     for (const event of ["timeupdate", "ended"]) video.addEventListener(event, () => this.#advance());
@@ -65,11 +71,15 @@ export class Player extends EventTarget {
     this.seek(this.timeOf(this.frame + frames));
   }
 
-  /** Play on from here, or just the stretch {start, end}. */
-  play(stretch = null) {
-    if (stretch) this.#show(this.#firstFrameOf(stretch));
-    else if (this.frame === this.frames - 1) this.#show(0);
-    this.#stretch = stretch;
+  /** Play just the frames that start within {start, end}, or else go on from here. */
+  play(annotation = null) {
+    if (annotation) {
+      this.#stretch = this.#framesOf(annotation);
+      this.#show(this.#stretch.first);
+    } else if (this.frame === this.#bounds.last) {
+      if (!this.loop) this.#stretch = null;
+      if (this.frame === this.#bounds.last) this.#show(this.#bounds.first);
+    }
     this.playing = true;
     this.#lastTick = performance.now();
     this.#roll();
@@ -80,7 +90,6 @@ export class Player extends EventTarget {
   pause() {
     if (!this.playing) return;
     this.playing = false;
-    this.#video.pause();
     this.#show(this.frame);
   }
 
@@ -98,6 +107,19 @@ export class Player extends EventTarget {
     return this.#source.start ?? -this.timeOf(0);
   }
 
+  get #bounds() {
+    return this.#stretch ?? { first: 0, last: this.frames - 1 };
+  }
+
+  get #braking() {
+    return this.time >= this.timeOf(this.#bounds.last) - BRAKING * this.rate;
+  }
+
+  /** Whether the video shows the clock's frame. */
+  get #settled() {
+    return !this.#behind && this.#video.readyState > 0 && !this.#video.seeking;
+  }
+
   #frameAt(time) {
     let [first, last] = [0, this.frames - 1];
     while (first < last) {
@@ -108,12 +130,14 @@ export class Player extends EventTarget {
     return first;
   }
 
-  #firstFrameOf(stretch) {
-    const frame = this.#frameAt(stretch.start);
-    return Math.min(frame + (this.timeOf(frame) < stretch.start - ROUNDING), this.frames - 1);
+  /** One in which no frame starts has the frame that is shown meanwhile. */
+  #framesOf({ start, end }) {
+    const [shown, last] = [start, Math.max(start, end - 2 * ROUNDING)].map((time) => this.#frameAt(time));
+    return { first: Math.min(shown + (this.timeOf(shown) < start - ROUNDING), last), last };
   }
 
   #show(frame) {
+    this.#video.pause();
     this.time = this.timeOf(frame);
     this.#behind = true;
     this.#catchUp();
@@ -125,12 +149,11 @@ export class Player extends EventTarget {
     if (!this.#behind || !this.#source || !this.#video.readyState || this.#video.seeking) return;
     this.#behind = false;
     this.#video.currentTime = this.#start + this.insideOf(this.frame);
-    if (this.playing) this.#roll();
   }
 
   #roll() {
     // A play() that a pause or a new source interrupts rejects; a real failure raises "error".
-    if (this.#source && !this.#behind) this.#video.play().catch(() => {});
+    if (this.playing && this.#settled && !this.#braking) this.#video.play().catch(() => {});
   }
 
   #animate() {
@@ -141,20 +164,19 @@ export class Player extends EventTarget {
   #advance() {
     if (!this.playing) return;
     const now = performance.now();
-    const following = this.#source && this.#video.readyState && !this.#behind && !this.#video.seeking;
-    if (!this.#source) this.time += ((now - this.#lastTick) / 1000) * this.rate;
-    else if (following) this.time = this.#video.currentTime - this.#start;
+    const elapsed = ((now - this.#lastTick) / 1000) * this.rate;
     this.#lastTick = now;
+    if (this.#source && !this.#settled) return;
 
-    const end = Math.min(this.#stretch?.end ?? Infinity, this.duration, this.timeOf(this.frames));
-    if (this.time < end && !(following && this.#video.ended)) {
-      this.dispatchEvent(new Event("change"));
-    } else if (this.loop) {
-      this.#show(this.#stretch ? this.#firstFrameOf(this.#stretch) : 0);
-    } else {
-      this.time = end - 0.01 / this.fps;
-      this.pause();
-    }
+    const { frame } = this;
+    const { first, last } = this.#bounds;
+    const rolling = !this.#video.paused;
+    const time = rolling ? this.#video.currentTime - this.#start : this.time + elapsed;
+    if (frame === last && time >= this.timeOf(last + 1)) return this.loop ? this.#show(first) : this.pause();
+    if (this.#source && !rolling && time >= this.timeOf(frame + 1)) return this.#show(frame + 1);
+    this.time = Math.min(time, this.timeOf(last + 1) - 2 * ROUNDING);
+    if (this.#braking) this.#video.pause();
+    this.dispatchEvent(new Event("change"));
   }
 
   #open(source) {

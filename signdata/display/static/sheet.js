@@ -101,7 +101,9 @@ function showSentence({ id, text, language, translation, badges, glosses, tiers 
   byId("text").textContent = text ?? "No text";
   byId("text").classList.toggle("quiet", text === null);
   byId("translation-line").hidden = translation === null;
-  byId("translation").textContent = translation || "(empty)";
+  const missing = translation?.text === "" ? "The translation is empty." : "The run has no translation of this sample.";
+  byId("translation").textContent = translation?.text || missing;
+  byId("translation").classList.toggle("quiet", !translation?.text);
   for (const name of ["text", "translation", "glosses"]) byId(name).lang = language ?? "";
   const onTiers = new Set(tiers.flatMap((tier) => tier.annotations.map(({ label }) => label)));
   const untimed = glosses.every((gloss) => onTiers.has(gloss)) ? [] : glosses;

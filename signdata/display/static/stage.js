@@ -64,7 +64,6 @@ export class Stage {
     if (video) byId("video-pane").style.setProperty("--aspect", video.aspect);
 
     const canvas = byId("figure");
-    byId("figure-caption").textContent = this.#solid ? "3D keypoints · drag to turn" : "2D keypoints";
     canvas.ariaLabel = this.#solid ? "3D keypoints. The arrow keys turn them." : "2D keypoints";
     if (this.#solid) canvas.tabIndex = 0;
     else canvas.removeAttribute("tabindex");
@@ -149,10 +148,13 @@ export class Stage {
     const scale = 0.8 * Math.min(width / Math.max(wide, deep), height / Math.max(high, deep));
     const place = this.#camera(pose.centre, scale, width / 2, height / 2);
     if (this.#solid) this.#drawFloor(context, place);
+    let caption = "No keypoints in this frame";
     for (const part of pose.parts) {
       const points = pose.pointsOf(part, this.#frameOf(pose)).map(place);
+      if (points.some(Boolean)) caption = this.#solid ? "3D keypoints · drag to turn" : "2D keypoints";
       drawPart(context, part, points, { dark: isDark(), thickness: clamp(height / 140, 2, 3.5) });
     }
+    byId("figure-caption").textContent = caption;
   }
 
   /** A grid under the figure, without which a turn is hard to read. */

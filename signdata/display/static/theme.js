@@ -4,11 +4,23 @@ const system = matchMedia("(prefers-color-scheme: dark)");
 const root = document.documentElement;
 const announce = () => document.dispatchEvent(new Event("themechange"));
 
+/** A notebook's frame has no storage, and the choice then lasts as long as the page. */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+const kept = withStorage((storage) => storage.getItem("signdata theme"));
+if (kept) root.dataset.theme = kept;
 system.addEventListener("change", announce);
 
 export const isDark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
 
 export function switchTheme() {
   root.dataset.theme = isDark() ? "light" : "dark";
+  withStorage((storage) => storage.setItem("signdata theme", root.dataset.theme));
   announce();
 }

@@ -1,6 +1,6 @@
 // The tiers against time. Annotations are buttons, so a keyboard and a screen reader reach them.
 
-import { byId, clamp, describe, element } from "./dom.js";
+import { byId, clamp, describe, element, say } from "./dom.js";
 
 const KINDS = { type: "Sign", dynamic_number: "Date or time", fingerspelling: "Fingerspelling", number: "Number" };
 const TICK_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 300, 1800];
@@ -47,6 +47,7 @@ export class Timeline {
       element("div", { class: "sweep" }, this.#playhead),
     );
     this.#box.replaceChildren(this.#tracks);
+    this.#box.style.setProperty("--letters", Math.max(0, ...tiers.map(({ name }) => name.length)));
     byId("legend").replaceChildren(...legend(annotations));
     byId("annotation-card").hidden = true;
     byId("tiers").hidden = !tiers.length;
@@ -88,7 +89,7 @@ export class Timeline {
     }
     lanes.style.setProperty("--lanes", laneEnds.length);
     const attributes = { class: annotations.length ? "tier" : "tier empty", role: "group", "aria-label": `Tier ${name}` };
-    return element("div", attributes, element("div", { class: "tier-name", title: name }, name), lanes);
+    return element("div", attributes, element("div", { class: "tier-name" }, name), lanes);
   }
 
   #choose(item) {
@@ -104,7 +105,17 @@ export class Timeline {
       ...(item.productive ? [["Productive", item.productive]] : []),
       ...item.details,
     ]);
+    say(byId("annotation-notice"), this.#whyNotWhole(item));
+    item.button.closest(".tier").firstChild.scrollIntoView({ block: "nearest" });
+    byId("player").scrollIntoView({ block: "nearest" });
     this.#player.play(item);
+  }
+
+  #whyNotWhole({ start, end }) {
+    const { frames, fps } = this.#player;
+    const over = this.#player.timeOf(frames);
+    if (start < over && end <= over + 1 / fps) return null;
+    return `The recording ends at ${over.toFixed(2)} s, before this annotation ${start < over ? "does" : "starts"}.`;
   }
 
   #percent(seconds) {
