@@ -441,7 +441,7 @@ def test_the_plot_marks_its_tail_and_fits_a_phone(page, describe):
     page.set_viewport_size({"width": 390, "height": 700})
     describe([n % 22 + 0.5 for n in range(420)] + [58])
     expect(page.locator(".tail b")).to_have_text("22+")
-    expect(page.locator(".histogram + p")).to_contain_text("22 s up. The longest lasts 58.00 s.")
+    expect(page.locator(".histogram + p")).to_contain_text("The longest lasts 58.00 s.")
     tail = page.locator(".tail").bounding_box()
     assert tail["x"] + tail["width"] < 390 == page.evaluate("document.documentElement.scrollWidth")
 

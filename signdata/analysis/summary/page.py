@@ -61,15 +61,15 @@ def _histogram(histogram: Histogram, samples: int) -> str:
             f"<span>{f'{count:,}' if count else ''}</span>"
             f'<i style="--share: {count / max(counts):.4f}"></i><b>{label}</b></li>'
         )
-    notes = [
-        sum(counts) < samples and f"Only {counted(sum(counts), 'sample')} of known duration.",
-        tail and f"The striped bar holds all from {tail * step:g} s up.",
-        f"The longest lasts {longest:,.2f} s.",
-    ]
+    notes = [f"The longest lasts {longest:,.2f} s."]
+    if tail:
+        notes.append(f"The striped bar holds all from {tail * step:g} s up.")
+    if (known := sum(counts)) < samples:
+        notes.append(f"The duration is known for only {counted(known, 'sample')}.")
     return (
         '<section class="card"><h2>Samples by duration, in seconds</h2>'
         f'<ol class="histogram">{"".join(columns)}</ol>'
-        f'<p class="quiet">{" ".join(filter(None, notes))}</p></section>'
+        f'<p class="quiet">{" ".join(notes)}</p></section>'
     )
 
 

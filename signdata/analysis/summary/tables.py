@@ -1,5 +1,6 @@
 """A summary as tables, which the terminal prints and the page draws."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rich.filesize import decimal
@@ -22,7 +23,7 @@ Cell = str | int | float | None
 class SummaryTable(NamedTuple):
     title: str
     columns: tuple[str, ...]
-    rows: list[tuple[Cell, ...]]
+    rows: Sequence[tuple[Cell, ...]]
     """Each begins with a name and a count."""
     detail: bool = False
     """Shown on the page alone."""
