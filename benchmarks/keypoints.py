@@ -32,6 +32,9 @@ from signdata.keypoints import PoseEstimator
 from signdata.schema import Clip, Keypoints
 from signdata.video import read_frames, recording_at
 
+Baseline = Callable[[Sequence[Path], int], None]
+"""Writes `.pose` files for these videos, with that many workers."""
+
 _BASELINE = "pose-format's videos_to_poses"
 _SIDES = "left", "right"
 _DWPOSE_POINTS = {"nose": 0} | {
@@ -52,9 +55,13 @@ def run(scratch: Path) -> Iterator[Figure]:
         print("SIGNDATA_REAL_DATA is not set, so the recorded figures for keypoints are kept.")
         sys.exit()
     real = Path(folder).absolute()
-    paths = sorted(real.glob("how2sign/**/raw_videos/*.mp4"))
     read_weights()
     baseline = _install_baseline(scratch)
+    yield from _how2sign(scratch, sorted(real.glob("how2sign/**/raw_videos/*.mp4")), baseline)
+    yield from _one_clip(scratch, real / "posed/dwpose_clip.mp4", baseline)
+
+
+def _how2sign(scratch: Path, paths: list[Path], baseline: Baseline) -> Iterator[Figure]:
     cores = available_cores()
     workers = min(
         sorted({max(1, cores // 2), cores, 2 * cores}),
@@ -73,7 +80,8 @@ def run(scratch: Path) -> Iterator[Figure]:
     for at, (work, target) in enumerate([("Hands", "20%"), ("Raised hands", "1%")]):
         yield Figure(f"{work} not found", missed[0][at], missed[1][at], "%", _BASELINE, target)
 
-    clip = real / "posed/dwpose_clip.mp4"
+
+def _one_clip(scratch: Path, clip: Path, baseline: Baseline) -> Iterator[Figure]:
     baseline([clip], 1)
     errors = [_from_dwpose(each, clip) for each in (PoseEstimator()(clip), *_poses(scratch))]
     for at, (work, target) in enumerate([("nose and arms", "0.045"), ("hands", "0.03")]):
@@ -83,7 +91,7 @@ def run(scratch: Path) -> Iterator[Figure]:
     yield from peak_memory(scratch, _EXTRACT, pictures, videos=2, repeats=2)
 
 
-def _install_baseline(scratch: Path) -> Callable[[Sequence[Path], int], None]:
+def _install_baseline(scratch: Path) -> Baseline:
     tools = scratch / "environment" / "bin"
     call = partial(subprocess.run, check=True, capture_output=True, cwd=scratch)
     call([sys.executable, "-m", "venv", tools.parent])

@@ -309,17 +309,17 @@ def plan_passes(lacking: Sequence[PlannedClip], decoders: int) -> list[list[Plan
 def plan_tasks(
     passes: Sequence[list[PlannedClip]], workers: int, usual_frames: int
 ) -> Iterator[list[list[PlannedClip]]]:
-    """Tasks shrink towards the end, so that the workers finish together."""
+    """Tasks shrink towards the end, and long passes go first, so that workers finish together."""
     left = sum(map(_frames_of, passes))
     most = max(usual_frames, left / _MOST_TASKS)
     task: list[list[PlannedClip]] = []
     frames = 0
-    for clips in passes:
+    for clips in sorted(passes, key=_frames_of, reverse=True):
         task.append(clips)
         frames += _frames_of(clips)
         fair = most if workers == 1 else max(_LEAST_TASK_FRAMES, left / (3 * workers))
         if frames >= min(most, fair) or frames == left:
-            yield sorted(task, key=_frames_of, reverse=True)
+            yield task
             task, left, frames = [], left - frames, 0
 
 

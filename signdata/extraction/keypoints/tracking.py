@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from signdata.extraction.keypoints.models import Found, Models, Points, Square
+from signdata.extraction.keypoints.models import Found, Models, Square
 from signdata.extraction.keypoints.skeleton import MEDIAPIPE_543 as SKELETON
 from signdata.video import Pixels
 
@@ -20,7 +20,6 @@ Rows = NDArray[np.float32]
 """Points as x, y and a confidence, with NaN for those not seen."""
 
 _BODIES_A_SECOND = 8
-_SEARCHES_A_SECOND = 2
 _MOST_PEOPLE = 3
 _CUT = 18  # The mean change of a pixel, from 0 to 255. Signing stays under 10.
 _VISIBLE = 0.3
@@ -93,7 +92,8 @@ class _Person:
             self._drop_strays()
             self._face = self._face or self._find_face(frame)
         for side in sorted((0, 1), key=self._visibility, reverse=True):
-            self._hands[side] = self._hands[side] or self._find_hand(frame, side)
+            if not self._hands[side] and (found or self._is_raised(side)):
+                self._hands[side] = self._find_hand(frame, side)
         if found and self._misfit(self._hands[::-1]) + 0.1 < self._misfit(self._hands):
             self._hands.reverse()
         row = np.full((SKELETON.size, 3), np.nan, np.float32)
@@ -130,6 +130,10 @@ class _Person:
     def _visibility(self, side: int) -> float:
         return float(np.asarray(self.body.confidence)[_ARMS[side].wrist])
 
+    def _is_raised(self, side: int) -> bool:
+        arm, points = _ARMS[side], self.body.points
+        return bool(points[arm.wrist].imag < points[arm.shoulder].imag + self.size)
+
     def _gap(self, hand: Found, side: int) -> float:
         return float(abs(hand.points[0] - self.body.points[_ARMS[side].wrist]) / self.size)
 
@@ -154,7 +158,7 @@ class _Person:
         if not in_sight or self._visibility(side) < _WORTH_A_LOOK:
             return None
         squares = [self._models.hand_square(frame, wrist, knuckles)]
-        if _raised(points, arm, self.size):
+        if self._is_raised(side):
             # A hand that points at the camera, or is blurred, leaves the first square too small.
             squares.append(Square(knuckles, 0.7 * self.size * _direction(knuckles - wrist)))
         hands = (self._models.hand(frame, square) for square in squares)
@@ -175,10 +179,6 @@ def _size(body: Found) -> float:
 
 def _direction(vector: complex) -> complex:
     return vector / abs(vector) if vector else -1j
-
-
-def _raised(points: Points, arm: _Arm, size: float) -> bool:
-    return bool(points[arm.wrist].imag < points[arm.shoulder].imag + size)
 
 
 def _fill_between(rows: list[Rows], last: Rows) -> None:
@@ -204,7 +204,7 @@ class Signer(NamedTuple):
 def follow_signer(models: Models, frames: Iterable[Pixels], fps: float) -> Signer:
     people: list[_Person] = []
     body_step = max(1, round(fps / _BODIES_A_SECOND))
-    search_step = body_step * _BODIES_A_SECOND // _SEARCHES_A_SECOND
+    search_step = body_step * _BODIES_A_SECOND
     number, shape, before, change = -1, (0, 0), None, 0.0
     for number, frame in enumerate(frames):
         frame, shape = np.ascontiguousarray(frame), frame.shape[:2]
