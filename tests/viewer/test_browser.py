@@ -110,7 +110,7 @@ def test_a_loop_repeats_until_it_is_switched_off(page, show):
     page.evaluate("""() => {
       window.rounds = 0;
       const video = document.getElementById("video");
-      video.addEventListener("seeked", () => (window.rounds += !video.paused));
+      video.addEventListener("play", () => (window.rounds += 1));
     }""")
     press(page, "l", "]", "]", "Space")
     becomes(page, "window.rounds >= 3", True)

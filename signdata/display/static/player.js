@@ -28,10 +28,7 @@ export class Player extends EventTarget {
     super();
     this.#video = video;
     video.addEventListener("loadedmetadata", () => this.#ready());
-    video.addEventListener("seeked", () => {
-      this.#catchUp();
-      this.#roll();
-    });
+    video.addEventListener("seeked", () => this.#catchUp());
     video.addEventListener("error", () => this.#fallBack());
     // A hidden tab gets no animation frames, and would run on into the next sentence.
     for (const event of ["timeupdate", "ended"]) video.addEventListener(event, () => this.#advance());
@@ -82,7 +79,6 @@ export class Player extends EventTarget {
     }
     this.playing = true;
     this.#lastTick = performance.now();
-    this.#roll();
     cancelAnimationFrame(this.#request);
     this.#animate();
   }
@@ -153,7 +149,7 @@ export class Player extends EventTarget {
 
   #roll() {
     // A play() that a pause or a new source interrupts rejects; a real failure raises "error".
-    if (this.playing && this.#settled && !this.#braking) this.#video.play().catch(() => {});
+    if (!this.#braking && !this.#video.ended) this.#video.play().catch(() => {});
   }
 
   #animate() {
@@ -170,12 +166,16 @@ export class Player extends EventTarget {
 
     const { frame } = this;
     const { first, last } = this.#bounds;
-    const rolling = !this.#video.paused;
-    const time = rolling ? this.#video.currentTime - this.#start : this.time + elapsed;
+    const video = this.#video;
+    const time = video.paused ? this.time + elapsed : video.currentTime - this.#start;
     if (frame === last && time >= this.timeOf(last + 1)) return this.loop ? this.#show(first) : this.pause();
-    if (this.#source && !rolling && time >= this.timeOf(frame + 1)) return this.#show(frame + 1);
+    if (this.#source && video.paused) {
+      // The video waits inside its frame for the clock, so that this frame too gets its time.
+      if (time >= this.insideOf(frame)) this.#roll();
+      if (video.paused && time >= this.timeOf(frame + 1)) return this.#show(frame + 1);
+    }
     this.time = Math.min(time, this.timeOf(last + 1) - 2 * ROUNDING);
-    if (this.#braking) this.#video.pause();
+    if (this.#braking) video.pause();
     this.dispatchEvent(new Event("change"));
   }
 
