@@ -243,6 +243,7 @@ def test_the_lowest_of_many_tiers_plays_in_view(page, show):
         expect(part).to_be_in_viewport(ratio=0.95)
     names = page.locator(".tier-name")
     assert names.evaluate_all("all => all.every((name) => name.scrollWidth <= name.clientWidth)")
+    assert names.last.bounding_box()["height"] < 30  # On one line.
 
 
 @pytest.mark.parametrize(

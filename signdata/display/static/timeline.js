@@ -47,10 +47,10 @@ export class Timeline {
       element("div", { class: "sweep" }, this.#playhead),
     );
     this.#box.replaceChildren(this.#tracks);
-    this.#box.style.setProperty("--letters", Math.max(0, ...tiers.map(({ name }) => name.length)));
     byId("legend").replaceChildren(...legend(annotations));
     byId("annotation-card").hidden = true;
     byId("tiers").hidden = !tiers.length;
+    this.#fitNames();
     const crowding = (this.#length * READABLE_PIXELS_PER_SECOND) / Math.max(this.#box.clientWidth, 1);
     byId("zoom").max = clamp(Math.ceil(Math.log2(crowding)) + 1, 4, 8);
     byId("zoom").value = Math.max(0, Math.log2(crowding));
@@ -65,6 +65,15 @@ export class Timeline {
     const nearest = direction > 0 ? items.find((item) => item.end > time) : items.findLast((item) => item.start <= time);
     const item = this.#selected ? items[items.indexOf(this.#selected) + direction] : nearest;
     if (item) this.#choose(item);
+  }
+
+  /** All rows share the width of the longest name, which only layout can tell. */
+  #fitNames() {
+    const { style } = this.#box;
+    style.setProperty("--names", "max-content");
+    const widths = [...this.#box.querySelectorAll(".tier-name")].map((name) => name.offsetWidth);
+    style.setProperty("--longest-name", `${Math.max(...widths) + 1}px`);
+    style.removeProperty("--names");
   }
 
   #row({ name, annotations }, language) {
