@@ -6,6 +6,7 @@ It stands beside `evaluation`, which it imports only for a data set: files alone
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,18 +14,17 @@ import signdata
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.metrics import Scorer
 from signdata.metrics.conventions import corpus_of_id
-from signdata.metrics.files import Sentence, SentenceFile, Side, read_sentences, read_signing
-from signdata.metrics.joining import (
-    Joined,
-    Order,
+from signdata.metrics.files import (
+    Sentence,
+    SentenceFile,
+    Side,
     Wanted,
-    fitted,
-    hypotheses_with_ids,
-    join,
-    join_by_id,
-    references_with_ids,
-    with_leading_ids,
+    read_sentences,
+    read_signing,
 )
+from signdata.metrics.joining import join, join_by_id, rows_of
+from signdata.metrics.leading_ids import hypotheses_with_ids, references_with_ids, with_leading_ids
+from signdata.metrics.order import Order, fitted
 from signdata.metrics.results import SystemScores
 from signdata.selection import Selection
 
@@ -52,15 +52,17 @@ def score_files(
     paths, sources = [Path(path) for path in hypotheses], [Path(path) for path in references]
     if len(set(paths)) < len(paths):
         raise UsageError("A file of hypotheses is given twice.")
-    outputs = [_read(path, "hypotheses", scorer, ids_in)[0] for path in paths]
+    glosses = against.endswith("glosses") if against else "wer" in scorer.metrics
+    read = partial(_read, scorer=scorer, ids_in=ids_in, glosses=glosses)
+    outputs = [read(path, "hypotheses")[0] for path in paths]
 
     stored = None
     if not any(path.is_dir() for path in sources):
-        if selection.criteria() or against not in (None, "text"):
-            raise UsageError("--against and the selection options need a data set as --ref.")
-        files = [file for path in sources for file in _read(path, "references", scorer, ids_in)]
+        if selection.criteria() or against not in (None, "text", "glosses"):
+            raise UsageError("This --against and the selection options need a data set as --ref.")
+        files = [file for path in sources for file in read(path, "references")]
         wanted = _wanted([f if ids_in else references_with_ids(f, outputs) for f in files])
-        if wanted.ids and "wer" in scorer.metrics and _are_glosses(wanted):
+        if wanted.ids and _case_of([row[0] for row in wanted.references]) == "capitals":
             scorer = scorer.for_glosses_of(corpus_of_id(wanted.ids[0]))
     elif len(sources) > 1:
         raise UsageError("Give either one data set or files of references as --ref.")
@@ -73,15 +75,17 @@ def score_files(
             raise UsageError(
                 "--metric signbleu is scored --against tiers or all-tiers, and only it."
             )
-        stored = References.of(corpus, against or target_of(corpus, scorer, outputs[0].sentences))
+        stored = References.of(corpus, against or target_of(corpus, scorer, outputs))
         scorer, source = stored.suited(scorer), f"{sources[0]} ({selection.describe()})"
         if selection.split is None and len(corpus.splits) > 1:
             source = f"{sources[0]}, without --split to choose among {some_of(corpus.splits)},"
         wanted = Wanted(source, stored.sentences, stored.corpus.ids, stored.listed_ids())
 
     outputs = [file if ids_in else hypotheses_with_ids(file, wanted) for file in outputs]
-    if stored and selection.split is None:
-        for file in outputs:
+    for file in outputs:
+        if not scorer.lowercase and not against:
+            _require_one_case(file, wanted)
+        if stored and selection.split is None:
             _require_every_split(file, wanted, stored.corpus.column("split").to_pylist())
     joined = [join(file, wanted, order) for file in outputs]
     tallies = [
@@ -98,11 +102,14 @@ def score_files(
     return systems
 
 
-def _read(path: Path, side: Side, scorer: Scorer, ids_in: IdsIn | None) -> list[SentenceFile]:
+def _read(
+    path: Path, side: Side, scorer: Scorer, ids_in: IdsIn | None, glosses: bool
+) -> list[SentenceFile]:
     if scorer.reads_tiers:
         return read_signing(path, side)
     has_ids = ids_in in ("both", side[:3])
-    file = read_sentences(path, side, plain=ids_in is not None and not has_ids)
+    plain = ids_in is not None and not has_ids
+    file = read_sentences(path, side, glosses=glosses, plain=plain)
     return [with_leading_ids(file) if has_ids and file.ids is None else file]
 
 
@@ -110,10 +117,15 @@ def _wanted(files: Sequence[SentenceFile]) -> Wanted:
     """Each row's references. A blank line, or an absent id, means that this file has none."""
     if not any(any(file.sentences) for file in files):
         raise SigndataError(f"There is no sentence in {some_of({file.path for file in files})}.")
-    first, ids = files[0], None
+    first = files[0]
+    ids: list[str] | None = None
     columns: list[Sequence[Sentence | None]]
     if all(file.ids for file in files):
-        ids = list(dict.fromkeys(name for file in files for name in file.ids or ()))
+        ids = []
+        for names in (file.ids or [] for file in files):
+            ids += [
+                name for name, row in zip(names, rows_of(names, ids), strict=True) if row is None
+            ]
         columns = [join_by_id(file, ids, str(first.path)).sentences for file in files]
     elif any(file.ids for file in files):
         plain = some_of([file.path for file in files if not file.ids])
@@ -130,16 +142,35 @@ def _wanted(files: Sequence[SentenceFile]) -> Wanted:
     return Wanted(str(first.path), rows, ids)
 
 
-def _are_glosses(wanted: Wanted) -> bool:
-    """PHOENIX writes its glosses in capitals, and its German without any."""
-    return not "".join(str(row[0]) for row in wanted.references[:100]).islower()
+def _case_of(sentences: Sequence[Sentence]) -> Literal["capitals", "lower case"] | None:
+    """Glosses are in capitals, but for a prefix here and there. None if there is no one case."""
+    text = "".join(
+        each for each in sentences[:: len(sentences) // 300 + 1] if isinstance(each, str)
+    )
+    upper, lower = sum(map(str.isupper, text)), sum(map(str.islower, text))
+    if 4 * (upper + lower) < len(text):
+        return None
+    return "capitals" if upper > 4 * lower else "lower case" if lower and not upper else None
+
+
+def _require_one_case(file: SentenceFile, wanted: Wanted) -> None:
+    sides = file.sentences, [row[0] for row in wanted.references]
+    own, theirs = map(_case_of, sides)
+    if not own or not theirs or own == theirs:
+        return
+    written, known = ({*" ".join(map(str, side)).lower().split()} for side in sides)
+    if 4 * len(written & known) > len(written):
+        raise SigndataError(
+            f"{file.path} is in {own} and {wanted.source} in {theirs}, so no word could be right. "
+            "Give --lowercase, or check that one is not glosses and the other text."
+        )
 
 
 def _require_every_split(file: SentenceFile, wanted: Wanted, splits: Sequence[str]) -> None:
     """Output for the test split alone must not be scored as failing all the others."""
     if file.ids is None or wanted.ids is None:
         return
-    joined: Joined = join_by_id(file, wanted.ids, wanted.source)
+    joined = join_by_id(file, wanted.ids, wanted.source)
     held = {split for split, each in zip(splits, joined.sentences, strict=True) if each is not None}
     if lacking := sorted({*splits} - held):
         choice = " ".join(f"--split {split}" for split in sorted(held))

@@ -95,7 +95,7 @@ class Scorer:
     def for_glosses_of(self, corpus: str | None) -> Self:
         """With that corpus's conventions, wherever none was chosen."""
         cleanup = self.gloss_cleanup or (corpus if corpus in GLOSS_CLEANUPS else None)
-        channels = CHANNEL_MAPS.get(corpus or "", ()) if self.reads_tiers else ()
+        channels = (corpus,) if self.reads_tiers and corpus and corpus in CHANNEL_MAPS else ()
         return replace(self, gloss_cleanup=cleanup, channels=self.channels or channels)
 
     def score(
@@ -140,12 +140,16 @@ class Scorer:
             or [Signing()]
             for n, row in enumerate(rows, 1)
         ]
+        digests = [list(map(digest_of, row)) for row in wanted]
+        if self.lowercase:
+            outputs = [each.lower() for each in outputs]
+            wanted = [[each.lower() for each in row] for row in wanted]
         statistics, channels = signbleu_statistics(outputs, wanted, ChannelMap.parse(self.channels))
         counts = {len(row) for row in wanted}
         signature = f"nrefs:{min(counts) if len(counts) == 1 else 'var'}"
         signature += f"|bs:{self.resamples}|seed:{self.seed}" if self.resamples else ""
         signature += f"|t:{TEMPORAL_ORDERS}|c:2|smooth:none|channels:{channels}"
-        digests = [list(map(digest_of, row)) for row in wanted]
+        signature += "|case:lc" if self.lowercase else ""
         return Tally(
             {"signbleu": statistics}, {"signbleu": signature}, digests, self.resamples, self.seed
         )

@@ -55,6 +55,11 @@ class Signing:
             ) from None
         return cls(items)
 
+    def lower(self) -> "Signing":
+        return Signing(
+            [(tier, gloss.lower(), start, end) for tier, gloss, start, end in self.items]
+        )
+
     def __bool__(self) -> bool:
         return bool(self.items)
 
@@ -76,6 +81,8 @@ class ChannelMap:
     """Which tiers each channel takes. Without any, each tier is a channel."""
 
     patterns: Mapping[str, Sequence[str]]
+    typed: Collection[str] = ()
+    """The channels that a user wrote out. Those of a corpus's map may be absent from some rows."""
 
     @classmethod
     def parse(cls, entries: Sequence[str]) -> Self:
@@ -86,7 +93,8 @@ class ChannelMap:
             if not channel or "," in channel:
                 raise UsageError(f"{entry!r} is no channel. Write one as right=dominant,both.")
             patterns.setdefault(channel, []).extend(filter(None, map(str.strip, tiers.split(","))))
-        return cls(patterns)
+        typed = {entry.partition("=")[0].strip() for entry in entries if entry not in CHANNEL_MAPS}
+        return cls(patterns, typed)
 
     def channels_of(self, tiers: Collection[str]) -> dict[str, list[str]]:
         if not self.patterns:
@@ -239,6 +247,11 @@ def _check_channels(
             f"The output has the tiers {some_of(sorted(written))} and the references "
             f"{some_of(sorted(wanted), 10)}, which share no channel. Name each channel and its "
             "tiers, as in --channel right=dominant."
+        )
+    if idle := {*channel_map.typed}.difference(*mapped.values()):
+        raise UsageError(
+            f"The channel {some_of(sorted(idle))} takes no tier. The tiers are "
+            f"{some_of(sorted(mapped), 10)}."
         )
     if strange:
         effect = "left out or wrong" if channel_map.patterns else "wrong"

@@ -21,11 +21,12 @@ _TOKENISER_OF_LANGUAGE: dict[str, Tokeniser] = {
     "zh": "zh",
 }
 _HANGUL_OR_KANA = re.compile("[\uac00-\ud7a3\u3040-\u30ff]")
+_FEW = 0.02
 _HAN = re.compile("[\u4e00-\u9fff]")
 
 
 def choose_tokeniser(language: str | None, references: Sequence[str]) -> Tokeniser:
-    """Go by the language, or else by the script most references are written in.
+    """Go by the language, or else by the scripts that the references are written in.
 
     Korean gets characters and not MeCab, so the number is the same on every installation.
     """
@@ -35,9 +36,20 @@ def choose_tokeniser(language: str | None, references: Sequence[str]) -> Tokenis
     written = [reference for reference in references if reference]
     if 2 * sum(bool(_HANGUL_OR_KANA.search(text)) for text in written) > len(written):
         return "char"
-    if 2 * sum(bool(_HAN.search(text)) for text in written) > len(written):
+    # `13a` would make one word of each of these, so even a few of them decide.
+    unspaced = [text for text in written if not text.isascii() and _is_unspaced(text)]
+    chinese = sum(bool(_HAN.search(text) and not _HANGUL_OR_KANA.search(text)) for text in unspaced)
+    if len(unspaced) - chinese > _FEW * len(written):
+        return "char"
+    if chinese > _FEW * len(written) or 2 * sum(bool(_HAN.search(t)) for t in written) > len(
+        written
+    ):
         return "zh"
-    return "char" if _most_are_unspaced(written) else "13a"
+    return "13a"
+
+
+def _is_unspaced(text: str) -> bool:
+    return len(UNSPACED_WORD.findall(text)) > len(UNSPACED_WORD.sub(" ", text).split())
 
 
 def _most_are_unspaced(sentences: Sequence[str]) -> bool:

@@ -141,8 +141,9 @@ def _videos_in(folder: Path) -> dict[str, Path]:
 
 def _translations(path: Path, corpus: "Corpus", texts: Mapping[str, str | None]) -> dict[str, str]:
     """By id. Files are read and matched as `signdata score` does it."""
-    from signdata.metrics.files import read_sentences
-    from signdata.metrics.joining import Wanted, hypotheses_with_ids, join, join_by_id
+    from signdata.metrics.files import Wanted, read_sentences
+    from signdata.metrics.joining import join, join_by_id
+    from signdata.metrics.leading_ids import hypotheses_with_ids
     from signdata.viewer.translations import read_translations
 
     if path.is_dir():

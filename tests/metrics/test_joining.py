@@ -14,8 +14,11 @@ from tests.metrics.test_score_command import lines, scores
 
 SCORER = Scorer(("bleu", "wer"), resamples=0)
 SHAPES = {
+    "csv": lambda id, text, side: f"{id},{text}",
+    "colon": lambda id, text, side: f"{id}: {text}",
     "tab": lambda id, text, side: f"{id}\t{text}",
     "bar": lambda id, text, side: f"{id}|{text}",
+    "moses": lambda id, text, side: f"{id} ||| {text}",
     "space": lambda id, text, side: f"{id} {text}",
     "json": lambda id, text, side: json.dumps({"id": id, side: text}),
     "uni-sign": lambda id, text, side: f"sample: {id}, {side}: {text}",
@@ -69,7 +72,7 @@ def test_shuffled_rows_with_ids_score_the_same_or_are_refused(
     try:
         found = result(*files)
     except SigndataError as error:
-        assert (own, theirs, name) == ("space", "space", "{}"), error
+        assert {own, theirs} <= {"space", "csv", "colon"} and name == "{}", error
         assert "--ids-in" in str(error)
         found = result(*files, ids_in="both")
     assert found == expected(outputs, references)
@@ -111,10 +114,18 @@ def test_every_shape_joins_a_data_set_and_reports_what_is_left(cli, data, rows, 
         lambda rows: [f'"{a}"\t"{b}"' for a, b in rows],
         lambda rows: [f"test/{a}|{b}" for a, b in rows],
         lambda rows: [f"sample: {a}.mp4, prediction: {b}" for a, b in rows],
+        lambda rows: [f"{a:0>4}\t{b}" for a, b in rows],
+        lambda rows: [f"{b} ({a})" for a, b in rows],
+        lambda rows: [f"{a}.mp4 1 Anna 0 9 {b}" for a, b in rows],
+        lambda rows: [json.dumps({"utt": a, "text": "the truth", "pred_text": b}) for a, b in rows],
+        lambda rows: [json.dumps({a: b.split() for a, b in rows})],
         lambda rows: [json.dumps(dict(rows), indent=1)],
         lambda rows: [json.dumps([{"id": int(a), "text": b} for a, b in rows], indent=1)],
     ],
-    ids=["title", "columns", "csv", "quoted", "signjoey", "video names", "object", "list"],
+    ids=[
+        *("title", "columns", "csv", "quoted", "signjoey", "video names", "zeros", "trn"),
+        *("whole seconds", "beside the truth", "words by id", "object", "list"),
+    ],
 )
 def test_files_as_other_tools_write_them(cli, data, rows, tmp_path, write):
     file = lines(tmp_path / "hyp", write(rows[::-1]))
@@ -130,6 +141,12 @@ def test_files_as_other_tools_write_them(cli, data, rows, tmp_path, write):
         (["12\ta", "13\tb", "a stray line"], "line 3 is"),
         (['{"id": 12, "text": "a"}', '{"id": 13, "te'], "line 2, is not valid JSON"),
         (['{"id": 12, "words": 3}'], "has no sentence"),
+        (['{"id": 12, "text": "it rains", "ours": "it snows"}'], "under text, ours"),
+        (["id,score", "12,0.5"], "has no sentence"),
+        (["id,hyp1,hyp2", "12,a,b"], "under hyp1, hyp2"),
+        (['{"id": null, "text": "a"}'], "has an empty id"),
+        (["12,a b,0.5", "13,b c,0.1", "14,c d,0.2"], "more than two columns"),
+        (["a_1 1 S 0.0 1.0 IGNORE_TIME_SEGMENT_IN_SCORING"], "a stretch to ignore"),
     ],
 )
 def test_bad_rows_are_named(cli, data, tmp_path, written, message):
@@ -196,7 +213,7 @@ def test_lines_sorted_by_id_are_refused_with_that_order(cli, data, rows, tmp_pat
 
 def test_the_references_in_an_unknown_order_are_refused(cli, rows, tmp_path):
     texts = [text for _, text in rows]
-    files = lines(tmp_path / "hyp", texts[::-1]), "--ref", lines(tmp_path / "ref", texts)
+    files = lines(tmp_path / "hyp", sorted(texts)), "--ref", lines(tmp_path / "ref", texts)
     assert "in another order" in cli("score", *files).err
     assert scores(cli, *files, "--order", "stored")["bleu"]["score"] < 20
 
@@ -225,3 +242,79 @@ def test_trn_files_and_a_remark_in_brackets(tmp_path):
     assert result(lines(tmp_path / "hyp", rows[::-1]), lines(tmp_path / "ref", rows))[1] == 0
     years = [[f"{text} ({year + n})" for n, text in enumerate(texts)] for year in (1990, 2020)]
     assert result(*map(lines, [tmp_path / "hyp", tmp_path / "ref"], years)) == expected(*years)
+
+
+def test_a_folder_is_dropped_on_one_side_only_and_counts_must_begin_alike(tmp_path):
+    texts = sentences(9, 0)
+
+    def named(name, form, first=0):
+        return shaped(tmp_path / name, "tab", [(form % n, s) for n, s in enumerate(texts, first)])
+
+    with pytest.raises(SigndataError, match="9 of the 9 ids"):
+        result(named("hyp", "dev/%d"), named("ref", "test/%d"))
+    with pytest.raises(SigndataError, match=r"numbers its rows from 1, and .* from 0"):
+        result(named("hyp", "clip%d", 1), named("ref", "clip%d"))
+    references = [named("ref", "clip%d"), named("ref2", "clip%d.mp4")]
+    [system] = score_files([named("hyp", "test/clip%d")], references, SCORER).values()
+    assert (system.scores["wer"].score, system.missing) == (0, [])
+
+
+def test_first_words_that_both_files_have_in_different_orders_may_be_ids(tmp_path):
+    rows = list(zip(["Anna", "Ben", "Cem", "Dora"], sentences(4, 0), strict=True))
+    files = shaped(tmp_path / "hyp", "space", rows[::-1]), shaped(tmp_path / "ref", "space", rows)
+    with pytest.raises(SigndataError, match="--ids-in"):
+        result(*files)
+    assert result(*files, ids_in="both")[1] == 0
+
+
+@pytest.mark.parametrize(
+    "references",
+    [
+        [f"class_{n}" for n in range(30)] + ["thank you"],
+        ["RAIN|neg FALL", "SNOW|q FALL NORTH", "WIND|neg COME"],
+    ],
+    ids=["labels", "bars"],
+)
+def test_labels_and_glosses_with_bars_are_no_ids(tmp_path, references):
+    outputs = [references[0].replace("FALL", "GO").replace("_0", "_77"), *references[1:]]
+    files = lines(tmp_path / "hyp", outputs), lines(tmp_path / "ref", references)
+    assert result(*files) == expected(outputs, references)
+
+
+def test_two_channels_of_a_recording_are_not_mixed(tmp_path):
+    references = lines(tmp_path / "ref.stm", ["t A p 0 4 RAIN FALL", "t B q 1 2 YES"])
+    output = lines(tmp_path / "hyp.ctm", ["t A 0 1 RAIN", "t B 1 1 YES", "t A 3 1 FALL"])
+    assert result(output, references)[1] == 0
+
+
+def varied(seed, count=240, wrong=0.0):
+    """From 500 words, of which some are much commoner."""
+    rng, noise = np.random.default_rng(seed), np.random.default_rng(seed + 1)
+    drawn = (rng.zipf(1.2, rng.integers(6, 14)) % 500 for _ in range(count))
+    spoilt = (np.where(noise.random(len(row)) < wrong, row + 500, row) for row in drawn)
+    return [
+        " ".join("w" + "".join(chr(97 + int(d)) for d in str(n)) for n in row) for row in spoilt
+    ]
+
+
+@pytest.mark.parametrize(
+    ("disorder", "message"),
+    [
+        (lambda rows: [*rows[:170], *rows[171:], ""], "have slipped"),
+        (lambda rows: rows[::-1], "reversed"),
+        (lambda rows: rows[::2] + rows[1::2], "2 GPUs"),
+        (lambda rows: np.random.default_rng(0).permutation(rows).tolist(), "in another order"),
+    ],
+    ids=["a line lost", "reversed", "two GPUs", "shuffled"],
+)
+def test_imperfect_output_out_of_order_is_refused(tmp_path, disorder, message):
+    outputs, references = varied(0, wrong=0.3), lines(tmp_path / "ref", varied(0))
+    assert result(lines(tmp_path / "hyp", outputs), references) == expected(outputs, varied(0))
+    with pytest.raises(SigndataError, match=message):
+        result(lines(tmp_path / "hyp", disorder(outputs)), references)
+
+
+@pytest.mark.parametrize("seed", range(2, 12, 2))
+def test_fluent_output_that_ignores_the_video_is_scored(tmp_path, seed):
+    files = lines(tmp_path / "hyp", varied(seed)), lines(tmp_path / "ref", varied(0))
+    assert result(*files) == expected(varied(seed), varied(0))

@@ -92,3 +92,43 @@ def test_thai_is_scored_by_character(language):
 
 def test_chinese_glosses_stay_whole():
     assert Scorer(("wer",)).score(["今天 下雨"], ["今天 下雪"])["wer"].score == 50
+
+
+def test_a_table_of_references_gives_the_column_that_the_metric_is_for(cli, tmp_path):
+    rows = [(f"01April_2010_Thursday_heute-{n}", *row) for n, row in enumerate(ROWS)]
+    table = lines(tmp_path / "test.csv", ["name|translation|orth", *map("|".join, rows)])
+    output = lines(tmp_path / "hyp", [f"{id}\t__ON__ {glosses}" for id, _, glosses in rows])
+    assert scores(cli, output, "--ref", table, "--metric", "wer")["wer"]["score"] == 0
+    found = scores(cli, output, "--ref", table, "--metric", "exact", "--against", "glosses")
+    assert found["exact"]["score"] == 100
+    lines(output, [f"{id}\t{text}" for id, text, _ in rows])
+    assert scores(cli, output, "--ref", table)["chrf"]["score"] == 100
+
+
+def test_output_in_the_other_case_is_refused(cli, data, tmp_path):
+    file = lines(tmp_path / "hyp", [glosses.lower() for _, glosses in ROWS])
+    arguments = [file, "--ref", data, "--split", "test", "--metric", "wer"]
+    assert "Give --lowercase" in cli("score", *arguments).err
+    assert scores(cli, *arguments, "--lowercase")["wer"]["score"] == 0
+
+
+def test_a_baseline_that_copies_the_glosses_does_not_choose_the_target(cli, data, tmp_path):
+    text, copied = (lines(tmp_path / str(n), [row[n] for row in ROWS]) for n in (0, 1))
+    for systems in ([copied], [copied, text], [text, copied, "--metric", "wer"]):
+        outcome = cli("score", *systems, "--ref", data, "--split", "test")
+        assert (outcome.status, "--against text" in outcome.err) == (1, True)
+    found = scores(cli, copied, "--ref", data, "--split", "test", "--against", "text")
+    assert found["bleu"]["score"] == 0
+
+
+def test_chinese_translations_with_spaces_are_not_taken_for_glosses(cli, tmp_path):
+    sample = make_sample(text="今天我们很喜欢苹果", glosses=["今天", "苹果", "喜欢"], language="zh")
+    output = lines(tmp_path / "hyp", ["今天 我们 很 喜欢 苹果"])
+    found = scores(cli, output, "--ref", make_dataset(tmp_path / "data", [sample]))
+    assert found["bleu"]["score"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(("text", "tokeniser"), [("今天下大雨", "zh"), ("วันนี้ฝนตก", "char")])
+def test_a_few_rows_without_spaces_choose_the_tokeniser(text, tokeniser):
+    assert Scorer().tokeniser_for(["it rains in the north"] * 9 + [text]) == tokeniser
+    assert Scorer().tokeniser_for(["the sign for 雨 falls from above"] * 9) != "char"

@@ -156,3 +156,16 @@ def test_the_real_dialogue(cli, real_data):
     plain = [row for row in zip(*sides, strict=True) if not any(map(repeats, row))]
     assert len(plain) == 174
     assert round(SCORER.score(*zip(*plain, strict=True))["signbleu"].score, 4) == 30.2280
+
+
+def test_case_a_misspelt_channel_and_durations(cli, tmp_path):
+    def file(name, case=str, end=lambda n: n + 1):
+        items = [{"gloss": case(g), "start": n, "end": end(n)} for n, g in enumerate("ABCDEF")]
+        return saved(tmp_path / name, [{"text": "it rains", "right": items, "mouth": items}])
+
+    against = ["--ref", file("ref.json"), "--metric", "signbleu"]
+    found = scores(cli, file("lower.json", str.lower), *against, "--lowercase")["signbleu"]
+    assert (found["score"], found["signature"].endswith("case:lc")) == (100, True)
+    channels = ["--channel", "right", "--channel", "mouth", "--channel", "lfet"]
+    assert "lfet takes no tier" in cli("score", file("hyp.json"), *against, *channels).err
+    assert "not durations" in cli("score", file("hyp.json", end=lambda n: 0.5), *against).err

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -14,12 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from signdata.analysis.sameness import Words, sentence_keys, signers
-from signdata.errors import SigndataError, UsageError
+from signdata.errors import SigndataError, UsageError, some_of
 from signdata.metrics import DataSignature, Scorer, Scores
-from signdata.metrics.files import Sentence
+from signdata.metrics.files import Sentence, SentenceFile
 from signdata.metrics.results import SystemScores, digest
 from signdata.metrics.signbleu import Signing
 from signdata.metrics.tally import Tally
+from signdata.metrics.text import lack_spaces
 from signdata.store import Corpus
 from signdata.store.id_files import read_ids, read_split_file
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 Key = TypeVar("Key", int, str)
 
 TARGETS = ("text", "glosses", "all-glosses", "tiers", "all-tiers")
+_KINDS = ("text", "glosses")
 _LENGTH_STEP = 10
 _LENGTH_GROUPS = 6
 
@@ -119,28 +121,42 @@ class References:
         )
 
 
-def target_of(corpus: Corpus, scorer: Scorer, output: Sequence[Sentence]) -> str:
-    """What the metric is meant for, unless the output's words are plainly those of the other."""
+def target_of(corpus: Corpus, scorer: Scorer, outputs: Sequence[SentenceFile]) -> str:
+    """What the metric is meant for or, in recognition, what the output is plainly written in."""
     if scorer.reads_tiers:
         return "tiers"
-    written = {
-        kind: " ".join(map(str, _READERS[kind](corpus))).split() for kind in ("text", "glosses")
-    }
-    usual, other = ("glosses", "text") if "wer" in scorer.metrics else ("text", "glosses")
+    written = {kind: [*filter(None, map(str, _READERS[kind](corpus)))] for kind in _KINDS}
+    usual, other = _KINDS[::-1] if "wer" in scorer.metrics else _KINDS
     if not written[other] or not written[usual]:
         return other if written[other] else usual if written[usual] else "text"
-    own = " ".join(map(str, output[:: len(output) // 1000 + 1])).split()
+    unusual = [file.path for file in outputs if _is_written_in(other, usual, written, file)]
+    if not unusual:
+        return usual
+    # Glosses may be a system's output, or gloss-to-text's baseline that copies its input.
+    if len(unusual) < len(outputs) or not {"wer", "exact"} & {*scorer.metrics}:
+        raise SigndataError(
+            f"{some_of(unusual)} is in the words of the {other} of {corpus.path}. Say what to "
+            "score against: --against text or --against glosses."
+        )
+    log.info("The output is in the words of the %s, so it is scored --against %s.", other, other)
+    return other
+
+
+def _is_written_in(
+    kind: str, rival: str, written: Mapping[str, list[str]], file: SentenceFile
+) -> bool:
+    some = [*map(str, file.sentences[:: len(file.sentences) // 1000 + 1])]
+    if lack_spaces(written["text"]):  # A translation with spaces then has the glosses' words too.
+        return kind == "text" and lack_spaces([line.split()[-1] for line in some if line])
+    own = " ".join(some).split()
 
     def known(kind: str, form: Callable[[str], str]) -> int:
-        vocabulary = {*map(form, {*written[kind]})}
+        vocabulary = {*map(form, {*" ".join(written[kind]).split()})}
         return sum(form(word) in vocabulary for word in own)
 
     # PHOENIX's glosses are German words in capitals, so case must agree and the words as well.
-    as_written = known(other, str) > max(2 * known(usual, str), len(own) / 4)
-    if as_written and known(other, str.lower) >= known(usual, str.lower):
-        log.info("The output is in the words of the %s, so it is scored against that.", other)
-        return other
-    return usual
+    as_written = known(kind, str) > max(2 * known(rival, str), len(own) / 4)
+    return as_written and known(kind, str.lower) >= known(rival, str.lower)
 
 
 def _texts(corpus: Corpus) -> Iterable[Sentence]:

@@ -1,0 +1,215 @@
+"""Lines without ids: which order they are in, going by the words they share with the references.
+
+Output in a wrong order scores as a bad system does. What tells the two apart is that another order
+fits it far better.
+"""
+
+import logging
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Literal, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from signdata.errors import SigndataError, some_of
+from signdata.metrics.files import Sentence, SentenceFile, Wanted
+from signdata.text import words
+
+log = logging.getLogger(__name__)
+
+Floats = NDArray[np.float64]
+Order = Literal["listed", "stored", "id"]
+
+ORDERS: dict[Order, str] = {
+    "listed": "the order of the file of ids",
+    "stored": "the references' own order",
+    "id": "the order of the sorted ids",
+}
+_ROWS_COMPARED = 300
+_FEWEST_ROWS = 30  # for the checks that try many orders, of which one could fit few rows by luck
+
+
+def fitted(file: SentenceFile, rows: int, source: object) -> list[Sentence]:
+    """Exactly `rows` sentences. Blank lines at the end are no rows."""
+    if any(file.sentences[rows:]) or len(file.sentences) < rows:
+        raise SigndataError(
+            f"{file.path} has {len(file.sentences):,} lines, but {source} has {rows:,} rows. They "
+            "are compared line by line: remove headings and stray blank lines, and keep an empty "
+            "line for each missing sentence."
+        )
+    return file.sentences[:rows]
+
+
+def _orders(wanted: Wanted) -> dict[Order, list[int]]:
+    """For each order that the lines may be in, the row of each line. The first is expected."""
+    orders: dict[Order, list[int]] = {}
+    row_of = {name: row for row, name in enumerate(wanted.ids or ())}
+    if wanted.listed:
+        orders["listed"] = [row_of[name] for name in dict.fromkeys(wanted.listed) if name in row_of]
+    orders["stored"] = list(range(len(wanted.references)))
+    if row_of:
+        orders["id"] = [row_of[name] for name in sorted(row_of)]
+    return {name: rows for name, rows in orders.items() if len(rows) == len(wanted.references)}
+
+
+def by_position(file: SentenceFile, wanted: Wanted, order: Order | None) -> list[Sentence]:
+    """Each row's line. With `order`, the file is taken to be in that order, unchecked."""
+    lines, orders = fitted(file, len(wanted.references), wanted.source), _orders(wanted)
+    if order is None:
+        order = _best_order(file, lines, wanted, orders)
+        _check_order(file, lines, wanted, order, orders[order])
+    elif order not in orders:
+        raise SigndataError(f"{wanted.source} has no --order {order}. It has {some_of(orders)}.")
+    return [lines[line] for line in np.argsort(orders[order]).tolist()]
+
+
+def _best_order(
+    file: SentenceFile, lines: list[Sentence], wanted: Wanted, orders: Mapping[Order, list[int]]
+) -> Order:
+    fits = {name: fit(lines, rows, wanted) for name, rows in orders.items()}
+    expected, best = next(iter(orders)), max(fits, key=lambda name: fits[name].mean())
+    if not _clearly_better(fits[best], fits[expected]):
+        best = expected
+    elif best == "id":
+        raise SigndataError(
+            f"{file.path} has no ids, and its lines fit {ORDERS[best]} far better than "
+            f"{ORDERS[expected]}, in which {wanted.source} is read. If it is sorted by id, give "
+            "--order id; or write each line as the id, a tab and the sentence."
+        )
+    if "listed" in orders and orders["listed"] != orders["stored"]:
+        log.info("The lines of %s are taken in %s.", file.path, ORDERS[best])
+    return best
+
+
+def _check_order(
+    file: SentenceFile, lines: list[Sentence], wanted: Wanted, order: Order, rows: list[int]
+) -> None:
+    def refuse(finding: str) -> NoReturn:
+        raise SigndataError(
+            f"The lines of {file.path} {finding}. Write each line as the id, a tab and the "
+            f"sentence, or put them in the references' order. --order {order} scores them as "
+            "they stand."
+        )
+
+    own, compared = fit(lines, rows, wanted), _spread(len(lines))
+    for step, side in [(1, "after"), (-1, "before")]:
+        moved = fit(lines, np.roll(rows, -step).tolist(), wanted)
+        for part in _stretches(len(own)):
+            if _clearly_better(moved[part], own[part], errors=5):
+                refuse(
+                    f"have slipped: from {compared[part[0]] + 1:,} to {compared[part[-1]] + 1:,}, "
+                    f"they fit the row {side} their own far better, so one is missing or too many"
+                )
+    if len(lines) >= _FEWEST_ROWS:
+        for name, other in _mistaken_orders(rows, wanted):
+            if _clearly_better(fit(lines, other, wanted), own, errors=5):
+                refuse(f"fit {wanted.source} far better in another order, {name}")
+
+    chance = fit(lines, np.random.default_rng(0).permutation(rows).tolist(), wanted)
+    if _clearly_better(own, chance):
+        return
+    if _is_shuffled([*map(str, lines)], [str(wanted.references[row][0]) for row in rows]):
+        refuse(f"go with the sentences of {wanted.source}, but in another order")
+    if len({str(lines[line]) for line in compared}) > max(len(compared) / 2, _FEWEST_ROWS):
+        log.warning(
+            "The lines of %s fit their references no better than other rows. Unless the system is "
+            "that weak, they are in another order: give each its id.",
+            file.path,
+        )
+
+
+def _stretches(count: int) -> Iterator[NDArray[np.intp]]:
+    """The whole, its halves, its quarters and so on."""
+    parts = 1
+    while count >= parts * _FEWEST_ROWS:
+        yield from np.array_split(np.arange(count), parts)
+        parts *= 2
+
+
+def _mistaken_orders(rows: list[int], wanted: Wanted) -> Iterator[tuple[str, list[int]]]:
+    """The orders that tools often write, beside those that --order names."""
+    yield "reversed", rows[::-1]
+    for gpus in (2, 3, 4, 8):
+        shares = [row for first in range(gpus) for row in rows[first::gpus]]
+        yield f"as the shares of {gpus} GPUs, one after the other", shares
+    if ids := wanted.ids:
+        padded = [re.sub(r"\d+", lambda number: number[0].zfill(20), name) for name in ids]
+        yield "sorted by the numbers in the ids", sorted(rows, key=padded.__getitem__)
+
+
+def _spread(count: int) -> range:
+    return range(0, count, count // _ROWS_COMPARED + 1)
+
+
+def fit(lines: Sequence[Sentence], rows: Sequence[int], wanted: Wanted) -> Floats:
+    """For some lines from all over, the share of words in common with that row's references."""
+
+    def dice(own: Sentence, other: Sentence) -> float:
+        ours, theirs = _word_set(str(own)), _word_set(str(other))
+        return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+    pairs = ((lines[line], wanted.references[rows[line]]) for line in _spread(len(lines)))
+    return np.array([max(dice(own, each) for each in references) for own, references in pairs])
+
+
+@lru_cache(maxsize=4 * _ROWS_COMPARED)
+def _word_set(sentence: str) -> frozenset[str]:
+    return frozenset(words(sentence))
+
+
+def _clearly_better(one: Floats, other: Floats, errors: int = 4) -> bool:
+    """By that many standard errors."""
+    gains = (one - other)[one != other]
+    if len(gains) < 2 or gains.mean() <= 0:
+        return False
+    if len(gains) < 10:  # Too few for a test: only next to perfect output counts.
+        return bool(one.mean() > 0.9 and len(one) > 2 and gains.min() > 0)
+    return bool(gains.mean() > errors * gains.std(ddof=1) / len(gains) ** 0.5)
+
+
+def _is_shuffled(lines: Sequence[str], references: Sequence[str]) -> bool:
+    """Whether the lines are the references, or close to them, but in other places.
+
+    A system that picks among few labels, or recites sentences, does not hit each just once.
+    """
+    own, theirs = ([each.lower() for each in side] for side in (lines, references))
+    varied = len(theirs) > 2 and 2 * len({*theirs}) > len(theirs)
+    if not varied or 2 * sum(len(_word_set(each)) > 1 for each in theirs) < len(theirs):
+        return False
+    anywhere = (Counter(own) & Counter(theirs)).total()
+    if anywhere >= 0.95 * len(own):
+        return sum(map(str.__eq__, own, theirs)) < 0.9 * anywhere
+    if len({*own}) < 0.9 * len({*theirs}):
+        return False
+    # Fluent output that ignores the video is nearer than the other references about half the time.
+    nearer = [each for each in _nearer_in_output(own, theirs) if each is not None]
+    return len(nearer) >= _FEWEST_ROWS and bool(np.mean(nearer) > 0.6 + 1.5 / len(nearer) ** 0.5)
+
+
+def _nearer_in_output(lines: Sequence[str], references: Sequence[str]) -> Iterator[bool | None]:
+    """For some references, whether another row's line is more alike than any other reference.
+
+    Rare words weigh most. None is a tie.
+    """
+    count, holders = len(lines), defaultdict(list)
+    for number, sentence in enumerate([*lines, *references]):
+        for word in _word_set(sentence):
+            holders[word].append(number)
+    places = {word: np.array(numbers) for word, numbers in holders.items()}
+
+    def weights(among: Iterable[str]) -> Floats:
+        total = np.zeros(2 * count)
+        for word in sorted(among):
+            total[places[word]] += math.log(1 + 2 * count / len(places[word]))
+        return total
+
+    sizes = weights(places)
+    for row in _spread(count):
+        alike = weights(_word_set(references[row])) / (sizes + sizes[count + row] + 1e-9)
+        alike[[row, count + row]] = 0
+        line, reference = alike[:count].max(), alike[count:].max()
+        yield None if line == reference else bool(line > reference)
