@@ -16,6 +16,8 @@ UNSPACED_WORD = re.compile(
     f"([{_HAN_OR_KANA}]|[{_VOWEL_BEFORE}]?[{_THAI_OR_KIN}][{_VOWEL_OR_MARK_AFTER}]*)"
 )
 """What stands for a word in Chinese, Japanese, Thai, Lao, Tibetan, Burmese and Khmer."""
+_WORD_BREAK = re.compile("[\u200b\u1361]")  # the space of no width, and Amharic's
+_UNSEEN = re.compile("[\u00ad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]|(?<=i)\u0307")
 
 
 def canonical(text: str) -> str:
@@ -32,7 +34,8 @@ def words(text: str) -> list[str]:
     """
     text = text.lower()
     if not text.isascii():
-        text = " ".join(UNSPACED_WORD.split(unicodedata.normalize("NFC", text)))
+        text = _WORD_BREAK.sub(" ", unicodedata.normalize("NFC", text))
+        text = " ".join(UNSPACED_WORD.split(text))
     return [word for piece in text.split() if (word := piece if piece.isalnum() else _bare(piece))]
 
 
@@ -40,6 +43,14 @@ def _bare(piece: str) -> str:
     return piece.strip("".join(each for each in piece if unicodedata.category(each)[0] == "P"))
 
 
+def folded(text: str) -> str:
+    """Without case, as German and Turkish have it too, and without characters that do not show."""
+    if text.isascii():
+        return text.lower()
+    return _UNSEEN.sub("", unicodedata.normalize("NFKC", text).casefold()).replace("\u0131", "i")
+
+
 def signer_key(name: str) -> str:
-    """Equal for one signer: `P1`, `p1` and `p 1` are how one person gets typed three times."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Equal for one signer: `P1`, `p1` and `p 1`; or `01`, `1` and a spreadsheet's `1.0`."""
+    key = "".join(folded(name).split())
+    return number[1] if (number := re.fullmatch(r"0*(\d+)(?:\.0+)?", key)) else key

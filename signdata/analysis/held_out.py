@@ -5,9 +5,9 @@ sample. What a run keeps are hashes of several, and none of its sentences.
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, product
 from typing import Self
 
 import numpy as np
@@ -19,11 +19,13 @@ from signdata.analysis.sameness import (
     Integers,
     Mask,
     array_digests,
+    frame_marks,
     sentence_keys,
     video_spans,
 )
 from signdata.errors import SigndataError, some_of
 from signdata.store import Corpus
+from signdata.text import signer_key
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +41,32 @@ def _hashes(*columns: Sequence[object] | str) -> Integers:
     return np.fromiter(map(xxh3_64_intdigest, lines), np.uint64, rows).view(np.int64)
 
 
-def _row_hashes(corpus: Corpus, durations: pa.ChunkedArray | None = None) -> Integers:
-    texts, signers = (corpus.column(name).to_pylist() for name in ("text", "signer"))
-    durations = corpus.column("duration") if durations is None else durations
-    return _hashes(corpus.ids, texts, signers, durations.to_pylist())
+def _row_hashes(corpus: Corpus) -> Integers:
+    columns = (corpus.column(name).to_pylist() for name in ("text", "signer", "duration"))
+    return _hashes(corpus.ids, *columns)
+
+
+def _earlier_row_hashes(corpus: Corpus) -> Iterator[Integers]:
+    """As the rows may have stood before the usual corrections, for runs that kept nothing else."""
+
+    def forms(column: str, *changes: Callable[[str], str | None]) -> set[tuple[object, ...]]:
+        values = corpus.column(column).to_pylist()
+        return {tuple(value and change(value) for value in values) for change in (str, *changes)}
+
+    texts = forms("text", str.lower, lambda text: text.rstrip(" ."), lambda text: f"{text} .")
+    signers = forms("signer", str.lower, str.upper, lambda _: None)
+    # Video that came later has changed the duration, from the sample's own or from none.
+    own = pa.chunked_array(corpus.folder.samples.chunks("duration", corpus.rows), pa.float64())
+    durations = {(*each.to_pylist(),) for each in (corpus.column("duration"), own)}
+    for columns in product(texts, signers, durations | {(None,) * len(corpus)}):
+        yield _hashes(corpus.ids, *columns)
+
+
+def _utterance_hashes(corpus: Corpus) -> Integers:
+    """Of the id, the sentence and the signer, which video that is encoded anew leaves alone."""
+    keys = sentence_keys(corpus.column("text").to_pylist()).to_pylist()
+    signers = [name and signer_key(name) for name in corpus.column("signer").to_pylist()]
+    return _hashes("utterance", corpus.ids, keys, signers)
 
 
 def _origin_hashes(corpus: Corpus) -> Integers:
@@ -78,12 +102,13 @@ class TrainingSamples:
     def of(cls, corpus: Corpus, *, arrays: bool = True) -> Self:
         """`arrays` reads all keypoints, which a model that never sees signing does not need."""
         ids, video = np.array(corpus.ids, object), video_spans(corpus, by_name=False)
-        marks = [_hashes("id", corpus.ids), _origin_hashes(corpus)]
+        marks = [_hashes("id", corpus.ids), _origin_hashes(corpus), _utterance_hashes(corpus)]
         marks += [hashes[has] for hashes, has in _label_hashes(corpus)]
         marks.append(_hashes("has video", ids[video.positions].tolist()))
         if arrays:
             digests = array_digests(corpus)
             marks.append(_hashes("arrays", digests.drop_null().to_pylist()))
+            marks.append(frame_marks(corpus).values)
             marks.append(_hashes("has arrays", ids[np.array(digests.is_valid())].tolist()))
         spans = np.column_stack([video.starts, video.ends])
         recordings = _hashes(video.recordings.to_pylist())
@@ -102,10 +127,8 @@ class TrainingSamples:
     def among(self, corpus: Corpus) -> Mask:
         """Which of these samples were trained on: by their footage, or else by their id."""
         found = self._shown(corpus)[0] | self._has(_origin_hashes(corpus))
-        # Video that came later has changed the duration, from the sample's own or from none.
-        own = pa.chunked_array(corpus.folder.samples.chunks("duration", corpus.rows), pa.float64())
-        for durations in (None, own, pa.chunked_array([pa.nulls(len(corpus))])):
-            found |= np.isin(_row_hashes(corpus, durations), self.hashes)
+        for hashes in _earlier_row_hashes(corpus):
+            found |= np.isin(hashes, self.hashes)
         namesakes = self._has(_hashes("id", corpus.ids)) & ~found
         return found | namesakes if namesakes.any() and self._knows_ids_of(corpus) else found
 
@@ -136,6 +159,9 @@ class TrainingSamples:
         """Whose footage was trained on; and whose id was, with footage of the same kind."""
         video, digests = video_spans(corpus, by_name=False), array_digests(corpus)
         shown = self._has(_hashes("arrays", digests.to_pylist()))
+        frames = frame_marks(corpus)
+        votes = np.where(self._has(frames.values), 1, -1)
+        shown |= np.bincount(frames.positions, votes, len(corpus)) > 0
         comparable = self._has(_hashes("has arrays", corpus.ids)) & np.array(digests.is_valid())
         comparable[video.positions] |= self._has(_hashes("has video", corpus.ids))[video.positions]
 
@@ -155,12 +181,13 @@ class TrainingSamples:
     def _knows_ids_of(self, corpus: Corpus) -> bool:
         """Whether this is a copy of the training data, and not other data with the same ids.
 
-        Most of the samples whose ids were trained on then have the same footage or, where that
-        cannot be compared, the same sentence or glosses.
+        Most of the samples whose ids were trained on then have the same footage, or the same
+        sentence and signer or, where footage cannot be compared, the same sentence or glosses.
         """
         whole = Corpus(corpus.folder, np.arange(len(corpus.folder.index)))
         rows = np.flatnonzero(self._has(_hashes("id", whole.ids)))
         some = Corpus(corpus.folder, rows[:: -(-len(rows) // _SAMPLES_COMPARED)])
         shown, comparable = self._shown(some)
         labelled = np.any([self._has(hashes) & has for hashes, has in _label_hashes(some)], axis=0)
-        return bool(np.mean(shown | (labelled & ~comparable)) > 0.5)
+        same = shown | (labelled & (~comparable | self._has(_utterance_hashes(some))))
+        return bool(np.mean(same) > 0.5)

@@ -3,10 +3,11 @@
 The audit, the splits, the scores by group and the held-out check all ask here.
 """
 
-import unicodedata
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +15,12 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from signdata.store import Corpus, layout
 from signdata.store.frame_column import Frames
 from signdata.store.manifests import damaged
-from signdata.text import signer_key, words
+from signdata.text import folded, signer_key, words
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -31,6 +32,8 @@ _SPAN_FIELDS = (
     ("VIDEO_NAME", "START_REALIGNED", "END_REALIGNED"),
     ("VIDEO_NAME", "START", "END"),
 )
+_FRAMES_PER_MARK = 4
+_NO_SPAN = (-1.0, -1.0)  # overlaps nothing
 _TOUCHING_SECONDS = 1e-6
 
 
@@ -87,8 +90,7 @@ def sentence_keys(texts: Iterable[str | None]) -> pa.Array:
 
     Korean, above all, is spaced differently by each writer.
     """
-    composed = [text and unicodedata.normalize("NFC", text) for text in texts]
-    lowered = pc.utf8_lower(pa.array(composed, pa.large_string()))
+    lowered = pa.array([text and folded(text) for text in texts], pa.large_string())
     # Matching each space too would double the time.
     pieces = pc.utf8_split_whitespace(pc.replace_substring_regex(lowered, r"\p{P}+", ""))
     keys = pc.binary_join(pieces, pa.scalar("", pa.large_string()))
@@ -185,31 +187,56 @@ def video_spans(corpus: Corpus, *, by_name: bool = True) -> Spans:
 
 
 def stated_spans(corpus: Corpus) -> Spans:
-    """What the corpus's tables say, by name. A span that they do not give has no length."""
+    """What the corpus's tables say, by name. A sample's last span has its recording's name."""
     found: list[tuple[int, str, float, float]] = []
-    named = "|".join({'"video"', *(f'"{fields[0]}"' for fields in _SPAN_FIELDS)})
-    filmed = corpus.column("has_video").to_pylist()
+    named = "|".join({'"video["_]', '"pose"', *(f'"{fields[0]}"' for fields in _SPAN_FIELDS)})
+    filmed, signed = corpus.column("has_video").to_pylist(), signers(corpus).to_pylist()
     for first, documents in corpus.scan("metadata"):
         rows = pc.indices_nonzero(pc.match_substring_regex(documents, named))
         for row, document in zip(rows.to_pylist(), documents.take(rows).to_pylist(), strict=True):
-            spans = _stated(orjson.loads(document), filmed[first + row])
+            spans = _stated(orjson.loads(document), filmed[first + row], signed[first + row])
             found += [(first + row, *span) for span in spans]
     positions, names, starts, ends = zip(*found, strict=True) if found else [()] * 4
     recordings = pa.array(names, pa.string())
     return Spans(np.array(positions, np.int64), recordings, np.array(starts), np.array(ends))
 
 
-def _stated(metadata: dict[str, Any], filmed: bool) -> Iterator[tuple[str, float, float]]:
-    for fields in _SPAN_FIELDS:
-        name, *times = (metadata.get(field) for field in fields)
+def _stated(
+    metadata: dict[str, Any], filmed: bool, signer: str | None
+) -> Iterator[tuple[str, float, float]]:
+    span, recording = None, ""
+    for name, *times in ([metadata.get(field) for field in fields] for fields in _SPAN_FIELDS):
         start, end = (float(time) if isinstance(time, int | float) else None for time in times)
-        if name and (start, end) != (None, None):
-            yield str(name), start or 0.0, np.inf if end is None else end
-            return
-    if not filmed and (file := metadata.get("video")):  # Rows that name one file will show it.
-        yield str(file), 0.0, np.inf
-    if name := metadata.get("recording"):
-        yield str(name), 0.0, 0.0
+        if not span and (start, end) != (None, None):
+            span = start or 0.0, np.inf if end is None else end
+        recording = recording or str(name or "")
+
+    # Converted video is known by its content. Until then, rows that name one file will show it.
+    for field, file in metadata.items():
+        video = field == "video" or (field.startswith("video_") and _has_suffix(str(file)))
+        if file and isinstance(file, str) and (field == "pose" or (video and not filmed)):
+            own, whole = _file_key(file), _file_key(recording)
+            yield whole if whole.endswith(f"/{own}") else own, *(span or (0.0, np.inf))
+    if recording:
+        # Cameras that film one signer at once show the same signing. A partner's camera does not.
+        whose = f"\t{signer}" if signer and metadata.get("video") else ""
+        yield _file_key(recording) + whose, *(span or _NO_SPAN)
+        yield recording, *_NO_SPAN
+
+
+@lru_cache(maxsize=1024)
+def _file_key(name: str) -> str:
+    """Equal for `Talk.mp4`, `./talk.pose` and `talk`."""
+    path = posixpath.normpath(name.replace("\\", "/")).casefold()
+    return path.rpartition(".")[0] if _has_suffix(path) else path
+
+
+def _has_suffix(name: str) -> bool:
+    if "." not in name:
+        return False
+    from signdata.video import VIDEO_SUFFIXES  # imports PyAV, which `info` must not wait for
+
+    return name.lower().endswith((*VIDEO_SUFFIXES, ".pose"))
 
 
 @dataclass(frozen=True)
@@ -282,7 +309,31 @@ def _arrays(corpus: Corpus) -> Iterator[tuple[int, Frames]]:
         yield from zip(positions.tolist(), arrays, strict=True)
 
 
-def identical_arrays(corpus: Corpus) -> Links:
+def frame_marks(corpus: Corpus) -> Links:
+    """Hashes of some frames of each sample that was cut from longer keypoints, with no video.
+
+    Each is of two frames in a row that differ, and the hash itself decides whether it is kept, so
+    spans that overlap get the same ones, whatever their files are called.
+    """
+    cut, positions, marks = np.zeros(len(corpus), np.bool_), [], []
+    for first, documents in corpus.scan("metadata"):
+        timed = pc.match_substring_regex(documents, r'"(start|end)(_frame)?": ?\d').fill_null(False)
+        cut[first : first + len(documents)] = timed
+    rows = np.flatnonzero(cut & ~np.array(corpus.column("has_video")))
+    for position, frames in _arrays(Corpus(corpus.folder, corpus.rows[rows])):
+        each = np.fromiter(map(xxh3_64_intdigest, frames), np.uint64, len(frames)).view(np.int64)
+        pairs = (each[:-1] ^ (each[1:] >> 1))[each[:-1] != each[1:]]
+        marks.append(pairs[pairs % _FRAMES_PER_MARK == 0])
+        positions.append(np.full(len(marks[-1]), rows[position]))
+    return Links(*(np.concatenate([np.empty(0, np.int64), *each]) for each in (positions, marks)))
+
+
+def shared_arrays(corpus: Corpus) -> list[Links]:
+    """Between samples with the same keypoints or imported features, whole or in part."""
+    return [_identical_arrays(corpus), frame_marks(corpus)]
+
+
+def _identical_arrays(corpus: Corpus) -> Links:
     """One frame of each sample proposes a match, so only the suspects are read whole."""
     proposed = Links.of(array_digests(corpus, middle_frame=True))
     suspects = proposed.positions[np.bincount(proposed.values)[proposed.values] > 1]

@@ -15,9 +15,9 @@ from signdata.analysis.sameness import (
     Links,
     Recordings,
     connected,
-    identical_arrays,
     numbered,
     sentence_keys,
+    shared_arrays,
     signers,
 )
 from signdata.errors import SigndataError, UsageError
@@ -101,7 +101,7 @@ def make_splits(
             raise SigndataError(f"{corpus.path} records no {column}, so it cannot be split by one.")
 
     links = {name: _links(name, corpus, recordings) for name in CONSTRAINTS if name in asked}
-    links["footage"] = [*recordings.footage, identical_arrays(corpus)]
+    links["footage"] = [*recordings.footage, *shared_arrays(corpus)]
     by_id = np.array(pc.sort_indices(index["id"]), np.int64)
     unsigned = np.array(index["signer"].is_null())[by_id] & ("signer" in asked)
     dealt, unknown = by_id[~unsigned], index["id"].take(by_id[unsigned])

@@ -55,6 +55,8 @@ def evaluate(
     if translator.run.record.skeleton:
         corpus = with_trained_track(corpus, translator.run.record)
     _require_same_language(translator, corpus)
+    if "train" in corpus.splits:
+        log.warning("The train split is among these samples, so this is no held-out score.")
     copies: set[str] = set()
     for each in (translator.run, *translator.ensemble):
         trained = each.training_samples()

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from signdata.analysis.sameness import sentence_keys
 from signdata.errors import SigndataError
 from signdata.export.folder import new_folder
 from signdata.metrics.measures import MEASURES
@@ -17,7 +19,7 @@ from signdata.translation.network.model import DECODER_FOLDER, SEM_ENCODER_FOLDE
 from signdata.translation.run import SAMPLES_FILE, WEIGHTS_FILE, Run, RunRecord, write_record
 from signdata.translation.vocabulary import OwnVocabulary
 
-_SENTENCE_WORDS = 8  # Anything shorter may be a single sign's label, which the model must write.
+_SENTENCE_WORDS = 4  # Anything shorter may be a single sign's label, which the model must write.
 
 
 def export_model(run: Run | str | os.PathLike[str], out: str | os.PathLike[str]) -> Run:
@@ -44,9 +46,11 @@ def export_model(run: Run | str | os.PathLike[str], out: str | os.PathLike[str])
 def _require_no_sentence(run: Run, vocabulary: OwnVocabulary) -> None:
     """Where no space parts the words, one token can be a whole sentence."""
     tokens = (vocabulary.decode([number]) for number in range(vocabulary.size))
-    long = {token for token in tokens if len(words(token)) >= _SENTENCE_WORDS}
-    texts = run.training_texts()
-    if held := long if texts is None else long.intersection(texts):
+    held = [token for token in tokens if len(words(token)) >= _SENTENCE_WORDS]
+    if held and (texts := run.training_texts()) is not None:
+        sentences = {*sentence_keys(texts).to_pylist()}
+        held = [key for key in sentence_keys(held).to_pylist() if key in sentences]
+    if held:
         raise SigndataError(
             f"The vocabulary of {run.path} holds {len(held):,} whole sentences as tokens, so it "
             "cannot be shared without them. Train with text.tokens = 'characters', or with 'bpe' "
@@ -117,17 +121,26 @@ $ signdata translate THIS_FOLDER INPUT
 It knows only the signers, the setting and the subjects of its training data, and gives fluent
 wrong output for others. It is no substitute for an interpreter.
 
-These files hold no sentence of the corpus, but they do hold its vocabulary, and a model can write
-sentences that it was trained on. The corpus's terms may therefore cover the model.
+These files hold no sentence of the corpus of {_SENTENCE_WORDS} words or more, but they do hold its
+vocabulary, and a model can write sentences that it was trained on.
+The corpus's terms may therefore cover the model.
 `{SAMPLES_FILE}` has hashes, by which `signdata evaluate` refuses to score
 training samples as held out.
 """
 
 
+def _splits(signature: str) -> list[str]:
+    """Those that were scored. Earlier selections in a signature made the data set."""
+    return ["", *re.findall(r"split=([\w+]+)", signature)][-1].split("+")
+
+
 def _scores(run: Run) -> Iterator[str]:
+    """Of held-out samples only."""
     for file in sorted(run.path.glob(f"{EVALUATIONS}/*/scores.json")):
         try:
             result = json.loads(file.read_bytes())
+            if "train" in _splits(result["data"]["signature"]):
+                continue
             data = f"{_code(file.parent.name)}: {_code(result['data']['signature'])}"
             for name in (name for name in result if name in MEASURES and "bleu_" not in name):
                 score, signature = result[name]["score"], _code(result[name]["signature"])

@@ -5,7 +5,7 @@ import pytest
 import signdata
 from signdata.analysis.held_out import TrainingSamples
 from signdata.schema import Clip
-from tests.analysis.test_split import recording
+from tests.analysis.test_split import cut, recording
 from tests.factories import make_dataset, make_keypoints, make_sample
 
 TRAINED = [True] * 6 + [False] * 4
@@ -87,3 +87,25 @@ def test_other_data_with_the_same_ids_is_held_out(tmp_path):
         lambda folder, n: own_clip(folder, n + 100),
     )
     assert not trained.among(filmed_again).any()
+
+
+@pytest.mark.parametrize(
+    "earlier", [{"signer": None}, {"signer": "ANNA"}, {"text": "it rains"}, {"text": "It rains ."}]
+)
+def test_a_run_of_0_2_0_knows_them_after_a_usual_correction(tmp_path, earlier):
+    now = {"signer": "Anna", "text": "It rains"}
+    old = TrainingSamples(trained_on(write(tmp_path / "data", lambda n: now | earlier)).hashes)
+    assert old.among(write(tmp_path / "data", lambda n: now)).tolist() == TRAINED
+
+
+def test_they_are_known_after_their_video_is_encoded_anew(tmp_path):
+    trained = trained_on(write(tmp_path / "data", lambda n: {"duration": 2.0}, own_clip))
+    again = write(tmp_path / "b", lambda n: {"duration": 2.04}, lambda at, n: own_clip(at, n + 100))
+    assert trained.among(again).tolist() == TRAINED
+
+
+@pytest.mark.parametrize(("first", "known"), [(2, TRAINED), (38, [False] * 10)])
+def test_most_of_a_span_of_keypoints_must_have_been_trained_on(tmp_path, first, known):
+    trained = trained_on(write(tmp_path / "data", lambda n: cut(n, 0)))
+    later = write(tmp_path / "b", lambda n: cut(n, first) | {"id": f"x{n}"})
+    assert trained.among(later).tolist() == known

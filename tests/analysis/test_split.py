@@ -1,5 +1,7 @@
 import json
+import re
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -248,3 +250,98 @@ def test_rows_of_one_clip_stay_together_before_its_video_is_converted(cli, tmp_p
     cli("convert", "custom", tmp_path / "samples.csv", "-o", tmp_path / "data")
     place = split_of(make_splits(signdata.open(tmp_path / "data"), "text"))
     assert all(place[str(n)] == place[str(n + 1)] for n in range(0, 60, 2))
+
+
+def apart(tmp_path, first, second, by="text"):
+    """Whether any of thirty pairs of samples is in two splits."""
+    samples = [
+        make_sample(n, **{"keypoints": None, **(second if n % 2 else first)(n // 2)})
+        for n in range(60)
+    ]
+    corpus = signdata.open(make_dataset(tmp_path / "data", samples))
+    place = split_of(make_splits(corpus, by, validation=0.3, test=0.3))
+    assert len(place) == 60
+    return any(place[f"s{n:03}"] != place[f"s{n + 1:03}"] for n in range(0, 60, 2))
+
+
+@pytest.mark.parametrize(
+    ("field", "one", "other", "same"),
+    [
+        ("text", "Die Straße {}", "DIE STRASSE {}", True),
+        ("text", "I\u015f\u0131k {}", "\u0131\u015f\u0131k {}", True),
+        ("text", "ฝนตก{}", "ฝน\u200bตก{}\u200f", True),
+        ("text", "rain {}", "snow {}", False),
+        ("signer", "{}", "0{}.0", True),
+        ("signer", "\u0130pek{}", "ipek{}", True),
+    ],
+)
+def test_what_is_only_typed_differently_stays_together(tmp_path, field, one, other, same):
+    sides = (lambda n, form=form: {field: form.format(n)} for form in (one, other))
+    assert apart(tmp_path, *sides, by=field) != same
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ({"video": "v{}"}, {"video": "./V{}.mp4"}, True),
+        ({"video": "v{}.mp4"}, {"video": "v{}.mp4", "recording": "v{}", "start": 1}, True),
+        ({"video": "v{}.mp4", "recording": "a{}"}, {"video": "v{}.mp4", "recording": "b{}"}, True),
+        (
+            {"video": "a{}", "video_wide": "v{}.mp4"},
+            {"video": "b{}", "video_wide": "v{}.mp4"},
+            True,
+        ),
+        ({"pose": "v{}.pose", "end": 2}, {"pose": "v{}.pose", "start": 1}, True),
+        ({"pose": "v{}.pose", "end": 1}, {"pose": "v{}.pose", "start": 1}, False),
+        ({"video": "a{}", "recording": "r{}"}, {"video": "b{}", "recording": "r{}"}, False),
+        ({"video": "v", "recording": "a{}/v"}, {"video": "v", "recording": "b{}/v"}, False),
+    ],
+    ids=["name", "whole", "two files", "view", "pose", "touching", "partner", "folders"],
+)
+def test_footage_by_the_files_that_rows_name(tmp_path, one, other, same):
+    def rows(signer, fields):
+        timed = {"start": 0, "end": 5} if "recording" in fields else {}
+        return lambda n: {
+            "signer": signer,
+            "metadata": timed
+            | {k: v.format(n) if k not in ("start", "end") else v for k, v in fields.items()},
+        }
+
+    assert apart(tmp_path, rows("anna", one), rows("ben", other)) != same
+
+
+def cut(number, first):
+    """Forty frames of one of several long tracks."""
+    values = make_keypoints(frames=80, seed=number).values[first : first + 40]
+    return {"keypoints": make_keypoints(values=values), "metadata": {"start": first / 25}}
+
+
+@pytest.mark.parametrize(("first", "same"), [(5, True), (40, False)])
+def test_spans_of_the_same_keypoints_are_one_footage_under_any_name(tmp_path, first, same):
+    assert apart(tmp_path, lambda n: cut(n, 0), lambda n: cut(n, first)) != same
+
+
+def test_the_real_dialogue_parts_its_signers_if_each_has_a_camera(cli, real_data, tmp_path):
+    """The wide shot shows both, so sentences that overlap in time are one footage there."""
+    text = (real_data / "long/dgs_dialogue.eaf").read_text(encoding="utf-8")
+    options = ["--sentences", "Deutsche_*", "--camera", "*_A=*_1a1", "--camera", "*_B=*_1b1"]
+    narrow = re.sub(r"<MEDIA_DESCRIPTOR[^>]*_1c[^>]*>", "", text)
+    kept = []
+    for name, content in [("wide", text), ("narrow", narrow)]:
+        (file := tmp_path / f"{name}.eaf").write_text(content, encoding="utf-8")
+        cli("convert", "elan", file, "-o", tmp_path / name, *options)
+        splits = make_splits(signdata.open(tmp_path / name), "signer", validation=0, test=0.4)
+        kept.append(len(split_of(splits)))
+    assert kept[0] < kept[1] == 317
+
+
+def test_subtitles_in_two_languages(cli, tmp_path):
+    (source := tmp_path / "news").mkdir()
+    for day, language in product(range(10), ["de", "en"]):
+        cues = (f"00:0{n}.000 --> 00:0{n + 1}.000\n{language} {day} {n}\n\n" for n in range(6))
+        (source / f"day{day}.{language}.vtt").write_text("WEBVTT\n\n" + "".join(cues))
+    cli("convert", "subtitles", source, "-o", tmp_path / "data")
+    corpus = signdata.open(tmp_path / "data")
+    for by, fields, groups in [(None, ["recording"], 10), ("text", ["recording", "start"], 60)]:
+        place = split_of(make_splits(corpus, by))
+        assert len({(place[s.id], *map(s.metadata.get, fields)) for s in corpus}) == groups

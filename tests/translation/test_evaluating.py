@@ -64,6 +64,12 @@ def test_accuracy_chooses_the_weights_for_single_signs(cli, tmp_path, monkeypatc
     assert scores["exact"]["score"] > 50 > scores["floor"]["exact"]["score"]
 
 
+def test_validation_reports_the_true_bleu_where_accuracy_chooses(task, monkeypatch, tmp_path):
+    monkeypatch.setattr("signdata.translation.training.validation.are_single_signs", lambda _: True)
+    run = train(task, tmp_path / "run", system="sign2text", config=tiny(training={"steps": 20}))
+    assert run.best["translation"].scores["bleu"] > 0
+
+
 def test_an_evaluation_is_scored_again_by_its_ids(cli, trained, task, tmp_path):
     evaluation = evaluate(trained, task, out=tmp_path)
     rows = tmp_path / "hypotheses.jsonl"
@@ -80,7 +86,9 @@ def test_an_exported_model_translates_and_holds_no_sentence(cli, trained, task, 
     run = Run(shutil.copytree(trained.path, tmp_path / "run"))
     (run.path / "notes.txt").write_text(signdata.open(task)[0].text)
     score = evaluate(run, task).scores["bleu"].score
+    assert "no held-out score" in cli("evaluate", run.path, task, "--split", "train").err
     assert cli("export", "model", run.path, "-o", tmp_path / "model").status == 0
+    assert "split=train" not in (tmp_path / "model/README.md").read_text()
 
     held = b"\n".join(file.read_bytes() for file in (tmp_path / "model").rglob("*")).lower()
     assert not any(sample.text.lower().encode() in held for sample in signdata.open(task))
@@ -94,7 +102,7 @@ def test_an_exported_model_translates_and_holds_no_sentence(cli, trained, task, 
 
 def test_a_vocabulary_of_whole_sentences_is_not_exported(tmp_path):
     def unspaced(samples, features):
-        return [changed(s, text=f"今天北方有大雨{chr(0x4E00 + n)}") for n, s in enumerate(samples)]
+        return [changed(s, text=f"北方大雨{chr(0x4E00 + n)}") for n, s in enumerate(samples)]
 
     data = write_task(tmp_path / "data", change=unspaced)
     run = train(data, tmp_path / "run", system="gloss2text", config=BRIEFLY)

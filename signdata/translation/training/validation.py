@@ -98,9 +98,7 @@ class Validator:
         found = (outputs.hypotheses[index] for index in self._indices)
         texts = [decode(best(each, length_penalty).tokens) if each else "" for each in found]
         scores = self._scorer.score(texts, self._references)
-        named = {name: scores[name].score for name in scores.main_names}
-        # Without a 4-gram in the references, only babbling earns (smoothed) BLEU.
-        return named | {"bleu": 0.0} if self.criterion == "exact" else named
+        return {name: scores[name].score for name in scores.main_names}
 
     def _spearman(self, outputs: Outputs) -> float:
         """Between the predicted and the teacher's cosines, over all pairs of up to 1,000."""
