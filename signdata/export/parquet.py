@@ -68,7 +68,9 @@ def _arrays(corpus: Corpus) -> Iterator[_Array]:
     if corpus.column("keypoint_kind").null_count < len(corpus):
         yield None, "keypoints"
     for kind in layout.FRAME_KINDS:
-        yield from ((kind, name) for name in corpus.folder.stream_names(kind))
+        for name in corpus.folder.stream_names(kind):
+            corpus.folder.stream(kind, name).require_fresh(corpus.rows)
+            yield kind, name
 
 
 def _shape(corpus: Corpus, array: _Array) -> tuple[int, str]:
