@@ -58,7 +58,7 @@ class FrameBatchSampler(Sampler[list[int]]):
             raise UsageError(f"Rank {rank} is not one of {world_size} processes, counted from 0.")
         self.shuffle, self.seed, self.rank, self.world_size = shuffle, seed, rank, world_size
         self.epoch = self.start = 0
-        self._counting = True
+        self.counting = True
         self._lengths = np.maximum(np.asarray(lengths, dtype=np.int64), 1)
         self._buckets, self._bounds = _plan(
             np.sort(self._lengths)[::-1], max_frames, max_samples or max_frames
@@ -66,7 +66,7 @@ class FrameBatchSampler(Sampler[list[int]]):
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Choose the epoch. To resume, give the steps this process has already done in it."""
-        self.epoch, self.start, self._counting = epoch, start, False
+        self.epoch, self.start, self.counting = epoch, start, False
 
     @property
     def sampler(self) -> Self:
@@ -79,7 +79,7 @@ class FrameBatchSampler(Sampler[list[int]]):
 
     def __iter__(self) -> Iterator[BatchIndices]:
         epoch, count = self.epoch, len(self._bounds) - 1
-        self.epoch += self._counting
+        self.epoch += self.counting
         samples, batches = self._orders(epoch)
         for step in range(self.start, len(self)):
             turn = step * self.world_size + self.rank
@@ -158,6 +158,9 @@ class Batch(dict[str, Any]):
             return self[name]
         except KeyError:
             raise AttributeError(f"The batch has no {name}. It has: {', '.join(self)}.") from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
 
     def to(self, device: torch.device | str) -> "Batch":
         """Move what the model reads. `indices` stay on the CPU, where the index is."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
 from signdata.errors import SigndataError, UsageError, some_of
+from signdata.loading.alignment import align
 from signdata.loading.batches import Batch, BatchIndices, FrameBatchSampler, Item, Padded, collate
 from signdata.loading.inputs import FeatureInput, GlossInput, GlossVocabulary, Input, KeypointInput
 from signdata.loading.passes import Passes
@@ -87,6 +88,7 @@ class SignDataset(Dataset[Item]):
         self.input, self.max_frames, self.seed = input, max_frames, seed
         self._names = [input] if isinstance(input, str) else list(input)
         self._skip_damaged = skip_damaged
+        self.epoch: int | None = None
         if vocabulary is not None:
             self.vocabulary = vocabulary
         self._check(frames)
@@ -125,7 +127,7 @@ class SignDataset(Dataset[Item]):
         if len(limits) > 1:
             raise UsageError("Give either frames, which every sample then has, or max_frames.")
         for name, target in self.targets.items():
-            taken = name in Batch.__annotations__ or hasattr(dict, name)
+            taken = name in Batch.__annotations__ or hasattr(Batch, name)
             if taken or name.removesuffix("_lengths") in self.targets.keys() - {name}:
                 raise UsageError(f"A batch already has {name}. Give that target another name.")
             if not isinstance(target, Target):
@@ -246,7 +248,8 @@ class SignDataset(Dataset[Item]):
         return list(map(self._id, self._passes.damaged() if self._passes else ()))
 
     def set_epoch(self, epoch: int) -> None:
-        """For a loader without a `FrameBatchSampler`. Until then, each read of a sample counts."""
+        """Choose the augmentation. Until then, each read of a sample is its next epoch."""
+        self.epoch = epoch
         if self._passes:
             self._passes.set_epoch(epoch)
 
@@ -288,26 +291,25 @@ class SignDataset(Dataset[Item]):
     def _item(self, index: int, epoch: tuple[int, ...], filler: bool = False) -> Item:
         corpus, row = self._corpus_of[index], int(self._position[index])
         seed = (self.seed, *epoch, index % len(self))
-        first: Any = self._inputs[self._names[0]][corpus]
+        inputs = [own[corpus] for own in self._inputs.values()]
+        first: Any = inputs[0]
         times = None
         if self._by_number:
             positions = even_positions(first.frames[row], self.lengths[index])
-            numbers = np.rint(positions).astype(np.intp)
-            times = (numbers + 0.5) / first.rates[row]
-            values: Any = {
-                name: own[corpus].take(row, _frames_at(own[corpus], row, times, numbers), seed)
-                for name, own in self._inputs.items()
-            }
+            numbers = [np.rint(positions).astype(np.intp)]
+            if self._aligned:
+                timelines = [each.timeline(row) for each in inputs]
+                numbers = align(timelines, numbers[0])
+                times = timelines[0].moments[numbers[0]]
+            arrays = [each.take(row, own, seed) for each, own in zip(inputs, numbers, strict=True)]
         else:
-            resampled = first.read(row, self.fps, seed)
-            values = {self._names[0]: resample_frames(resampled, None, None, self.max_frames)}
+            arrays = [resample_frames(first.read(row, self.fps, seed), None, None, self.max_frames)]
         targets = {}
         for name, target in self.targets.items():
             value = target(self.corpora[corpus], row, times if target.timed else None)
             targets[name] = Padded(value, target.pad) if isinstance(value, np.ndarray) else value
-        return Item(
-            index, values[self.input] if isinstance(self.input, str) else values, filler, targets
-        )
+        named = dict(zip(self._inputs, arrays, strict=True))
+        return Item(index, arrays[0] if isinstance(self.input, str) else named, filler, targets)
 
     def statistics(self, max_samples: int = 512) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Mean and standard deviation of each input value, over evenly spaced samples.
@@ -367,20 +369,18 @@ class SignDataset(Dataset[Item]):
             log.warning("%s", summary)
 
 
-def _frames_at(
-    source: Input, row: int, times: NDArray[np.float64], numbers: NDArray[np.intp]
-) -> NDArray[np.intp]:
-    """Those on screen at these times or, where a rate is unknown, those of the same numbers."""
-    exact = times * source.rates[row]
-    if np.isnan(exact[0]):
-        return numbers
-    shown: NDArray[np.intp] = np.minimum(exact.astype(np.intp), source.frames[row] - 1)
-    return shown
-
-
 class _Loader(DataLoader[Item]):
+    batch_sampler: FrameBatchSampler
+
+    def set_epoch(self, epoch: int) -> None:
+        """Where Hugging Face's `Trainer` says which epoch it is in."""
+        self.batch_sampler.set_epoch(epoch)
+
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
         # Workers start at the first batch: on resuming, Lightning sets the epoch after this call.
+        epoch = getattr(self.dataset, "epoch", None)
+        if epoch is not None and self.batch_sampler.counting:
+            self.batch_sampler.epoch = epoch
         yield from super().__iter__()
 
 

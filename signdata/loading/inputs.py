@@ -11,6 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from signdata.errors import UsageError, some_of
+from signdata.loading.alignment import Timeline, stream_timeline, video_timeline
 from signdata.pose import Augmentation, KeypointPipeline
 from signdata.pose.timing import resample_frames
 from signdata.store import Corpus, Track
@@ -60,6 +61,9 @@ class Input(Protocol):
     def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
         """The frames with these ascending numbers."""
 
+    def timeline(self, row: int) -> Timeline:
+        """When a row's frames are shown."""
+
     def timings(self) -> list[str | None]:
         """Which of the corpus's segmentations each row follows, where it has several."""
 
@@ -94,6 +98,11 @@ class FeatureInput:
     def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
         return self.features[row][numbers]
 
+    def timeline(self, row: int) -> Timeline:
+        corpus, info = self.features.corpus, self.features.info
+        stored = corpus.rows.item(row)
+        return stream_timeline(corpus.folder, stored, info, self.frames[row], self.rates[row])
+
     def timings(self) -> list[str | None]:
         corpus, views = self.features.corpus, self.features.info.views
         return clip_timings(corpus, views[0]) if views else [None] * len(corpus)
@@ -123,6 +132,10 @@ class KeypointInput:
     def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
         return self.read(row, None, seed)[numbers]
 
+    def timeline(self, row: int) -> Timeline:
+        track, stored = self.track, self.track.rows.item(row)
+        return stream_timeline(track.folder, stored, track.info, self.frames[row], self.rates[row])
+
     def timings(self) -> list[str | None]:
         return list(self.track.column("timing").to_pylist())
 
@@ -143,6 +156,9 @@ class GlossInput:
 
     def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
         return self.read(row, None, seed)[numbers]
+
+    def timeline(self, row: int) -> Timeline:
+        return video_timeline(None, self.frames[row], self.rates[row])
 
     def timings(self) -> list[str | None]:
         return [None] * len(self.frames)

@@ -10,6 +10,7 @@ from pydantic import Field
 from torch.utils.data import get_worker_info
 
 from signdata.errors import UsageError, some_of
+from signdata.loading.alignment import Timeline, video_timeline
 from signdata.loading.inputs import clip_timings
 from signdata.pose import mask_missing, mask_outliers, project
 from signdata.pose.anatomy import are_legs, are_pictured
@@ -97,8 +98,6 @@ class VideoInput:
             stream.require_fresh(corpus.rows)
             self.view, region = stream.info.views[0], stream.info.provenance["crop"]
             self._region = Crop(*region) if region else None
-            if view not in (None, self.view):
-                raise UsageError(f"{name} is a copy of the {self.view} view, not of {view}.")
         else:
             self.view = name.partition("_")[2] or view or FRONT_VIEW
             views = folder.video.clips["view"].unique().to_pylist() if folder.video else []
@@ -106,6 +105,8 @@ class VideoInput:
                 raise UsageError(
                     f"{corpus.path} has no {self.view} view. It has: {some_of(views)}."
                 )
+        if view not in (None, self.view):
+            raise UsageError(f"The input {name} shows the {self.view} view, not {view}.")
 
         self._rates = np.array(folder.clip_column("fps", self.view), float)
         self.rates = self._rates[corpus.rows]
@@ -129,11 +130,26 @@ class VideoInput:
             self.frames *= track.frame_counts > 0
         elif crop:
             self.crop = Crop(*crop).checked()
-            for row in np.flatnonzero(self.frames)[:1]:  # Fail here, not at the first batch.
-                self._boxes(int(row), corpus.clips(int(row))[self.view])
+            self._check_box()
+
+    def _check_box(self) -> None:
+        """On one clip of each size, so that it fails now and not in the middle of an epoch."""
+        corpus, rows = self.corpus, np.flatnonzero(self.frames)
+        columns = (
+            corpus.folder.clip_column(name, self.view).take(corpus.rows[rows]).to_pylist()
+            for name in ("width", "height", "crop")
+        )
+        sizes = (
+            tuple(own[2:]) if own else tuple(whole) for *whole, own in zip(*columns, strict=True)
+        )
+        for row in dict(zip(sizes, rows.tolist(), strict=True)).values():
+            self._boxes(row, corpus.clips(row)[self.view])
 
     def whole_rates(self) -> NDArray[np.float64]:
         return self._rates
+
+    def timeline(self, row: int) -> Timeline:
+        return video_timeline(self.corpus.clips(row)[self.view], self.frames[row], self.rates[row])
 
     def timings(self) -> list[str | None]:
         return clip_timings(self.corpus, self.view)
@@ -200,10 +216,12 @@ def _points_in(clip: Clip, keypoints: Keypoints) -> NDArray[np.float64]:
 
 def signer_box(points: NDArray[np.float64], picture: Crop, shape: float) -> Crop:
     """A box in the picture around the points, `shape` times as wide as high where there is room."""
-    low, high = points.min(axis=0), points.max(axis=0)
-    extent = high - low + 2 * _MARGIN * (high - low).max()
-    width = max(extent[0], extent[1] * shape, 2)
     corner, room = np.array(picture[:2]), np.array(picture[2:])
+    low, high = np.clip([points.min(axis=0), points.max(axis=0)], corner, corner + room)
+    wanted = high - low + 2 * _MARGIN * (high - low).max()
+    # The margin gives way before the shape does, and the shape before any point is cut off.
+    width = min(max(wanted[0], wanted[1] * shape, 2), room[0], room[1] * shape)
+    width = max(width, high[0] - low[0], (high[1] - low[1]) * shape)
     sides = np.minimum(np.ceil([width, width / shape]), room)
     start = np.clip(np.rint((low + high - sides) / 2), corner, corner + room - sides)
     return Crop(*map(int, (*start, *sides)))

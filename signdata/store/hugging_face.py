@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -11,8 +12,8 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from signdata.errors import SigndataError
-from signdata.schema import FRONT_VIEW, Shard
+from signdata.errors import SigndataError, UsageError
+from signdata.schema import FRONT_VIEW, Clip, Shard
 from signdata.selection import Criteria, Selection
 from signdata.store import layout
 from signdata.store.corpus import Corpus, open_corpus
@@ -81,14 +82,28 @@ def frames(
 
     if video is None:
         raise SigndataError("This sample has no video. Leave such out with has_video=True.")
+    if not isinstance(video, Mapping):
+        raise UsageError(f"Give one cell of a video column, not a {type(video).__name__}.")
     root, sample, view = (str(video[name]) for name in ("folder", "id", "view"))
     for _ in range(2):  # The folder that is open may be older than the row.
         stream = _opened(root).video
         for clip in stream.get(sample, []) if stream else []:
             if (clip.recording.view, clip.fingerprint) == (view, video["fingerprint"]):
-                return read_frames(clip, fps, crop, size)
+                return read_frames(_with_span(clip, video), fps, crop, size)
         _opened.cache_clear()
     raise SigndataError(f"The video of {sample} in {root} has changed. Load the data set again.")
+
+
+def _with_span(clip: Clip, video: Mapping[str, Any]) -> Clip:
+    """A `map` may have moved the cell's start or end. A format only rounds them, to float32."""
+    edges = {}
+    for name in ("start", "end"):
+        given, stored = (
+            np.nan if each is None else float(each) for each in (video[name], getattr(clip, name))
+        )
+        if not np.array_equal(np.float32(given), np.float32(stored), equal_nan=True):
+            edges[name] = None if np.isnan(given) else given
+    return replace(clip, **edges)  # type: ignore[arg-type]
 
 
 def _index_columns(corpus: Corpus, shards: Sequence[Shard], rows: np.ndarray) -> Any:

@@ -61,6 +61,16 @@ def test_each_pass_is_the_next_epoch_until_the_epoch_is_set(corpus):
     assert one_pass(loader) == one_pass(loader) == second
 
 
+def test_the_data_sets_epoch_counts_unless_the_sampler_has_its_own(corpus):
+    data = augmented(corpus)
+    loader = make_loader(data, sampler := FrameBatchSampler(data.lengths, 10))
+    first, second = one_pass(loader), one_pass(loader)
+    data.set_epoch(1)
+    assert one_pass(loader) == one_pass(loader) == second
+    sampler.set_epoch(0)
+    assert one_pass(loader) == first
+
+
 @pytest.mark.parametrize(
     "workers",
     [{"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}],
@@ -139,6 +149,35 @@ def test_hugging_faces_trainer_trains_and_evaluates_with_our_collator(corpus, tm
     trainer.train()
     assert_two_fresh_epochs(seen)
     assert trainer.evaluate()["eval_loss"] < 8**2  # It starts within 1 of 0, and the label is 10.
+
+
+@pytest.mark.parametrize("step", [4, 6], ids=["between_epochs", "within_an_epoch"])
+def test_hugging_faces_trainer_resumes_our_loader_where_it_stopped(corpus, tmp_path, step):
+    from transformers import Trainer, TrainingArguments
+
+    seen = []
+
+    class Model(torch.nn.Linear):
+        def forward(self, **batch):
+            seen.append(marks(**batch))
+            return {"loss": self.bias.sum()}
+
+    class OurLoader(Trainer):
+        def get_train_dataloader(self):
+            data = augmented(corpus)
+            return make_loader(data, FrameBatchSampler(data.lengths, 10))
+
+    settings = TrainingArguments(tmp_path, num_train_epochs=3, save_steps=step, use_cpu=True)
+    OurLoader(Model(1, 1), settings).train()
+    whole, seen = seen, []
+    OurLoader(Model(1, 1), settings).train(str(tmp_path / f"checkpoint-{step}"))
+    assert len(whole) == 12 and seen == whole[step:]
+
+
+def test_an_entry_that_is_set_as_an_attribute_is_what_the_model_gets(corpus):
+    batch = collate([augmented(corpus)[0]])
+    batch.inputs = standardised = batch.inputs * 0
+    assert {**batch}["inputs"] is batch.to("cpu").inputs is standardised
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="/dev/shm")

@@ -144,8 +144,9 @@ def test_mistakes_are_named(corpus):
         UsageError, match=r"No sample has the tier left\. They have: brows, new, right"
     ):
         FrameLabels(corpus, "left")
-    with pytest.raises(UsageError, match="already has mask"):
-        SignDataset(corpus, "keypoints", targets={"mask": Column("id")})
+    for name in ("mask", "to", "items"):
+        with pytest.raises(UsageError, match=f"already has {name}"):
+            SignDataset(corpus, "keypoints", targets={name: Column("id")})
     with pytest.raises(UsageError, match="no column 'txt'"):
         SignDataset(corpus, "keypoints", targets={"text": Column("txt")})
     with pytest.raises(UsageError, match="Glosses have no frames"):

@@ -10,9 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import signdata
 from signdata.errors import SigndataError, UsageError
+from signdata.extraction import Extractor, extract
+from signdata.jobs import Engine
 from signdata.schema import Annotation, Clip, Keypoints, StreamInfo
 from signdata.store import write_stream
-from signdata.video import VideoError, read_frames, recording_at
+from signdata.video import Crop, VideoError, read_frames, recording_at
 from tests.factories import make_dataset, make_sample
 from tests.features.filmed import filmed_dataset
 from tests.video.numbered import HEIGHT, WIDTH, damage, indices, write_video
@@ -27,9 +29,11 @@ from signdata.loading import (  # noqa: E402
     VideoAugmentation,
     make_loader,
 )
+from signdata.loading.video import signer_box  # noqa: E402
 from signdata.pose import Augmentation  # noqa: E402
 
 SIZE = (48, 32)
+ALONE = Engine(workers=1)
 
 
 @pytest.fixture(scope="module")
@@ -141,6 +145,23 @@ def test_keypoints_give_a_box_around_the_signer(tmp_path):
     assert not (white[:2].any() or white[-2:].any() or white[:, :2].any() or white[:, -2:].any())
 
 
+def test_the_box_of_a_signer_who_fills_the_picture_keeps_its_shape():
+    picture = Crop(0, 0, 1280, 720)
+    hips_below_the_edge = np.array([[500.0, 60], [800, 900]])
+    assert signer_box(hips_below_the_edge, picture, 1) == (290, 0, 720, 720)
+    arms_spread = np.array([[240.0, 60], [1040, 700]])
+    x, y, width, height = signer_box(arms_spread, picture, 1)
+    assert x <= 240 and x + width >= 1040 and (y, height) == (0, 720)
+
+
+def test_a_box_that_misses_any_sample_is_refused_at_once(tmp_path):
+    recording = recording_at(write_video(tmp_path / "v.mp4", 3))
+    clips = {"s000": [Clip(recording)], "s001": [Clip(recording, crop=(0, 0, 40, 64))]}
+    folder = make_dataset(tmp_path / "set", map(make_sample, range(2)), clips=clips)
+    with pytest.raises(UsageError, match="does not fit"):
+        SignDataset(signdata.open(folder), "video", crop=(0, 0, 60, 60))
+
+
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_damaged_video_is_left_out_counted_and_named(tmp_path, caplog, workers):
     videos = [write_video(tmp_path / f"{n}.mp4", 20, first=100 * n) for n in range(3)]
@@ -190,6 +211,72 @@ def test_several_inputs_and_frame_labels_show_the_same_moments(tmp_path, caplog,
     assert_array_equal(batch.signs[0], 2 * ((times > 0.4) & (times < 1.2)))
 
 
+class FrameNumber(Extractor):
+    name, width, dtype = "number", 1, "float32"
+
+    def __init__(self, fps):
+        self.fps = fps
+
+    def extract(self, frames, clip):
+        return [indices(frame[None]) for frame in frames]
+
+
+@pytest.mark.parametrize("rate", [5, 8, 12.5])
+def test_features_of_a_lower_rate_meet_the_frames_that_they_were_made_from(tmp_path, rate):
+    signs = [Annotation(start=n / 25, end=(n + 1) / 25, label=f"{n + 10}") for n in range(52)]
+    clip = Clip(recording_at(write_video(tmp_path / "v.mp4", 70)), 0.4, 2.48)
+    extract(one_clip(tmp_path, clip, tiers={"right": signs}).path, FrameNumber(rate), engine=ALONE)
+    corpus = signdata.open(tmp_path / "set")
+    labels = FrameLabels(corpus, "right")
+    options = {"size": SIZE, "targets": {"signs": labels}}
+
+    for order in (["number", "video"], ["video", "number"]):
+        for pace in ({"fps": rate}, {"fps": 3}, {"frames": 4}):
+            (batch,) = epoch(SignDataset(corpus, order, **options, **pace))
+            made_from = batch.inputs["number"][0, :, 0].tolist()
+            assert indices(batch.inputs["video"][0].numpy()) == made_from
+            assert list(map(int, labels.vocabulary.decode(batch.signs[0].tolist()))) == made_from
+
+    every_frame = SignDataset(corpus, ["video", "number"], size=SIZE)[0].values
+    assert indices(every_frame["video"]) == list(range(10, 62))
+    gaps = abs(every_frame["number"] - np.arange(10, 62)[:, None])
+    assert_array_equal(gaps[:, 0], abs(np.unique(every_frame["number"]) - np.c_[10:62]).min(1))
+
+
+@pytest.mark.parametrize("late", [0, 380], ids=["steady", "uneven"])
+def test_labels_meet_their_frames_in_a_span_that_starts_between_two(tmp_path, late):
+    times = [40 * n + late * (n > 10) for n in range(30)]
+    start, end = 0.41, times[18] / 1000 + 0.01  # 10 ms into frames 10 and 18
+    edges = np.minimum(np.array(times) / 1000, end) - start
+    signs = [Annotation(start=edges[n], end=edges[n + 1], label=f"{n}") for n in range(11, 19)]
+    clip = Clip(recording_at(write_video(tmp_path / "v.mp4", times=times)), start, end)
+    extract(one_clip(tmp_path, clip, tiers={"right": signs}).path, FrameNumber(None), engine=ALONE)
+    corpus = signdata.open(tmp_path / "set")
+    labels = FrameLabels(corpus, "right")
+    for name in ("video", "number"):
+        item = SignDataset(corpus, name, size=SIZE, targets={"signs": labels})[0]
+        shown = indices(item.values) if name == "video" else item.values[:, 0].tolist()
+        assert list(map(int, labels.vocabulary.decode(item.targets["signs"].values))) == shown
+        assert shown[-1] == 18
+
+
+def test_features_of_unevenly_timed_frames_keep_their_times(tmp_path):
+    times = [*range(0, 400, 20), *range(400, 2000, 80)]
+    clip = Clip(recording_at(video := write_video(tmp_path / "v.mp4", times=times)))
+    tiers = {"right": [Annotation(start=0.4, end=1.2, label="A")]}
+    extract(one_clip(tmp_path, clip, tiers=tiers).path, FrameNumber(None), engine=ALONE)
+    corpus = signdata.open(tmp_path / "set")
+    labelled = SignDataset(corpus, "number", targets={"signs": FrameLabels(corpus, "right")})
+
+    video.rename(away := tmp_path / "away.mp4")
+    with pytest.raises(VideoError, match=r"is missing.*frame rate may vary"):
+        labelled[0]
+    away.rename(video)
+    assert labelled[0].targets["signs"].values.tolist() == [2 * (400 <= t < 1200) for t in times]
+    both = SignDataset(corpus, ["video", "number"], size=SIZE, frames=8)[0].values
+    assert indices(both["video"]) == both["number"][:, 0].tolist()
+
+
 def test_the_small_copy_gives_the_same_frames_without_the_originals(tmp_path, cli):
     folder = filmed_dataset(tmp_path)
     options = {"size": (24, 16), "crop": (0, 8, 96, 56), "fps": 10}
@@ -226,6 +313,8 @@ def test_views_and_a_cropped_copy_meet_in_one_batch(tmp_path, cli):
         SignDataset(corpus, "small_video_left", crop=(0, 0, 96, 44))
     with pytest.raises(UsageError, match=r"no right view\. It has: front, left"):
         SignDataset(corpus, "video", view="right")
+    with pytest.raises(UsageError, match="shows the left view, not front"):
+        SignDataset(corpus, "video_left", view="front")
 
 
 def test_an_update_keeps_copies_of_unchanged_video_and_never_serves_a_stale_one(tmp_path, cli):
@@ -249,12 +338,28 @@ def test_an_update_keeps_copies_of_unchanged_video_and_never_serves_a_stale_one(
     assert first_frame("b") == 200
 
 
+def test_stale_features_are_not_exported_as_empty_ones(tmp_path, cli):
+    (source := tmp_path / "source").mkdir()
+    write_video(source / "a.mp4", 10)
+    (source / "samples.csv").write_text("id,text,video\na,one,a.mp4\n")
+    convert = ("convert", "custom", source, "-o", folder := tmp_path / "set", "--workers", 1)
+    assert cli(*convert).status == 0
+    extract(folder, FrameNumber(None), engine=ALONE)
+    write_video(source / "a.mp4", 10, first=200)
+    assert cli(*convert, "--update").status == 0
+    assert "stale for a" in cli("export", "parquet", folder, "-o", tmp_path / "out").err
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_row_of_datasets_leads_to_its_frames(filmed):
     import datasets
 
     rows, corpus = signdata.load(filmed), signdata.open(filmed)
     for video in (rows[0]["video"], rows.with_format("torch", columns=["video"])[0]["video"]):
         assert_array_equal(signdata.frames(video, fps=5), corpus[0].frames(fps=5))
+    assert indices(signdata.frames(rows[0]["video"] | {"start": 5, "end": 5.1})) == [125, 126, 127]
+    with pytest.raises(UsageError, match="one cell of a video column, not a list"):
+        signdata.frames(rows[:2]["video"])
     with pytest.raises(SigndataError, match="has no video"):
         signdata.frames(rows[7]["video"])
     with pytest.raises(SigndataError, match="has changed"):
