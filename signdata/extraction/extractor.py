@@ -27,6 +27,7 @@ from signdata.video import Pixels, VideoError, check_length, recording_at
 logger = logging.getLogger(__name__)
 
 DOUBTFUL = "doubtful"
+SLACK_FRAMES = 2.5  # Decoders and pose estimators differ on where a video ends.
 _ALL_MISSING = "Every value is missing. Check the video, its span and the crop box."
 
 
@@ -171,6 +172,13 @@ def _frames_of(sample: str, events: Iterable[Event], ends: list[LastFrame]) -> I
 
 def as_clip(video: Clip | str | Path) -> Clip:
     return video if isinstance(video, Clip) else Clip(recording_at(video))
+
+
+def mean_rate(clip: Clip, frames: int) -> float | None:
+    """Of a row for each frame: the recording's rate, unless that varies and this span's differs."""
+    rate, seconds = clip.recording.info.fps, clip.duration
+    uneven = rate and seconds and frames and abs(frames - rate * seconds) > SLACK_FRAMES
+    return frames / seconds if seconds and uneven else rate
 
 
 def extract_clip(extractor: Extractor, clip: Clip) -> NDArray[Any]:

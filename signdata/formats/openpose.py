@@ -11,6 +11,8 @@ from signdata.schema import OPENPOSE_137, FloatArray
 from signdata.schema.openpose import OPENPOSE_POINTS
 from signdata.sources import parse_json
 
+SEVERAL_PEOPLE = "several people, of whom the most confidently detected is stored"
+
 _PARTS = {f"{prefix}_keypoints_2d": 3 * points for prefix, points in OPENPOSE_POINTS.items()}
 _SHAPE = (OPENPOSE_137.size, 3)
 _PART_BYTES = [8 * length for length in _PARTS.values()]
@@ -46,7 +48,7 @@ def _any_frame(document: Any, name: str) -> tuple[FloatArray, str | None]:
         return np.full(_SHAPE, np.nan, np.float32), "no person, stored as missing"
     candidates = (_points(person, name)[0] for person in people)
     signer = max(candidates, key=lambda points: np.nansum(points[:, 2], dtype=np.float64))
-    return signer, "several people, of whom the most confidently detected is stored"
+    return signer, SEVERAL_PEOPLE
 
 
 def _points(person: Any, name: str) -> tuple[FloatArray, str | None]:

@@ -62,7 +62,7 @@ def read_pose(data: bytes, name: str, one_sample: bool = True) -> Keypoints:
     skeleton = skeleton.model_copy(update={"values_per_point": values.shape[2]})
     kind: KeypointKind = "2d" if values.shape[2] == 3 else "3d_confidence"
     if not note and kind == "2d":
-        _scale_to_pixels(values, header.dimensions.width, header.dimensions.height, name)
+        scale_to_pixels(values, header.dimensions.width, header.dimensions.height, name)
     fps = float(body.fps) if 0 < body.fps < np.inf else None
     if note:
         values[(values == 0) & np.signbit(values)] = np.nan
@@ -216,7 +216,7 @@ def _in_the_picture(values: np.ndarray, skeleton: Skeleton) -> tuple[np.ndarray,
     return flat, skeleton.model_copy(update={"parts": parts})
 
 
-def _scale_to_pixels(values: np.ndarray, width: int, height: int, name: str) -> None:
+def scale_to_pixels(values: np.ndarray, width: int, height: int, name: str) -> None:
     """Many tools write shares of the picture, from 0 to 1. Points outside it are few or unsure."""
     some = values[:: len(values) // 16 + 1]
     if not (some[..., 2] > 0).any():

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +14,7 @@ from xxhash import xxh3_64_hexdigest
 
 from signdata import progress
 from signdata.errors import SigndataError, UsageError, some_of
-from signdata.extraction.extractor import Problem
+from signdata.extraction.extractor import DOUBTFUL, Problem
 from signdata.extraction.storing import (
     NewRow,
     StreamSummary,
@@ -23,21 +24,30 @@ from signdata.extraction.storing import (
     writing_stream,
 )
 from signdata.extras import require
-from signdata.formats.openpose import read_openpose_frame
+from signdata.formats.openpose import SEVERAL_PEOPLE, read_openpose_frame
 from signdata.formats.pose import read_pose
 from signdata.jobs.spool import Spooled, SpoolFile, spool_file
+from signdata.keypoints.placing import in_picture, on_clock, require_length, table_if_present
 from signdata.limits import MAX_SAMPLE_FRAMES
-from signdata.schema import FRONT_VIEW, OPENPOSE_137, Clip, Keypoints, Skeleton, Span, StreamInfo
+from signdata.schema import (
+    FRONT_VIEW,
+    OPENPOSE_137,
+    Clip,
+    Keypoints,
+    Skeleton,
+    StreamInfo,
+    split_named,
+)
 from signdata.sources import Member, Source, open_sources
 from signdata.store import Corpus, open_corpus
 from signdata.store.file_names import file_stems
 from signdata.store.files import digest_of
-from signdata.store.tracks import RowDetails
+from signdata.store.tracks import RowDetails, stored_checksum
 from signdata.video import check_rate, is_video_name
 
 # OpenPose names a frame after its video and its number.
 _OPENPOSE_FRAME = re.compile(r"(?:(.+)_)?(\d{12})_keypoints\.json", re.IGNORECASE)
-_SLACK_FRAMES = 2.5  # Decoders and pose estimators differ on where a video ends.
+_MOST_CROWDED = 0.1  # of the frames; OpenPose sees someone in a shadow now and then
 
 
 @dataclass
@@ -50,19 +60,26 @@ class _File:
     pieces: list[tuple[list[int] | None, Spooled]] = field(default_factory=list)
     """Each with its frames' numbers, unless it is the whole."""
     fault: str | None = None
+    crowded: int = 0
+    """The frames that show several people."""
 
-    def keypoints(self, spool: Path) -> Keypoints:
+    def keypoints(self, spool: Path, most_frames: int) -> Keypoints:
         if self.fault:
             raise SigndataError(self.fault)
         values = np.concatenate([piece.read(spool) for _, piece in self.pieces])
         if numbers := [number for numbers, _ in self.pieces for number in numbers or ()]:
-            if len(set(numbers)) < len(numbers) or max(numbers) >= MAX_SAMPLE_FRAMES:
-                raise SigndataError(
-                    f"{self.name} has a frame twice, or one beyond {MAX_SAMPLE_FRAMES:,}."
-                )
+            if len(set(numbers)) < len(numbers) or max(numbers) >= most_frames:
+                raise SigndataError(f"{self.name} has a frame twice, or one past {most_frames:,}.")
             found, values = values, np.full((max(numbers) + 1, *values.shape[1:]), np.nan, "f4")
             values[numbers] = found
+        if not len(values):
+            raise SigndataError(f"{self.name} has no frames.")
         return self.details.keypoints(values, self.skeleton)
+
+    def doubt(self, keypoints: Keypoints) -> str | None:
+        if self.crowded <= _MOST_CROWDED * keypoints.frames:
+            return None
+        return f"{self.crowded:,} frames of {self.name} show {SEVERAL_PEOPLE}. Check the choice."
 
 
 @dataclass(frozen=True)
@@ -73,6 +90,7 @@ class _Candidate:
     skeleton: Skeleton
     row: NewRow
     checksum: str
+    doubt: str | None
 
 
 def import_keypoints(
@@ -121,6 +139,9 @@ def import_keypoints(
             raise
         new = {sample: each.row for sample, each in usable.items() if sample not in present}
         writer.store(info, new)
+        problems += (Problem(id, DOUBTFUL, doubt) for id in new if (doubt := usable[id].doubt))
+        earlier = writer.earlier_problems()
+        problems += (line for line in earlier if line.kind == DOUBTFUL and line.id in present)
         settled = {*usable, *present, *(problem.id for problem in problems)}
         problems += (
             Problem(sample, "missing", "The sources have no keypoints for it.")
@@ -142,29 +163,30 @@ def _candidates(
 ) -> dict[str, list[_Candidate]]:
     """Each file's keypoints on the clock of each sample that it is named after."""
     spool, made_from = writer.work.spool, writer.fingerprints([view])
-    clips = {sample: corpus.clips(n).get(view) for n, sample in enumerate(corpus.ids)}
+    names, tables = _Names(corpus, view), lru_cache(1)(table_if_present)
     durations = dict(zip(corpus.ids, corpus.column("duration").to_pylist(), strict=True))
-    ids = dict(zip(file_stems(corpus.ids), corpus.ids, strict=True))  # as an export names them
-    ids |= {unicodedata.normalize("NFC", sample): sample for sample in corpus.ids}
-    recordings = _by_recording(clips)
-    known = ids.keys() | recordings.keys()
     with spool_file(spool, "files") as waiting:
-        files = _read_files(sources, known, waiting, problems)
+        files = _read_files(sources, names, waiting, problems)
+
+    def placed(keypoints: Keypoints, name: str, sample: str, whole: bool) -> Keypoints:
+        keypoints = keypoints.replace(fps=keypoints.fps or fps)
+        if clip := names.clips[sample]:
+            return in_picture(on_clock(keypoints, name, clip, whole, tables), name, clip, whole)
+        require_length(keypoints, durations[sample], name, "the sample")
+        return keypoints
 
     candidates: dict[str, list[_Candidate]] = defaultdict(list)
     # Named by its content, so that a stopped import of other files leaves nothing to mistake.
     content = digest_of([*(source.fingerprint for source in sources), repr(fps)])
     with spool_file(spool, content) as waiting:
         for key, file in files:
-            # A recording's file serves each of its samples, unless one of them has that very id.
-            samples = recordings.get(key) or [ids[key]]
-            samples = samples if key not in ids or ids[key] in samples else [ids[key]]
-            read = None
+            samples, read = names.samples(key), None
+            clips = filter(None, map(names.clips.get, samples))
+            longest = max([0, *(clip.recording.info.frames or 0 for clip in clips)])
             for sample in samples:
                 try:
-                    read = read or file.keypoints(spool)
-                    whole = ids.get(key) != sample
-                    own = _on_clock(read, file.name, clips[sample], durations[sample], fps, whole)
+                    read = read or file.keypoints(spool, MAX_SAMPLE_FRAMES + longest)
+                    own = placed(read, file.name, sample, whole=names.ids.get(key) != sample)
                 except SigndataError as error:
                     problems.append(Problem(sample, "unfit" if read else "unreadable", str(error)))
                     continue
@@ -172,8 +194,60 @@ def _candidates(
                 checksum = xxh3_64_hexdigest(values.data)
                 details = RowDetails.of(own, checksum).model_dump_json()
                 row = NewRow(waiting.add(values), made_from.get(sample), details)
-                candidates[sample].append(_Candidate(file.name, own.skeleton, row, checksum))
+                candidate = _Candidate(file.name, own.skeleton, row, checksum, file.doubt(read))
+                candidates[sample].append(candidate)
     return candidates
+
+
+class _Names:
+    """What a file may be named after: a sample's id, or a recording of one view."""
+
+    def __init__(self, corpus: Corpus, view: str) -> None:
+        self.ids = dict(zip(file_stems(corpus.ids), corpus.ids, strict=True))  # as in an export
+        self.ids |= {unicodedata.normalize("NFC", sample): sample for sample in corpus.ids}
+        self.clips: dict[str, Clip | None] = {}
+        self._folders: set[str] = set()
+        self._other_views_folders: set[str] = set()
+        for position, sample in enumerate(corpus.ids):
+            clips = corpus.clips(position)
+            self.clips[sample] = clips.get(view)
+            for own, clip in clips.items():
+                folders = self._folders if own == view else self._other_views_folders
+                folders |= _folders_of(clip.recording.name)
+        self._other_views_folders -= self._folders
+        self._recordings = _by_recording(self.clips)
+        self.known = self.ids.keys() | self._recordings.keys()
+
+    def key(self, path: str) -> str:
+        key = id_in(path, self.known)
+        return key if key in self.known else id_in(_without_video_suffix(path), self.known)
+
+    def samples(self, key: str) -> list[str]:
+        """A recording's file serves each of its samples, unless another has that very id."""
+        samples = self._recordings.get(key, [])
+        return [self.ids[key]] if key in self.ids and self.ids[key] not in samples else samples
+
+    def doubt(self, path: str, key: str) -> str | None:
+        """Why a file with a fitting name may be of another camera's or signer's video."""
+        clip, folders = self.clips[self.samples(key)[0]], _folders_of(path)
+        if foreign := folders & self._other_views_folders:
+            return (
+                f"{path} lies in {min(foreign)}/, as the videos of another view do. Import it "
+                "with that --view or, if it is of this one, from a folder of another name."
+            )
+        if clip and key not in self.ids:
+            video = clip.recording.name
+            if foreign := folders & self._folders - _folders_of(video):
+                return (
+                    f"{path} lies in {min(foreign)}/, as other videos than {video} do. If it is "
+                    "of that video, import it from a folder of another name."
+                )
+        return None
+
+
+def _folders_of(path: str) -> set[str]:
+    """Without those named after a split, since samples move between splits."""
+    return {part for part in path.split("/")[:-1] if part and not split_named(part)}
 
 
 def _by_recording(clips: dict[str, Clip | None]) -> dict[str, list[str]]:
@@ -204,9 +278,9 @@ def _stem(member: Member) -> str | None:
 
 
 def _read_files(
-    sources: Sequence[Source], known: set[str], waiting: SpoolFile, problems: list[Problem]
+    sources: Sequence[Source], names: _Names, waiting: SpoolFile, problems: list[Problem]
 ) -> list[tuple[str, _File]]:
-    """Every file that is named after something `known`, with that name."""
+    """Every file that is named after a sample or a recording, with that name."""
     files: dict[tuple[int, str], tuple[str, _File]] = {}
     surplus: dict[str, Problem] = {}
     with progress.track("Reading", sum(source.size for source in sources), "bytes") as advance:
@@ -215,11 +289,12 @@ def _read_files(
                 if stem is None:
                     continue
                 frames, path = stem.endswith("/"), stem.rstrip("/")
-                if (key := id_in(path, known)) not in known:
-                    key = id_in(_without_video_suffix(path), known)
-                if key not in known:
+                if (key := names.key(path)) not in names.known:
                     detail = f"{path} is named after no sample, and after no one recording."
                     surplus[stem] = Problem(key, "surplus", detail)
+                    continue
+                if doubt := names.doubt(path, key):
+                    surplus[stem] = Problem(key, "ambiguous", doubt)
                     continue
                 blank = _File(
                     path if frames else f"{path}.pose", OPENPOSE_137, RowDetails(kind="2d")
@@ -237,7 +312,7 @@ def _read_files(
 
 def _add_pose(file: _File, members: Iterator[Member], waiting: SpoolFile) -> None:
     member = next(members)
-    keypoints = read_pose(member.read(), member.name)
+    keypoints = read_pose(member.read(), member.name, one_sample=False)
     file.skeleton, file.details = keypoints.skeleton, RowDetails.of(keypoints)
     file.pieces = [(None, waiting.add(keypoints.values))]
 
@@ -247,53 +322,10 @@ def _add_frames(file: _File, members: Iterator[Member], waiting: SpoolFile) -> N
     numbers, frames = [], []
     for member in members:
         numbers.append(int(member.name[: -len("_keypoints.json")][-12:]))
-        frames.append(read_openpose_frame(member.read(), member.name)[0])
+        points, oddity = read_openpose_frame(member.read(), member.name)
+        frames.append(points)
+        file.crowded += oddity == SEVERAL_PEOPLE
     file.pieces.append((numbers, waiting.add(np.stack(frames))))
-
-
-def _on_clock(
-    keypoints: Keypoints,
-    name: str,
-    clip: Clip | None,
-    duration: float | None,
-    fps: float | None,
-    whole: bool,
-) -> Keypoints:
-    """Cut to the sample's span. A file must be of the `whole` recording if named after that."""
-    if not keypoints.frames:
-        raise SigndataError(f"{name} has no frames.")
-    if clip is None:
-        keypoints = keypoints.replace(fps=keypoints.fps or fps)
-        _require_length(keypoints, duration, name, "the sample")
-        return keypoints
-    video, span = clip.recording.info, Span.of(clip.start, clip.end)
-    rate = keypoints.fps or fps or video.fps
-    if rate and video.fps and abs(rate - video.fps) < 1 and rate == round(rate):
-        rate = video.fps  # Older files hold 29.97 as 29 or 30.
-    size = {} if keypoints.width else {"width": video.width, "height": video.height}
-    keypoints = keypoints.replace(fps=rate, timing=clip.timing, **size)
-    if not video.fps and abs(keypoints.frames - (video.frames or 0)) > _SLACK_FRAMES:
-        raise SigndataError(
-            f"{name} has {keypoints.frames:,} frames, and the video {video.frames} at no known "
-            "rate. Check that the file is of this video."
-        )
-    if whole or span.whole:
-        _require_length(keypoints, video.duration, name, f"the video {clip.recording.name}")
-    if not (own := span.cut_keypoints(keypoints, video.duration, name)).frames:
-        raise SigndataError(f"{name} has no frame in the sample's span.")
-    return own
-
-
-def _require_length(keypoints: Keypoints, seconds: float | None, name: str, of: str) -> None:
-    if (
-        seconds
-        and keypoints.fps
-        and abs(keypoints.frames - seconds * keypoints.fps) > _SLACK_FRAMES
-    ):
-        raise SigndataError(
-            f"{name} lasts {keypoints.frames / keypoints.fps:.2f} s at {keypoints.fps:g} frames a "
-            f"second, and {of} {seconds:.2f} s. Check that it is the right file, and its rate."
-        )
 
 
 def _usable(
@@ -334,10 +366,8 @@ def _present(
         raise SigndataError(f"The track {info.name!r} has other points than these files. {cure}")
     ids, present = list(writer.folder.row_of), set()
     for row in np.flatnonzero((stored.frame_counts > 0) | stored.stale).tolist():
-        given, details = usable.get(sample := ids[row]), stored.details[row].as_py()
-        same = (
-            given and details and given.checksum == RowDetails.model_validate_json(details).checksum
-        )
+        given = usable.get(sample := ids[row])
+        same = given and given.checksum == stored_checksum(stored, row)
         if not stored.stale[row]:
             if given and not same:
                 raise SigndataError(f"{sample} has other keypoints in {info.name!r}. {cure}")

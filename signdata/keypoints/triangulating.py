@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import ValidationError
+from xxhash import xxh3_64_hexdigest
 
 from signdata import progress
 from signdata.errors import SigndataError, UsageError, some_of
@@ -27,7 +28,8 @@ from signdata.selection import Selection
 from signdata.sources import check_document_size, parse_json
 from signdata.store import Corpus, Track, open_corpus
 from signdata.store.files import cut, digest_of
-from signdata.store.tracks import OWN, RowDetails
+from signdata.store.streams import Stream
+from signdata.store.tracks import OWN, RowDetails, stored_checksum
 from signdata.validation import describe
 
 logger = logging.getLogger(__name__)
@@ -86,12 +88,11 @@ def triangulate_keypoints(
     with writing_stream(corpus.path, "tracks", name, info) as writer:
         try:
             writer.refuse_mixing(info)
-            done = np.zeros(len(corpus), np.bool_)
-            if stored := writer.stored:
-                done = ((stored.frame_counts > 0) & ~stored.stale)[corpus.rows]
-            problems = list(_lacking(corpus, (first, second), done))
             ready = (first.frame_counts > 0) & (second.frame_counts > 0)
-            wanted = np.flatnonzero(ready & ~first.stale & ~second.stale & ~done).tolist()
+            ready &= ~first.stale & ~second.stale
+            done = _done(corpus, writer.stored, first, second, ready)
+            problems = list(_lacking(corpus, (first, second), done))
+            wanted = np.flatnonzero(ready & ~done).tolist()
             found = {position: camera for position in wanted if (camera := known[position])}
             unknown = [position for position in wanted if position not in found]
             found |= _calibrated(corpus, first, second, unknown, shoulder_width, problems)
@@ -112,7 +113,7 @@ def triangulate_keypoints(
             raise
         # A stale row that cannot be made again would otherwise block the track for good.
         unfit = {problem.id for problem in problems if problem.kind == "unfit"}
-        writer.store(info, new, unfit if stored else ())
+        writer.store(info, new, unfit if writer.stored else ())
         others = [each for each in writer.earlier_problems() if each.id not in corpus]
         report = writer.finish([*others, *problems])
     frames = sum(row.frames for row in new.values())
@@ -208,6 +209,24 @@ def _describe(
         view=view,
         skeleton=skeleton,
     )
+
+
+def _done(
+    corpus: Corpus, stored: Stream | None, first: Track, second: Track, ready: np.ndarray
+) -> np.ndarray:
+    """The samples whose points are stored, and whose 2D points have not been made again since."""
+    if stored is None:
+        return np.zeros(len(corpus), np.bool_)
+    done: np.ndarray = ((stored.frame_counts > 0) & ~stored.stale)[corpus.rows]
+    for position in np.flatnonzero(done & ready).tolist():
+        made_from = stored_checksum(stored, corpus.rows.item(position))
+        done[position] = made_from == _checksum(first, second, position)
+        corpus.folder.unmap()
+    return done
+
+
+def _checksum(first: Track, second: Track, position: int) -> str:
+    return "+".join(xxh3_64_hexdigest(track.stored(position).data) for track in (first, second))
 
 
 def _lacking(corpus: Corpus, tracks: Sequence[Track], done: np.ndarray) -> Iterator[Problem]:
@@ -317,7 +336,8 @@ def _triangulate(
                 result.problems.append(Problem(sample, "unfit", str(error)))
                 continue
             array = file.add(np.dstack([points, errors]).reshape(len(points), -1))
-            result.rows[sample] = NewRow(array, made_from, RowDetails.of(solid).model_dump_json())
+            details = RowDetails.of(solid, _checksum(first, second, position))
+            result.rows[sample] = NewRow(array, made_from, details.model_dump_json())
     return result
 
 

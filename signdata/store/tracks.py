@@ -33,7 +33,7 @@ class RowDetails(Record):
     timing: str | None = None
     camera: Camera | None = None
     checksum: str | None = None
-    """Of imported numbers, by which they are known even after they went stale."""
+    """Of imported numbers, known by it even when stale, or of a triangulated row's 2D points."""
 
     @classmethod
     def of(cls, keypoints: Keypoints, checksum: str | None = None) -> Self:
@@ -43,6 +43,11 @@ class RowDetails(Record):
     def keypoints(self, values: Frames, skeleton: Skeleton) -> Keypoints:
         fields = {name: value for name, value in self if name != "checksum"}
         return Keypoints(values=values, skeleton=skeleton, **fields)
+
+
+def stored_checksum(stream: Stream, row: int) -> str | None:
+    details = stream.details[row].as_py()
+    return RowDetails.model_validate_json(details).checksum if details else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -146,3 +146,93 @@ def test_a_stale_row_takes_only_new_keypoints(tmp_path, cli):
     assert signdata.open(tmp_path / "set")[0].keypoints is None
     import_keypoints(tmp_path / "set", [write(tmp_path / "in", solo=frames(TALK, 0, 20))], "theirs")
     assert_array_equal(signdata.open(tmp_path / "set").track()[0].values, TALK.values[:20])
+
+
+def write_frames(folder, *people):
+    folder.mkdir(parents=True)
+    for number, frame in enumerate(zip(*(each.values for each in people), strict=True)):
+        found = [
+            {
+                f"{name}_keypoints_2d": one[at].ravel().tolist()
+                for name, at in OPENPOSE_SLICES.items()
+            }
+            for one in frame
+        ]
+        (folder / f"{number:012}_keypoints.json").write_text(json.dumps({"people": found}))
+    return folder.parent
+
+
+def with_clips(folder, *clips):
+    samples = [make_sample(number, keypoints=None) for number in range(len(clips))]
+    return make_dataset(
+        folder, samples, clips=dict(zip([s.id for s in samples], clips, strict=True))
+    )
+
+
+def squeezed(keypoints, width, height, /, **fields):
+    values = keypoints.values * (width / 640, height / 480, 1)
+    return keypoints.replace(values=values, **fields)
+
+
+def test_keypoints_must_show_the_person_in_the_crop_box(tmp_path):
+    talk = recording_at(write_video(tmp_path / "talk.mp4", 50))
+    left, right = (Clip(talk, crop=(x, 0, 48, 64)) for x in (0, 48))
+    data = with_clips(tmp_path / "set", [left], [right])
+    on_the_left = squeezed(TALK, 96, 128, width=192, height=128)  # at twice the video's size
+    summary = import_keypoints(data, [write(tmp_path / "a", talk=on_the_left)], "theirs")
+    assert (summary.added, kinds(summary)) == (1, {"s001": "unfit"})
+
+    of_the_box = squeezed(TALK, 48, 64, width=48, height=64)
+    import_keypoints(data, [write(tmp_path / "b", s001=of_the_box)], "theirs")
+    placed = signdata.open(data)["s001"].keypoints
+    assert (placed.width, placed.height) == (96, 64)
+    assert_array_equal(placed.values, of_the_box.values + np.float32([48, 0, 0]))
+
+
+def test_a_recording_of_uneven_rate_is_cut_by_its_frames_times(tmp_path):
+    times = [*range(0, 1000, 25), *range(1000, 2000, 100)]
+    talk = recording_at(write_video(tmp_path / "talk.mp4", times=times))
+    data = with_clips(tmp_path / "set", [Clip(talk, 0.5, 1.0)], [Clip(talk, 1.0, 1.8)])
+    import_keypoints(data, [write(tmp_path / "in", talk=TALK.replace(fps=None))], "theirs")
+    track = signdata.open(data).track()
+    assert_array_equal(track[0].values, TALK.values[20:40])
+    assert_array_equal(track[1].values, TALK.values[40:48])
+    assert track.rates == pytest.approx([40, 10])
+
+
+def test_a_recording_may_be_longer_than_a_sample_can(filmed, tmp_path, monkeypatch):
+    for module in ("formats.pose", "keypoints.importing", "keypoints.placing"):
+        monkeypatch.setattr(f"signdata.{module}.MAX_SAMPLE_FRAMES", 19)
+    write_frames(tmp_path / "json/talk", TALK)
+    for name, files in [("a", write(tmp_path / "in", talk=TALK)), ("b", tmp_path / "json")]:
+        summary = import_keypoints(filmed, [files], name)
+        assert (summary.added, kinds(summary)["s001"]) == (1, "unfit")  # It has 20 frames.
+
+
+def test_openpose_frames_from_0_to_1_or_of_two_people(filmed, tmp_path):
+    write_frames(tmp_path / "in/s002", squeezed(SOLO, 1, 1))
+    write_frames(tmp_path / "in/talk", TALK, make_keypoints(50, seed=3))
+    summary = import_keypoints(filmed, [tmp_path / "in"], "theirs")
+    assert kinds(summary) == {"s000": "doubtful", "s001": "doubtful", "s003": "missing"}
+    stored = signdata.open(filmed)["s002"].keypoints.values
+    assert stored == pytest.approx(squeezed(SOLO, 96, 64).values, rel=1e-5)
+    later = import_keypoints(filmed, [write(tmp_path / "b", s003=frames(SOLO, 0, 10))], "theirs")
+    assert kinds(later) == {"s000": "doubtful", "s001": "doubtful"}
+
+
+def test_a_namesake_from_another_signer_or_camera_is_not_taken(tmp_path):
+    video = write_video(tmp_path / "any.mp4", 20)
+
+    def clip(name, view="front"):
+        return Clip(recording_at(video, name=name, view=view))
+
+    clips = [clip("ann/rain.mp4"), clip("side/rain.mp4", "side")], [clip("bob/sun.mp4")]
+    data = with_clips(tmp_path / "set", *clips)
+    other = frames(TALK, 0, 20)
+    files = write(tmp_path / "in", **{"ann/rain": SOLO, "side/rain": other, "ann/sun": other})
+    summary = import_keypoints(data, [files], "theirs")
+    assert kinds(summary) == {"rain": "ambiguous", "sun": "ambiguous", "s001": "missing"}
+    assert_array_equal(signdata.open(data)["s000"].keypoints.values, SOLO.values)
+    with pytest.raises(SigndataError, match="--view"):
+        import_keypoints(data, [files / "side"], "more")
+    assert import_keypoints(data, [files], "side", view="side").added == 1

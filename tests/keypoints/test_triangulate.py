@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -41,9 +42,9 @@ def camera_file(path, scale=1, **fields):
     return path
 
 
-def millimetres_off(data):
+def millimetres_off(data, truth=TRUTH[0]):
     points = signdata.open(data).track("triangulated")[0].values
-    return np.nanmedian(np.linalg.norm(points - TRUTH[0].values, axis=2))
+    return np.nanmedian(np.linalg.norm(points - truth.values, axis=2))
 
 
 def test_calibrating_stores_points_cameras_errors_and_the_unit(tmp_path, cli):
@@ -100,3 +101,16 @@ def test_what_cannot_be_triangulated_says_why(tmp_path):
     with pytest.raises(SigndataError, match="too alike"):
         triangulate_keypoints(data, VIEWS, tracks=["front", "again"], engine=Engine(workers=1))
     assert "triangulated" not in signdata.open(data).track_names
+
+
+def test_a_rerun_follows_2d_tracks_that_were_made_again(tmp_path):
+    data, engine = two_views(tmp_path), Engine(workers=1)
+    file = camera_file(tmp_path / "cameras.json")
+    triangulate_keypoints(data, VIEWS, cameras=file, engine=engine)
+    for view, seen in zip(VIEWS, film(TRUTH[2], cameras()), strict=True):
+        (tmp_path / view / "s000.pose").write_bytes(pose_bytes(seen))
+        shutil.rmtree(data / "tracks" / view)
+        import_keypoints(data, [tmp_path / view], view, view=view)
+    summary = triangulate_keypoints(data, VIEWS, cameras=file, engine=engine)
+    assert (summary.added, summary.kept) == (1, 1)
+    assert millimetres_off(data, TRUTH[2]) < 4

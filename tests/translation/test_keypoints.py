@@ -114,3 +114,14 @@ def test_a_run_keeps_to_the_track_it_was_trained_on(tmp_path):
     assert len(list((run.path / "evaluations").iterdir())) == 2
     with pytest.raises(SigndataError, match="other data"):
         brief(data, run.path)
+
+
+def test_a_run_is_not_fed_another_cameras_track_unasked(faceless_run, task, tmp_path):
+    data = with_points(tmp_path / "data", lambda keypoints: None)
+    own = {sample.id: sample.keypoints.values for sample in signdata.open(task)}
+    info = StreamInfo(name="seen", width=OPENPOSE_137.width, dtype="float32", view="side", fps=25)
+    write_stream(data, "tracks", info, own.get)
+    corpus, translator = signdata.open(data, split="test"), Translator(faceless_run)
+    with pytest.raises(UsageError, match="--track seen"):
+        translator.translate(corpus)
+    assert translator.translate(corpus.with_track("seen"))

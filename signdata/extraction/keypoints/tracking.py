@@ -151,7 +151,6 @@ class _Person:
     def _find_hand(self, frame: Pixels, side: int) -> Found | None:
         arm, points = _ARMS[side], self.body.points
         knuckles = (2 * points[arm.forefinger] + points[arm.pinky]) / 3
-        height, width = frame.shape[:2]
         wrist, (height, width) = points[arm.wrist], frame.shape[:2]
         palm = (wrist + knuckles) / 2
         in_sight = 0 <= palm.real < width and 0 <= palm.imag < height

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from signdata.errors import SigndataError, some_of
+from signdata.errors import SigndataError, UsageError, some_of
 from signdata.pose import COMMON_SKELETON, KeypointPipeline
 from signdata.pose.common import lacking_points, suits_common, with_mediapipe_hands
-from signdata.schema import Skeleton, StreamInfo
+from signdata.schema import FRONT_VIEW, Skeleton, StreamInfo
 from signdata.store import Corpus, Track
 from signdata.store.tracks import OWN, find_track, usual_name
 
@@ -59,7 +60,16 @@ def with_trained_track(corpus: Corpus, record: RunRecord) -> Corpus:
     if corpus.chosen_track or (reads_own and usual_name(corpus.folder) == OWN):
         return corpus
     names = (info.name for info in record.tracks if info and info.name in corpus.track_names)
-    return corpus.with_track(next(names, None))
+    corpus = corpus.with_track(next(names, None))
+    views = ((info and info.views) or [FRONT_VIEW] for info in record.tracks or [None])
+    track, trained = keypoints_of(corpus), set(chain.from_iterable(views))
+    if trained.isdisjoint(track.views):
+        raise UsageError(
+            f"The run learnt from the view {some_of(sorted(trained))}, and the track {track.name} "
+            f"of {corpus.path} is of {some_of(track.views)}. Extract that view's keypoints, or "
+            f"insist with --track {track.name}."
+        )
+    return corpus
 
 
 def usual_pipeline(

@@ -1,0 +1,98 @@
+"""Put a file's keypoints on a sample's clock and in its picture, or say why they do not fit."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from signdata.errors import SigndataError
+from signdata.extraction.extractor import SLACK_FRAMES, mean_rate
+from signdata.formats.pose import scale_to_pixels
+from signdata.limits import MAX_SAMPLE_FRAMES
+from signdata.schema import Clip, Keypoints, Recording, Span
+from signdata.video import VideoError, check_unchanged
+from signdata.video.probing import FrameTable, frame_table
+
+FrameTables = Callable[[Recording], FrameTable | None]
+
+
+def table_if_present(recording: Recording) -> FrameTable | None:
+    """Keypoints can be imported on a machine that lacks the video."""
+    try:
+        check_unchanged(recording)
+        return frame_table(recording)
+    except VideoError:
+        return None
+
+
+def on_clock(
+    keypoints: Keypoints, name: str, clip: Clip, whole: bool, tables: FrameTables
+) -> Keypoints:
+    """Cut to the clip's span. A file must be of the `whole` recording if named after that."""
+    video, span = clip.recording.info, Span.of(clip.start, clip.end)
+    rate = keypoints.fps or video.fps
+    if rate and video.fps and abs(rate - video.fps) < 1 and rate == round(rate):
+        rate = video.fps  # Older files hold 29.97 as 29 or 30.
+    keypoints = keypoints.replace(fps=rate, timing=clip.timing)
+    frame_for_frame = abs(keypoints.frames - (video.frames or 0)) <= SLACK_FRAMES
+    if not video.fps and not frame_for_frame:
+        raise SigndataError(
+            f"{name} has {keypoints.frames:,} frames, and the video {video.frames} at no known "
+            "rate. Check that the file is of this video."
+        )
+    if whole or span.whole:
+        require_length(keypoints, video.duration, name, f"the video {clip.recording.name}")
+    own = span.cut_keypoints(keypoints, video.duration, name)
+    # Where the rate varies, only the video knows which of its frames lie in the span.
+    if frame_for_frame and own.frames < keypoints.frames and (table := tables(clip.recording)):
+        frames = table.frames_of(clip)
+        values = keypoints.values[frames.start : frames.stop]
+        own = keypoints.replace(values=values, fps=mean_rate(clip, len(values)))
+    if not own.frames:
+        raise SigndataError(f"{name} has no frame in the sample's span.")
+    if own.frames > MAX_SAMPLE_FRAMES:
+        raise SigndataError(
+            f"{name} has {own.frames:,} frames of this sample, which may have "
+            f"{MAX_SAMPLE_FRAMES:,}. Cut it into sentences."
+        )
+    return own
+
+
+def require_length(keypoints: Keypoints, seconds: float | None, name: str, of: str) -> None:
+    if seconds and keypoints.fps and abs(keypoints.frames - seconds * keypoints.fps) > SLACK_FRAMES:
+        raise SigndataError(
+            f"{name} lasts {keypoints.frames / keypoints.fps:.2f} s at {keypoints.fps:g} frames a "
+            f"second, and {of} {seconds:.2f} s. Check that it is the right file, and its rate."
+        )
+
+
+def in_picture(keypoints: Keypoints, name: str, clip: Clip, whole: bool) -> Keypoints:
+    """In pixels of the whole picture, and of the person whom the clip's crop box shows."""
+    video, size = clip.recording.info, (keypoints.width, keypoints.height)
+    whole_picture = {"width": video.width, "height": video.height}
+    if keypoints.kind != "2d" or not (video.width and video.height):
+        return keypoints if keypoints.width else keypoints.replace(**whole_picture)
+    values = keypoints.values.copy()
+    if not keypoints.width:
+        scale_to_pixels(values, video.width, video.height, name)
+    elif clip.crop and size == clip.crop[2:] != (video.width, video.height):
+        if whole:
+            raise SigndataError(
+                f"{name} has the size of a crop box, and does not say whose. Name it after the "
+                "sample, or make it from the whole picture."
+            )
+        values[..., :2] += clip.crop[:2]
+    else:
+        whole_picture = {}
+    keypoints = keypoints.replace(values=values, **whole_picture)
+    seen = values[(values[..., 2] > 0) & np.isfinite(values[..., 0])][:, :2]
+    if clip.crop and len(seen):
+        scale = np.array([video.width, video.height]) / np.array(
+            [keypoints.width, keypoints.height]
+        )
+        middle = np.median(seen, axis=0) * scale
+        if not ((middle >= clip.crop[:2]) & (middle <= np.add(clip.crop[:2], clip.crop[2:]))).all():
+            raise SigndataError(
+                f"{name} shows someone at {middle[0]:.0f},{middle[1]:.0f}, outside this sample's "
+                f"crop box {clip.crop}. Give a file of that signer, in the whole picture's pixels."
+            )
+    return keypoints
