@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.limits import MAX_RATER_ITEM_PAIRS
+from signdata.study.design import too_little
 from signdata.study.ordinal import Floats, NoConvergenceError, fit_effect
 from signdata.study.questions import ADEQUACY, POINTS, QUALITY, Question, questions_named
 from signdata.study.ratings import Rating, read_ratings
@@ -23,9 +24,8 @@ log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]
 
 LEVEL = 0.05
-FEWEST_ROWS = 20  # With 12, simulations find a false difference in 9% of studies.
-FEWEST_MEMBERS = 3  # Of raters and of items. `ordinal::clmm` refuses fewer too.
 _RELIABLE = 0.7
+_RELATED = 0.3  # The customary least correlation of a question with the rest of its scale.
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def analyse_ratings(
         )
     questions = chosen or [Question(name, points) for name in rows.answers]
     _check_scale(rows, questions)
-    scores = _scores(questions, every=bool(chosen))
+    scores = _scores(rows, questions, every=bool(chosen))
     if not (pairs := _pairs(compare, rows)):
         log.warning("Only %s was rated, so there is nothing to compare.", rows.names[0])
     names = dict.fromkeys([*rows.names, *(name for pair in pairs for name in pair)])
@@ -139,13 +139,15 @@ def analyse_ratings(
         whole = ~np.isnan(values)
         if partial := int((~whole & ~np.isnan(answers).all(axis=1)).sum()):
             log.warning("Ratings with no %s, for want of an answer: %s.", score, f"{partial:,}")
-        if len(parts) > 1 and (alpha := cronbachs_alpha(answers[whole])) and alpha < _RELIABLE:
-            log.warning(
-                "With an alpha of %.2f, %s do not measure one thing. Test each by itself with "
-                "--questions.",
-                alpha,
-                some_of(parts),
-            )
+        if len(parts) > 1:
+            alpha = cronbachs_alpha(answers[whole])
+            if alpha is not None and alpha < _RELIABLE:
+                log.warning(
+                    "With an alpha of %.2f, %s do not measure one thing. Test each by itself with "
+                    "--questions.",
+                    alpha,
+                    " and ".join(parts),
+                )
         z = _z_by_rater(values, rows.raters)
         z_scores += [_described(score, name, z[group]) for name, group in groups.items()]
         for pair in pairs:
@@ -220,7 +222,7 @@ def _check_scale(rows: _Rows, questions: Sequence[Question]) -> None:
         )
 
 
-def _scores(questions: Sequence[Question], every: bool) -> dict[str, list[str]]:
+def _scores(rows: _Rows, questions: Sequence[Question], every: bool) -> dict[str, list[str]]:
     """Scales of agreement are averaged, and each question on adequacy stands alone."""
     scales = [each.name for each in questions if each.is_agreement]
     alone = [each.name for each in questions if not each.is_agreement]
@@ -228,8 +230,30 @@ def _scores(questions: Sequence[Question], every: bool) -> dict[str, list[str]]:
     if not every and (others := [name for name in scales if name not in usual]):
         log.info("Counted but not tested: %s. --questions chooses what is.", some_of(others))
         scales = usual
+    if not every and {*scales}.isdisjoint(QUALITY) and (stray := _unrelated(rows, scales)):
+        log.warning(
+            "Each column is tested by itself, since %s may not measure what the others do. "
+            "--questions names those to test or to average.",
+            some_of(stray),
+        )
+        scales, alone = [], scales
     name = scales[0] if len(scales) == 1 else "quality" if {*scales} == {*QUALITY} else "mean"
     return ({name: scales} if scales else {}) | {name: [name] for name in alone}
+
+
+def _unrelated(rows: _Rows, names: Sequence[str]) -> list[str]:
+    """A column such as `block` or `session` looks like answers, but does not rise with the rest."""
+    if len(names) < 2:
+        return []
+    answers = np.column_stack([rows.answers[name] for name in names])
+    answers = answers[~np.isnan(answers).any(axis=1)]
+    return [
+        name
+        for name, own in zip(names, answers.T, strict=True)
+        if len({*own}) < 2
+        or len({*(rest := answers.sum(axis=1) - own)}) < 2
+        or np.corrcoef(own, rest)[0, 1] < _RELATED
+    ]
 
 
 def _pairs(compare: Sequence[tuple[str, str]], rows: _Rows) -> list[tuple[str, str]]:
@@ -245,7 +269,7 @@ def _shares(question: Question, condition: str, answers: Floats) -> Shares:
     given = Counter(answers[~np.isnan(answers)].tolist())
     scale, total = list(question.labels), given.total()
     counts = [given[answer] for answer in scale]
-    agreeing = sum(counts[(len(scale) + 1) // 2 :])
+    agreeing = sum(given[answer] for answer in question.agreeing)
     agreement = agreeing / total if total and question.is_agreement else None
     shares = [count / (total or 1) for count in counts]
     return Shares(question.name, condition, total, scale, counts, shares, agreement)
@@ -274,14 +298,8 @@ def _compared(blank: Comparison, rows: _Rows, values: Floats, one: Mask, other: 
     if one.any() and other.any():
         blank = replace(blank, cliffs_delta=cliffs_delta(values[one], values[other]))
     for name, own in ((blank.condition, one), (blank.against, other)):
-        count, raters, items = own.sum(), len({*rows.raters[own]}), len({*rows.items[own]})
-        if count < FEWEST_ROWS or min(raters, items) < FEWEST_MEMBERS:
-            return replace(
-                blank,
-                problem=f"Too little data. A test needs {FEWEST_ROWS} ratings, {FEWEST_MEMBERS} "
-                f"raters and {FEWEST_MEMBERS} items for each condition, and {name} has {count}, "
-                f"{raters} and {items}.",
-            )
+        if lack := too_little(name, rows.raters[own], rows.items[own]):
+            return replace(blank, problem=f"Too little data. {lack}")
     both = one | other
     if not np.ptp(values[both]):
         return replace(blank, problem="Every score is the same, so there is nothing to fit.")

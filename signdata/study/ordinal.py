@@ -48,9 +48,8 @@ def fit_effect(
     """Fit the model with and without the coefficient. Only the order of the scores counts."""
     levels, by_rater, by_item = map(_numbered, (scores, raters, items))
     swapped = by_rater.max() > by_item.max()
-    model = _Likelihood(
-        levels, np.asarray(treated, float), *(by_rater, by_item)[:: 1 - 2 * swapped]
-    )
+    few, many = (by_item, by_rater) if swapped else (by_rater, by_item)
+    model = _Likelihood(levels, np.asarray(treated, float), few, many)
     below = np.bincount(levels).cumsum()[:-1] / len(levels)
     thresholds = 1.3 * np.log(below / (1 - below))
     start = np.r_[0.0, 1.0, 1.0, thresholds[0], np.log(np.diff(thresholds))]
@@ -64,7 +63,8 @@ def fit_effect(
             raise NoConvergenceError from None
     if cost > null_cost + 1e-6:
         raise NoConvergenceError
-    rater, item = np.abs(full[1:3])[:: 1 - 2 * swapped].tolist()
+    of_few, of_many = np.abs(full[1:3]).tolist()
+    rater, item = (of_many, of_few) if swapped else (of_few, of_many)
     return Effect(float(full[0]), math.sqrt(covariance[0, 0]), -cost, -null_cost, rater, item)
 
 

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 
 from signdata import progress
@@ -14,9 +15,9 @@ from signdata.export.folder import new_folder
 from signdata.jobs import Engine, Task
 from signdata.schema import Clip
 from signdata.store.files import digest_of
-from signdata.study.design import ANSWERS, FORMAT_VERSION, KEY, RATERS, Key, Trial, deal
+from signdata.study.design import ANSWERS, FORMAT_VERSION, KEY, RATERS, Key, Trial, deal, too_little
 from signdata.study.questions import QUALITY, WORDINGS, Question, questions_named
-from signdata.study.stimuli import Stimulus, read_stimuli, stimuli_of_systems
+from signdata.study.stimuli import Stimulus, by_item, read_stimuli, stimuli_of_systems
 from signdata.video import expected_frames, frame_size, recording_at
 
 __all__ = ["Stimulus", "plan_study", "read_stimuli", "stimuli_of_systems"]
@@ -49,7 +50,7 @@ def plan_study(
     if not stimuli or len(by_trial) < len(stimuli):
         raise UsageError("A study needs stimuli, and only one for each item and condition.")
     hands = deal(list(by_trial), raters, seed, ratings)
-    into_text = _only_texts_differ(stimuli)
+    into_text = _into_text(stimuli)
     asked = questions_named(questions or ["adequacy" if into_text else "quality"])
     with_text = _shows_text(stimuli, asked, into_text)
     files, shown = _prompts(asked, prompts or {}, wordings or {}, into_text)
@@ -59,12 +60,15 @@ def plan_study(
         raise SigndataError(f"There is no video file {some_of(absent)}. Check the path.")
     common = {name: Clip(recording_at(path.expanduser())) for name, path in files.items()}
     _warn_of_clues(stimuli)
+    _warn_of_twins(stimuli)
+    _warn_of_too_little(hands)
 
     def seen(trial: Trial) -> list[str | None]:
         stimulus = by_trial[trial]
         return [*dict(trial).values(), stimulus.clip.fingerprint, stimulus.text]
 
-    content = [seed, shown, [list(map(seen, hand)) for hand in hands.values()]]
+    signed = {name: clip.fingerprint for name, clip in common.items()}
+    content = [seed, shown, signed, [list(map(seen, hand)) for hand in hands.values()]]
     names = [question.name for question in asked]
     key = Key(study=digest_of([repr(content)])[:12], seed=seed, questions=names, raters=hands)
     with new_folder(Path(out).expanduser()) as folder:
@@ -98,11 +102,21 @@ def plan_study(
     return key
 
 
-def _only_texts_differ(stimuli: Sequence[Stimulus]) -> bool:
+def _into_text(stimuli: Sequence[Stimulus]) -> bool:
     """Whether the signing is the source, and the conditions are its translations into text."""
-    items = {each.item for each in stimuli}
-    videos = {(each.item, each.clip.fingerprint) for each in stimuli}
-    return len(videos) == len(items) < len(stimuli) and any(each.text for each in stimuli)
+    signed, written = [], []
+    for item, own in by_item(stimuli).items():
+        videos = {each.clip.fingerprint for each in own}
+        if len(videos) > 1:
+            signed.append(item)
+        if len({(each.clip.fingerprint, each.text) for each in own}) > len(videos):
+            written.append(item)
+    if signed and written:
+        raise SigndataError(
+            f"The item {written[0]!r} has one video with several texts, and {signed[0]!r} has "
+            "several videos. Check their rows, or rate signing and text in separate studies."
+        )
+    return bool(written) or any(each.into_text for each in stimuli)
 
 
 def _shows_text(stimuli: Sequence[Stimulus], asked: Sequence[Question], into_text: bool) -> bool:
@@ -110,7 +124,7 @@ def _shows_text(stimuli: Sequence[Stimulus], asked: Sequence[Question], into_tex
         return False
     if blind := [question.name for question in asked if question.name in QUALITY]:
         raise UsageError(
-            f"The conditions share each item's video, so they cannot differ in {some_of(blind)}. "
+            f"The translations are texts, and {some_of(blind)} would rate their source's signing. "
             "Give --questions adequacy, or questions of your own."
             if into_text
             else f"Adequacy is judged with the source text, and {some_of(blind)} without it. "
@@ -179,6 +193,26 @@ def _warn_of_clues(stimuli: Sequence[Stimulus]) -> None:
     ]
     if alone and len(shapes) > 1:
         log.warning("The size or shape of the picture sets apart: %s.", some_of(alone))
+
+
+def _warn_of_twins(stimuli: Sequence[Stimulus]) -> None:
+    shown = defaultdict(set)
+    for each in stimuli:
+        shown[each.condition].add((each.item, each.clip.fingerprint, each.text))
+    for one, other in combinations(sorted(shown), 2):
+        if shown[one] == shown[other]:
+            log.warning("%s and %s show the same in every item. Check their files.", one, other)
+
+
+def _warn_of_too_little(hands: Mapping[str, Sequence[Trial]]) -> None:
+    """Now, before anybody has done the work."""
+    rated = defaultdict(list)
+    for rater, hand in hands.items():
+        for trial in hand:
+            rated[trial.condition].append((rater, trial.item))
+    lacks = (too_little(name, *zip(*own, strict=True)) for name, own in sorted(rated.items()))
+    if len(rated) > 1 and (lack := next(filter(None, lacks), None)):
+        log.warning("This plan is too small to give a p. %s", lack)
 
 
 def _encode(clips: Sequence[Clip], folder: Path, engine: Engine) -> None:

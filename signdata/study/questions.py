@@ -48,6 +48,11 @@ class Question:
         """By answer."""
         return _LABELS.get(self.name) or {n: str(n) for n in range(1, self.points + 1)}
 
+    @property
+    def agreeing(self) -> range:
+        """The answers above the middle of a scale of agreement."""
+        return range((self.points + 1) // 2 + 1, self.points + 1) if self.is_agreement else range(0)
+
 
 def questions_named(names: Iterable[str], points: int = POINTS) -> list[Question]:
     """From the names of questions and of sets, each of which may be several parted by commas."""

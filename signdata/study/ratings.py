@@ -3,11 +3,11 @@
 import codecs
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from signdata.errors import SigndataError, some_of
+from signdata.errors import SigndataError, UsageError, some_of
 from signdata.schema.record import Record
 from signdata.sources import Table
 from signdata.study.design import ANSWERS, FORMAT_VERSION, KEY, Key, read_key
@@ -54,6 +54,8 @@ def read_ratings(
     files = list(dict.fromkeys(file.resolve() for path in given for file in _files_at(path)))
     answer_files = [file for file in files if file.name != KEY and _is_json(file)]
     tables = [file for file in files if file.name != KEY and file not in answer_files]
+    if answer_files and points != POINTS:
+        raise UsageError(f"Raters' files have a scale of {POINTS} points. Leave out --points.")
     found = _from_answer_files(answer_files, [file for file in files if file.name == KEY])
     spellings = Spellings()
     for table in tables:
@@ -74,8 +76,9 @@ def _files_at(path: Path) -> list[Path]:
         return [path]
     if (path / KEY).exists():
         # Raters' files get put beside the key, or back in their own folders, as well.
-        loose = [file for file in path.rglob("*.json") if not file.name.startswith(".")]
-        return [*sorted(loose), *(_files_at(path / ANSWERS) if (path / ANSWERS).is_dir() else [])]
+        loose = [file for file in sorted(path.rglob("*.json")) if b'"sitting"' in _start(file)]
+        sent = _files_at(path / ANSWERS) if (path / ANSWERS).is_dir() else []
+        return [path / KEY, *loose, *sent]
     files = [file for file in sorted(path.rglob("*")) if file.is_file()]
     files = [file for file in files if not file.name.startswith((".", "~$"))]
     read = [file for file in files if file.suffix.lower() in _TABLE_SUFFIXES or _is_json(file)]
@@ -86,9 +89,12 @@ def _files_at(path: Path) -> list[Path]:
 
 def _is_json(path: Path) -> bool:
     """By content too, since phones and mail programs rename files."""
+    return _start(path).startswith(b"{") or path.suffix.lower() == ".json"
+
+
+def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        start = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip()
-    return start.startswith(b"{") or path.suffix.lower() == ".json"
+        return file.read(256).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
 def _from_answer_files(paths: Sequence[Path], keys: Sequence[Path]) -> list[tuple[str, Rating]]:
@@ -109,13 +115,7 @@ def _from_answer_files(paths: Sequence[Path], keys: Sequence[Path]) -> list[tupl
             "not found. Give that study's folder as well."
         )
 
-    latest: dict[tuple[str, str], Path] = {}
-    for path, file in sorted(files.items(), key=lambda entry: -entry[1].revision):
-        if (kept := latest.setdefault((file.rater, file.sitting), path)) != path:
-            same = files[kept].answers == file.answers
-            how = "repeats %s, and counts once" if same else "is replaced by the later %s"
-            log.info(f"%s {how}.", path.name, kept.name)
-    found = [(str(p), rating) for p in latest.values() for rating in _unblinded(p, files[p], key)]
+    found = [(str(p), rating) for p in _latest(files) for rating in _unblinded(p, files[p], key)]
     done = Counter(
         rating.rater for rating in _each_once(found) if len(rating.answers) == len(key.questions)
     )
@@ -126,6 +126,24 @@ def _from_answer_files(paths: Sequence[Path], keys: Sequence[Path]) -> list[tupl
     ]:
         log.warning("Answers are missing from %s.", some_of(unfinished, 12))
     return found
+
+
+def _latest(files: Mapping[Path, _AnswerFile]) -> Iterable[Path]:
+    """The last one that each browser saved."""
+    latest: dict[tuple[str, str], Path] = {}
+    for path, file in sorted(files.items(), key=lambda entry: -entry[1].revision):
+        if (kept := latest.setdefault((file.rater, file.sitting), path)) == path:
+            continue
+        if files[kept].answers == file.answers:
+            log.info("%s repeats %s, and counts once.", path.name, kept.name)
+        elif files[kept].revision > file.revision:
+            log.info("%s is replaced by the later %s.", path.name, kept.name)
+        else:
+            raise SigndataError(
+                f"{kept} and {path} are copies of one file, and one was edited. Keep the one that "
+                "is meant."
+            )
+    return latest.values()
 
 
 def _damaged(path: Path, fault: str) -> SigndataError:

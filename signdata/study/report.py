@@ -51,7 +51,7 @@ def _shares(rows: Sequence[Shares]) -> ResultTable:
     answers = rows[0].answers
     question = Question(rows[0].question, len(answers))
     heads = [question.labels[answer] if 0 in answers else str(answer) for answer in answers]
-    agreeing = [f"{answers[(len(answers) + 1) // 2]} to {answers[-1]}"] * question.is_agreement
+    agreeing = question.agreeing
     # From -1 for the worst answer to 1 for the best.
     worth = [2 * n / (len(answers) - 1) - 1 for n in range(len(answers))]
     colours = [
@@ -60,12 +60,17 @@ def _shares(rows: Sequence[Shares]) -> ResultTable:
     ]
     return ResultTable(
         f"Answers on {question.name}, in per cent",
-        ["Condition", "Ratings", *heads, *agreeing],
+        [
+            "Condition",
+            "Ratings",
+            *heads,
+            *([f"{agreeing[0]} to {agreeing[-1]}"] if agreeing else []),
+        ],
         [
             [row.condition, f"{row.ratings:,}"]
             + [
                 f"{100 * share:.1f}" if row.ratings else ""
-                for share in [*row.shares, *[row.agreement or 0] * question.is_agreement]
+                for share in ([*row.shares, row.agreement or 0] if agreeing else row.shares)
             ]
             for row in rows
         ],

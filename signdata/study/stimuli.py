@@ -5,7 +5,7 @@ import random
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,8 @@ class Stimulus:
     condition: str
     clip: Clip
     text: str | None = None
+    into_text: bool = False
+    """Whether the text translates the signing. Where only texts differ, that need not be said."""
 
 
 def read_stimuli(table: str | Path, items: int | None = None, seed: int = 0) -> list[Stimulus]:
@@ -41,7 +43,6 @@ def read_stimuli(table: str | Path, items: int | None = None, seed: int = 0) -> 
         log.warning("%s: these columns are not used: %s.", path, some_of(unused))
     rows, spellings = found.whole(), Spellings()
     lines: dict[tuple[str, str], int] = {}
-    texts: defaultdict[str, set[str]] = defaultdict(set)
     for row in rows:
         item, condition = pair = (
             spellings.of(row, "item", path),
@@ -52,16 +53,27 @@ def read_stimuli(table: str | Path, items: int | None = None, seed: int = 0) -> 
                 f"{path}, lines {lines[pair]} and {row.line}: the item {item!r} has the condition "
                 f"{condition!r} twice. Remove one row, or give it another condition."
             )
-        texts[item] |= {row.get("text")} - {""}
 
-    drawn, stimuli = _draw(texts, items, seed), []
+    drawn, stimuli = _draw({item for item, _ in lines}, items, seed), []
     for (item, condition), row in zip(lines, rows, strict=True):
         if item in drawn:
-            # A source text is often written only once for its item.
-            text = row.get("text") or (min(texts[item]) if len(texts[item]) == 1 else None)
             clip = _clip(path.parent, row["video"], f"{path}, line {row.line}")
-            stimuli.append(Stimulus(item, condition, clip, text))
-    return stimuli
+            stimuli.append(Stimulus(item, condition, clip, row.get("text") or None))
+    items_own = by_item(stimuli)
+    return [replace(each, text=each.text or _source_text(items_own[each.item])) for each in stimuli]
+
+
+def by_item(stimuli: Iterable[Stimulus]) -> dict[str, list[Stimulus]]:
+    found = defaultdict(list)
+    for each in stimuli:
+        found[each.item].append(each)
+    return found
+
+
+def _source_text(own: Sequence[Stimulus]) -> str | None:
+    """It is often written once for its item. With one video, a text is a condition's own."""
+    texts = {each.text for each in own if each.text}
+    return min(texts) if len(texts) == 1 < len({each.clip.fingerprint for each in own}) else None
 
 
 def _clip(folder: Path, cell: str, place: str) -> Clip:
@@ -127,7 +139,7 @@ def stimuli_of_systems(
             check_unchanged(clips[sample].recording)
             shown = {name: had[sample] for name, had in written.items()}
             for name, text in (shown or {REFERENCE: texts[sample]}).items():
-                stimuli.append(Stimulus(sample, name, clips[sample], text))
+                stimuli.append(Stimulus(sample, name, clips[sample], text, bool(written)))
     return stimuli
 
 

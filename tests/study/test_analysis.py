@@ -151,6 +151,14 @@ def test_which_columns_are_tested(tmp_path):
     assert analyse(table, questions=["fluency"], points=5).shares[0].counts == [0, 0, 1, 0, 0]
 
 
+def test_a_column_that_only_looks_like_answers_is_not_averaged_in():
+    ratings = simulated_ratings(0, 4, 6, questions=["fluency", "clarity"])
+    assert analyse_ratings(ratings).scores == {"mean": ["clarity", "fluency"]}
+    for number, each in enumerate(ratings):
+        each.answers["session"] = 1 + number % 2
+    assert list(analyse_ratings(ratings).scores) == ["clarity", "fluency", "session"]
+
+
 def test_names_stay_text_in_the_page(tmp_path, cli):
     table = tmp_path / "r.csv"
     table.write_text("rater,item,condition,<u>\nr,1,<img src=x>,1\nr,2,b,7\n")
@@ -173,10 +181,13 @@ def test_answer_files_count_once_and_need_their_own_key(stimuli, tmp_path, cli):
     send(study / "answers/z.json", 1, revision=8)
     renamed = send(study / "answers/attachment.txt", 5)
     outside = send(tmp_path / "elsewhere.json", 5)
+    (study / "results.json").touch()  # As `--json > study/results.json` leaves it at first.
     expected = [Rating("r02", **key["raters"]["r02"][2], answers={"naturalness": 5})]
     assert read_ratings([study, outside]) == read_ratings([renamed]) == expected
     assert "Give that study's folder" in cli("study", "analyse", outside).err
+    assert "Leave out --points" in cli("study", "analyse", study, "--points", 9).err
     for fields, said in [
+        ({}, "one was edited"),
         ({"sitting": "y"}, "two people cannot count as one rater"),
         ({"study": "other"}, "different studies"),
         ({"rater": "r77"}, "no video 3 for r77"),

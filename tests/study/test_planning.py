@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -54,6 +55,18 @@ def test_each_rater_gets_the_conditions_equally_in_an_order_of_their_own(raters,
     assert np.ptp([len(hand) for hand in hands.values()]) <= 3
     assert len({tuple(each.item for each in hand) for hand in hands.values()}) == raters
     assert hands == deal(stimuli[::-1], raters, 1, ratings) != deal(stimuli, raters, 2, ratings)
+
+
+@pytest.mark.parametrize("ratings", [None, 2])
+def test_items_with_different_conditions_are_evened_out_too(ratings):
+    sets = list(combinations("abcde", 3)) * 4
+    stimuli = [Trial(item=str(n), condition=c) for n, own in enumerate(sets) for c in own]
+    spreads = [
+        np.ptp([sum(each.condition == c for each in hand) for c in "abcde"])
+        for seed in range(5)
+        for hand in deal(stimuli, 9, seed, ratings).values()
+    ]
+    assert np.mean(spreads) < 1.5  # Rows taken at random give about 3.
 
 
 def test_folders_hold_the_planned_videos_and_no_condition(stimuli, tmp_path, cli):
@@ -142,6 +155,31 @@ def test_systems_texts_meet_their_samples_by_id(dataset, tmp_path, cli):
     assert len(pixels(study / "raters/r01/videos/001.mp4")) == 5
 
 
+def test_a_single_system_s_text_is_shown_as_the_translation(dataset, tmp_path, cli):
+    (tmp_path / "one.tsv").write_text("s000\tone 0\n")
+    system, study = f"one={tmp_path / 'one.tsv'}", tmp_path / "study"
+    cli("study", "plan", dataset, "--system", system, "-o", study, "--raters", 2)
+    shown = shown_to(study, "r01")
+    assert shown["trials"][0]["text"] == "one 0"
+    assert "the text has added" in shown["questions"][0]["wording"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "status", "said"),
+    [
+        ("1,a,0,Rain 1,b,0,", 1, "there is none for 1 (b)"),
+        ("1,a,0,Rain 1,b,0,Sun 2,a,1,Fog 2,b,2,Snow", 1, "'1' has one video with several texts"),
+        ("1,a,0,Rain 1,b,0,Rain", 0, "a and b show the same in every item"),
+        ("1,a,0, 1,b,1,", 0, "too small to give a p. A test needs 20 ratings"),
+    ],
+)
+def test_a_table_that_would_waste_the_raters_work(rows, status, said, stimuli, tmp_path, cli):
+    videos = re.sub(r",(\d),", rf",{stimuli.parent}/prompted-by-text-\1.mp4,", rows)
+    (tmp_path / "table.csv").write_text("item,condition,video,text\n" + videos.replace(" ", "\n"))
+    outcome = cli("study", "plan", tmp_path / "table.csv", "-o", tmp_path / "s", "--raters", 4)
+    assert outcome.status == status and said in outcome.err
+
+
 def test_a_system_can_be_a_folder_of_videos(dataset, tmp_path, cli):
     (tmp_path / "avatar").mkdir()
     write_video(tmp_path / "avatar/s001.mp4", 7)
@@ -158,10 +196,11 @@ def test_a_system_can_be_a_folder_of_videos(dataset, tmp_path, cli):
 def test_paths_as_other_systems_write_them_and_a_text_given_once(stimuli, tmp_path):
     (tmp_path / "clips").mkdir()
     shutil.copy(stimuli.parent / "long.mp4", tmp_path / "clips/K\xf6ln.mp4")
+    write_video(tmp_path / "other.mp4", 2)
     rows = "Item;Condition;Video;Text\n1;a;clips\\K\xf6ln.mp4;Rain\n1;b;clips/Ko\u0308ln.mp4;\n"
-    (tmp_path / "table.csv").write_text(rows, encoding="utf-8")
-    first, second = read_stimuli(tmp_path / "table.csv")
-    assert (first.clip, first.text) == (second.clip, second.text) and second.text == "Rain"
+    (tmp_path / "table.csv").write_text(rows + "1;c;other.mp4;\n", encoding="utf-8")
+    first, second, third = read_stimuli(tmp_path / "table.csv")
+    assert first.clip == second.clip and third.text == "Rain"
 
 
 def test_a_system_can_be_an_evaluated_run(dataset, tmp_path):
