@@ -62,24 +62,19 @@ def _earlier_row_hashes(corpus: Corpus) -> Iterator[Integers]:
         yield _hashes(corpus.ids, *columns)
 
 
-def _utterance_hashes(corpus: Corpus) -> Integers:
-    """Of the id, the sentence and the signer, which video that is encoded anew leaves alone."""
-    keys = sentence_keys(corpus.column("text").to_pylist()).to_pylist()
-    signers = [name and signer_key(name) for name in corpus.column("signer").to_pylist()]
-    return _hashes("utterance", corpus.ids, keys, signers)
-
-
 def _origin_hashes(corpus: Corpus) -> Integers:
     """Ids are unique in a published corpus, and in a folder, which an update changes in place."""
     about = corpus.manifest.corpus
     return _hashes("origin", about.name if about.published_total else str(corpus.path), corpus.ids)
 
 
-def _label_hashes(corpus: Corpus) -> Iterator[tuple[Integers, Mask]]:
-    """Of the id with the sentence, and with the glosses; and which samples have those."""
+def _label_hashes(corpus: Corpus) -> Iterator[tuple[Integers, Integers, Mask]]:
+    """For the sentence, then the glosses: with the id, with the signer too, and who has them."""
     keys = sentence_keys(corpus.column("text").to_pylist()).to_pylist()
+    signers = [name and signer_key(name) for name in corpus.column("signer").to_pylist()]
     for labels in (keys, corpus.column("glosses").to_pylist()):
-        yield _hashes("label", corpus.ids, labels), np.array(list(map(bool, labels)), np.bool_)
+        has = np.array(list(map(bool, labels)), np.bool_)
+        yield _hashes("label", corpus.ids, labels), _hashes(corpus.ids, labels, signers), has
 
 
 def _no_hashes() -> Integers:
@@ -102,8 +97,8 @@ class TrainingSamples:
     def of(cls, corpus: Corpus, *, arrays: bool = True) -> Self:
         """`arrays` reads all keypoints, which a model that never sees signing does not need."""
         ids, video = np.array(corpus.ids, object), video_spans(corpus, by_name=False)
-        marks = [_hashes("id", corpus.ids), _origin_hashes(corpus), _utterance_hashes(corpus)]
-        marks += [hashes[has] for hashes, has in _label_hashes(corpus)]
+        marks = [_hashes("id", corpus.ids), _origin_hashes(corpus)]
+        marks += [hashes[has] for *both, has in _label_hashes(corpus) for hashes in both]
         marks.append(_hashes("has video", ids[video.positions].tolist()))
         if arrays:
             digests = array_digests(corpus)
@@ -181,13 +176,13 @@ class TrainingSamples:
     def _knows_ids_of(self, corpus: Corpus) -> bool:
         """Whether this is a copy of the training data, and not other data with the same ids.
 
-        Most of the samples whose ids were trained on then have the same footage, or the same
-        sentence and signer or, where footage cannot be compared, the same sentence or glosses.
+        Most of the samples whose ids were trained on then have the same footage; or the same
+        sentence or glosses and, since video may be encoded anew, the same signer if it differs.
         """
         whole = Corpus(corpus.folder, np.arange(len(corpus.folder.index)))
         rows = np.flatnonzero(self._has(_hashes("id", whole.ids)))
         some = Corpus(corpus.folder, rows[:: -(-len(rows) // _SAMPLES_COMPARED)])
-        shown, comparable = self._shown(some)
-        labelled = np.any([self._has(hashes) & has for hashes, has in _label_hashes(some)], axis=0)
-        same = shown | (labelled & (~comparable | self._has(_utterance_hashes(some))))
+        same, comparable = self._shown(some)
+        for labelled, signed, has in _label_hashes(some):
+            same |= has & np.where(comparable, self._has(signed), self._has(labelled))
         return bool(np.mean(same) > 0.5)

@@ -98,9 +98,12 @@ def test_a_run_of_0_2_0_knows_them_after_a_usual_correction(tmp_path, earlier):
     assert old.among(write(tmp_path / "data", lambda n: now)).tolist() == TRAINED
 
 
-def test_they_are_known_after_their_video_is_encoded_anew(tmp_path):
+@pytest.mark.parametrize("change", [{}, {"text": "corrected"}, {"glosses": []}])
+def test_they_are_known_after_their_video_is_encoded_anew(tmp_path, change):
     trained = trained_on(write(tmp_path / "data", lambda n: {"duration": 2.0}, own_clip))
-    again = write(tmp_path / "b", lambda n: {"duration": 2.04}, lambda at, n: own_clip(at, n + 100))
+    again = write(
+        tmp_path / "b", lambda n: {"duration": 2.04, **change}, lambda at, n: own_clip(at, n + 100)
+    )
     assert trained.among(again).tolist() == TRAINED
 
 
