@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
@@ -27,12 +27,20 @@ from signdata.extras import require
 from signdata.formats.openpose import SEVERAL_PEOPLE, read_openpose_frame
 from signdata.formats.pose import read_pose
 from signdata.jobs.spool import Spooled, SpoolFile, spool_file
-from signdata.keypoints.placing import in_picture, on_clock, require_length, table_if_present
+from signdata.keypoints.placing import (
+    covers,
+    in_picture,
+    numbered_from_one,
+    on_clock,
+    require_length,
+    table_if_present,
+)
 from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.schema import (
     FRONT_VIEW,
     OPENPOSE_137,
     Clip,
+    FloatArray,
     Keypoints,
     Skeleton,
     StreamInfo,
@@ -47,6 +55,7 @@ from signdata.video import check_rate, is_video_name
 
 # OpenPose names a frame after its video and its number.
 _OPENPOSE_FRAME = re.compile(r"(?:(.+)_)?(\d{12})_keypoints\.json", re.IGNORECASE)
+_SHOULDERS = [OPENPOSE_137.index("body", f"{side}_shoulder") for side in ("left", "right")]
 _MOST_CROWDED = 0.1  # of the frames; OpenPose sees someone in a shadow now and then
 
 
@@ -60,26 +69,38 @@ class _File:
     pieces: list[tuple[list[int] | None, Spooled]] = field(default_factory=list)
     """Each with its frames' numbers, unless it is the whole."""
     fault: str | None = None
-    crowded: int = 0
+    crowded: list[int] = field(default_factory=list)
     """The frames that show several people."""
+
+    @property
+    def numbers(self) -> list[int]:
+        return [number for numbers, _ in self.pieces for number in numbers or ()]
+
+    @cached_property
+    def starts_at_one(self) -> bool:
+        return min(self.numbers, default=0) == 1
 
     def keypoints(self, spool: Path, most_frames: int) -> Keypoints:
         if self.fault:
             raise SigndataError(self.fault)
         values = np.concatenate([piece.read(spool) for _, piece in self.pieces])
-        if numbers := [number for numbers, _ in self.pieces for number in numbers or ()]:
+        if numbers := self.numbers:
             if len(set(numbers)) < len(numbers) or max(numbers) >= most_frames:
                 raise SigndataError(f"{self.name} has a frame twice, or one past {most_frames:,}.")
             found, values = values, np.full((max(numbers) + 1, *values.shape[1:]), np.nan, "f4")
             values[numbers] = found
+            _keep_one_person(values, self.crowded)
         if not len(values):
             raise SigndataError(f"{self.name} has no frames.")
         return self.details.keypoints(values, self.skeleton)
 
     def doubt(self, keypoints: Keypoints) -> str | None:
-        if self.crowded <= _MOST_CROWDED * keypoints.frames:
+        if len(self.crowded) <= _MOST_CROWDED * keypoints.frames:
             return None
-        return f"{self.crowded:,} frames of {self.name} show {SEVERAL_PEOPLE}. Check the choice."
+        return (
+            f"{len(self.crowded):,} frames of {self.name} show several people. The one who is most "
+            "often the clearest is stored, and missing in the other frames. Check the choice."
+        )
 
 
 @dataclass(frozen=True)
@@ -168,9 +189,11 @@ def _candidates(
     with spool_file(spool, "files") as waiting:
         files = _read_files(sources, names, waiting, problems)
 
-    def placed(keypoints: Keypoints, name: str, sample: str, whole: bool) -> Keypoints:
-        keypoints = keypoints.replace(fps=keypoints.fps or fps)
-        if clip := names.clips[sample]:
+    def placed(keypoints: Keypoints, file: _File, sample: str, whole: bool) -> Keypoints:
+        name, clip = file.name, names.clips[sample]
+        if file.starts_at_one:
+            keypoints = numbered_from_one(keypoints, name, clip)
+        if clip:
             return in_picture(on_clock(keypoints, name, clip, whole, tables), name, clip, whole)
         require_length(keypoints, durations[sample], name, "the sample")
         return keypoints
@@ -180,15 +203,30 @@ def _candidates(
     content = digest_of([*(source.fingerprint for source in sources), repr(fps)])
     with spool_file(spool, content) as waiting:
         for key, file in files:
-            samples, read = names.samples(key), None
+            samples = names.samples(key)
             clips = filter(None, map(names.clips.get, samples))
             longest = max([0, *(clip.recording.info.frames or 0 for clip in clips)])
+            try:
+                read = file.keypoints(spool, MAX_SAMPLE_FRAMES + longest)
+            except SigndataError as error:
+                problems += (Problem(sample, "unreadable", str(error)) for sample in samples)
+                continue
+            read = read.replace(fps=read.fps or fps)
+            if names.only_by_id(key, read):
+                samples = [names.ids[key]]
+            elif key in names.ids and names.ids[key] not in samples:
+                detail = (
+                    f"{file.name} is named after this sample, and after the video of "
+                    f"{some_of(samples, 2)}, which it fits. Name it after the video that it was "
+                    "made from, with the suffix, as in talk.mp4.pose."
+                )
+                problems.append(Problem(names.ids[key], "ambiguous", detail))
+                continue
             for sample in samples:
                 try:
-                    read = read or file.keypoints(spool, MAX_SAMPLE_FRAMES + longest)
-                    own = placed(read, file.name, sample, whole=names.ids.get(key) != sample)
+                    own = placed(read, file, sample, whole=names.ids.get(key) != sample)
                 except SigndataError as error:
-                    problems.append(Problem(sample, "unfit" if read else "unreadable", str(error)))
+                    problems.append(Problem(sample, "unfit", str(error)))
                     continue
                 values = np.ascontiguousarray(own.values).reshape(own.frames, -1)
                 checksum = xxh3_64_hexdigest(values.data)
@@ -223,9 +261,13 @@ class _Names:
         return key if key in self.known else id_in(_without_video_suffix(path), self.known)
 
     def samples(self, key: str) -> list[str]:
-        """A recording's file serves each of its samples, unless another has that very id."""
-        samples = self._recordings.get(key, [])
-        return [self.ids[key]] if key in self.ids and self.ids[key] not in samples else samples
+        """Those of the recording of that name, if there is one."""
+        return self._recordings.get(key) or [self.ids[key]]
+
+    def only_by_id(self, key: str, keypoints: Keypoints) -> bool:
+        """Whether the name is an id, and not also that of a recording as long as the file."""
+        clip = self.clips[self._recordings[key][0]] if key in self._recordings else None
+        return key in self.ids and not (clip and covers(keypoints, clip.recording.info))
 
     def doubt(self, path: str, key: str) -> str | None:
         """Why a file with a fitting name may be of another camera's or signer's video."""
@@ -251,12 +293,13 @@ def _folders_of(path: str) -> set[str]:
 
 
 def _by_recording(clips: dict[str, Clip | None]) -> dict[str, list[str]]:
-    """The samples of each recording, by its name without the suffix where no other has that."""
+    """The samples of each recording, by its name with or without folder and suffix, if unique."""
     named: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for sample, clip in clips.items():
         if clip:
-            path = _without_video_suffix(unicodedata.normalize("NFC", clip.recording.name))
-            for key in {path, PurePosixPath(path).name}:
+            path = unicodedata.normalize("NFC", clip.recording.name)
+            names = path, PurePosixPath(path).name
+            for key in {*names, *map(_without_video_suffix, names)}:
                 named[key][clip.recording.name].append(sample)
     return {key: next(iter(found.values())) for key, found in named.items() if len(found) == 1}
 
@@ -324,8 +367,21 @@ def _add_frames(file: _File, members: Iterator[Member], waiting: SpoolFile) -> N
         numbers.append(int(member.name[: -len("_keypoints.json")][-12:]))
         points, oddity = read_openpose_frame(member.read(), member.name)
         frames.append(points)
-        file.crowded += oddity == SEVERAL_PEOPLE
+        if oddity == SEVERAL_PEOPLE:
+            file.crowded.append(numbers[-1])
     file.pieces.append((numbers, waiting.add(np.stack(frames))))
+
+
+def _keep_one_person(values: FloatArray, crowded: list[int]) -> None:
+    """Each frame holds its clearest person. Blank those that hold another than most frames do."""
+    shoulders = values[:, _SHOULDERS]
+    seen = (shoulders[..., 2] > 0).all(axis=1)
+    if crowded and seen.any():
+        across = shoulders[..., 0].mean(axis=1)
+        usual = np.quantile(across[seen], 0.5, method="lower")
+        width = np.median(np.ptp(shoulders[seen, :, 0], axis=1))
+        other = seen & (np.abs(across - usual) > width)
+        values[np.intersect1d(crowded, np.flatnonzero(other))] = np.nan
 
 
 def _usable(

@@ -8,8 +8,8 @@ from signdata.errors import SigndataError
 from signdata.extraction.extractor import SLACK_FRAMES, mean_rate
 from signdata.formats.pose import scale_to_pixels
 from signdata.limits import MAX_SAMPLE_FRAMES
-from signdata.schema import Clip, Keypoints, Recording, Span
-from signdata.video import VideoError, check_unchanged
+from signdata.schema import Clip, Keypoints, Recording, Span, VideoInfo
+from signdata.video import VideoError, check_unchanged, expected_frames
 from signdata.video.probing import FrameTable, frame_table
 
 FrameTables = Callable[[Recording], FrameTable | None]
@@ -22,6 +22,24 @@ def table_if_present(recording: Recording) -> FrameTable | None:
         return frame_table(recording)
     except VideoError:
         return None
+
+
+def covers(keypoints: Keypoints, video: VideoInfo) -> bool:
+    """Whether they last as long as the whole video."""
+    timed = keypoints.fps and video.duration and keypoints.fps * video.duration
+    counts = filter(None, (video.frames, timed))
+    return any(abs(keypoints.frames - count) <= SLACK_FRAMES for count in counts)
+
+
+def numbered_from_one(keypoints: Keypoints, name: str, clip: Clip | None) -> Keypoints:
+    """For a sequence with no frame 0, which is either lost or called 1. The video's count tells."""
+    counts = (clip.recording.info.frames, expected_frames(clip, None)) if clip else ()
+    if (keypoints.frames in counts) == (keypoints.frames - 1 in counts):
+        raise SigndataError(
+            f"The frames of {name} start at 1, so they are numbered from 1 or the first is lost. "
+            "Number them from 0, as OpenPose does."
+        )
+    return keypoints.replace(values=keypoints.values[keypoints.frames not in counts :])
 
 
 def on_clock(

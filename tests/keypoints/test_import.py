@@ -148,9 +148,9 @@ def test_a_stale_row_takes_only_new_keypoints(tmp_path, cli):
     assert_array_equal(signdata.open(tmp_path / "set").track()[0].values, TALK.values[:20])
 
 
-def write_frames(folder, *people):
+def write_frames(folder, *people, first=0):
     folder.mkdir(parents=True)
-    for number, frame in enumerate(zip(*(each.values for each in people), strict=True)):
+    for number, frame in enumerate(zip(*(each.values for each in people), strict=True), first):
         found = [
             {
                 f"{name}_keypoints_2d": one[at].ravel().tolist()
@@ -211,9 +211,15 @@ def test_a_recording_may_be_longer_than_a_sample_can(filmed, tmp_path, monkeypat
 
 def test_openpose_frames_from_0_to_1_or_of_two_people(filmed, tmp_path):
     write_frames(tmp_path / "in/s002", squeezed(SOLO, 1, 1))
-    write_frames(tmp_path / "in/talk", TALK, make_keypoints(50, seed=3))
+    near = TALK.values.copy()
+    near[:, [2, 5], 0] = 200, 300  # the shoulders
+    far = near + np.float32([250, 0, 0])
+    far[..., 2] *= np.where(np.arange(50) % 3, 0.5, 2)[:, None]  # the clearer in every third frame
+    write_frames(tmp_path / "in/talk", *(TALK.replace(values=one) for one in (near, far)))
     summary = import_keypoints(filmed, [tmp_path / "in"], "theirs")
     assert kinds(summary) == {"s000": "doubtful", "s001": "doubtful", "s003": "missing"}
+    near[::3] = np.nan
+    assert_array_equal(signdata.open(filmed)["s001"].keypoints.values, near[30:])
     stored = signdata.open(filmed)["s002"].keypoints.values
     assert stored == pytest.approx(squeezed(SOLO, 96, 64).values, rel=1e-5)
     later = import_keypoints(filmed, [write(tmp_path / "b", s003=frames(SOLO, 0, 10))], "theirs")
@@ -236,3 +242,27 @@ def test_a_namesake_from_another_signer_or_camera_is_not_taken(tmp_path):
     with pytest.raises(SigndataError, match="--view"):
         import_keypoints(data, [files / "side"], "more")
     assert import_keypoints(data, [files], "side", view="side").added == 1
+
+
+def test_frames_that_start_at_1_are_not_shifted(filmed, tmp_path):
+    write_frames(tmp_path / "in/talk", TALK, first=1)
+    write_frames(tmp_path / "in/s002", frames(SOLO, 1, 20), first=1)
+    write_frames(tmp_path / "in/s003", frames(SOLO, 0, 10), first=1)
+    assert kinds(import_keypoints(filmed, [tmp_path / "in"], "theirs")) == {"s003": "unfit"}
+    track = signdata.open(filmed).track()
+    assert_array_equal(track[0].values, TALK.values[10:25])
+    assert_array_equal(track[2].values[1:], SOLO.values[1:])
+
+
+def test_a_name_that_is_an_id_and_another_samples_recording(tmp_path):
+    video = write_video(tmp_path / "any.mp4", 20)
+    one, other = (recording_at(video, name=f"s00{number}.mp4") for number in (0, 1))
+    clips = [Clip(one, 0, 0.4)], [Clip(one, 0.4, 0.8)], [Clip(other, 0, 0.4)]
+    data, cut = with_clips(tmp_path / "set", *clips), frames(TALK, 0, 10)
+    with pytest.raises(SigndataError, match="and after the video of s002"):
+        import_keypoints(data, [write(tmp_path / "a", s001=SOLO)], "theirs")
+    files = write(tmp_path / "b", s000=cut, s001=cut, **{"s001.mp4": SOLO})
+    assert not import_keypoints(data, [files], "theirs").problems
+    track = signdata.open(data).track()
+    assert_array_equal(track[1].values, cut.values)
+    assert_array_equal(track[2].values, SOLO.values[:10])
