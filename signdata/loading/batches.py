@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from torch import distributed
 from torch.utils.data import Sampler, get_worker_info
 
 from signdata.errors import SigndataError, UsageError
@@ -47,13 +48,15 @@ class FrameBatchSampler(Sampler[list[int]]):
         shuffle: bool = True,
         seed: int = 0,
         rank: int = 0,
-        world_size: int = 1,
+        world_size: int | None = None,
     ) -> None:
         if max_frames < 1 or (max_samples is not None and max_samples < 1):
             raise UsageError(
                 f"A batch needs room for a sample, but max_frames is {max_frames} "
                 f"and max_samples is {max_samples}."
             )
+        self._told_processes = world_size is not None
+        world_size = 1 if world_size is None else world_size
         if not 0 <= rank < world_size:
             raise UsageError(f"Rank {rank} is not one of {world_size} processes, counted from 0.")
         self.shuffle, self.seed, self.rank, self.world_size = shuffle, seed, rank, world_size
@@ -64,9 +67,17 @@ class FrameBatchSampler(Sampler[list[int]]):
             np.sort(self._lengths)[::-1], max_frames, max_samples or max_frames
         )
 
-    def set_epoch(self, epoch: int, start: int = 0) -> None:
-        """Choose the epoch. To resume, give the steps this process has already done in it."""
-        self.epoch, self.start, self.counting = epoch, start, False
+    def set_epoch(self, epoch: int, start: int | None = None) -> None:
+        """Choose the epoch of the passes to come.
+
+        To resume, give as `start` the steps that this process has already done in it. The next pass
+        then finishes that epoch, and later ones are the epochs after it.
+        """
+        self.epoch, self.start, self.counting = epoch, start or 0, start is not None
+
+    @property
+    def samples(self) -> int:
+        return len(self._lengths)
 
     @property
     def sampler(self) -> Self:
@@ -78,14 +89,25 @@ class FrameBatchSampler(Sampler[list[int]]):
         return -(-(len(self._bounds) - 1) // self.world_size)
 
     def __iter__(self) -> Iterator[BatchIndices]:
-        epoch, count = self.epoch, len(self._bounds) - 1
-        self.epoch += self.counting
+        self._check_processes()
+        epoch, start, count = self.epoch, self.start, len(self._bounds) - 1
+        self.epoch, self.start = epoch + self.counting, 0
         samples, batches = self._orders(epoch)
-        for step in range(self.start, len(self)):
+        for step in range(start, len(self)):
             turn = step * self.world_size + self.rank
             batch = batches[turn % count]
             indices = samples[self._bounds[batch] : self._bounds[batch + 1]]
             yield BatchIndices(indices.tolist(), epoch, filler=turn >= count)
+
+    def _check_processes(self) -> None:
+        if self._told_processes or not self.shuffle or not distributed.is_available():
+            return
+        if distributed.is_initialized() and distributed.get_world_size() > 1:
+            raise UsageError(
+                f"Each of the {distributed.get_world_size()} processes would get the same batches. "
+                "Give FrameBatchSampler the rank and the world_size, or world_size=1 if this "
+                "process is meant to read all its samples."
+            )
 
     def _orders(self, epoch: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         count = len(self._bounds) - 1

@@ -115,6 +115,7 @@ class SignDataset(Dataset[Item]):
         self.width = opened[0].width
 
         self.fps = None if input == "glosses" else self._usual_rate() if fps is None else fps
+        self._rate_given = fps is not None or frames is not None
         self._choose_samples(require_text, frames)
         self._passes = Passes(len(self)) if changes or self._reads_video else None
 
@@ -207,7 +208,8 @@ class SignDataset(Dataset[Item]):
         )
         if fixed:
             self.lengths[:] = fixed
-        self._report()
+        resampled = timed & (own_rates.round(3) != self.fps)
+        self._report(0 if self._rate_given else int(resampled.sum()))
 
     def _in_step(self, frames: NDArray[np.int64], rates: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Whether a sample's inputs cover the same time. With no rate, frames must match."""
@@ -337,18 +339,20 @@ class SignDataset(Dataset[Item]):
         rates = [each.whole_rates() for each in self._inputs[self._names[0]]]
         return commonest_rate(np.concatenate(rates))
 
-    def _report(self) -> None:
+    def _report(self, resampled: int) -> None:
         counts, first = self.counts, self._inputs[self._names[0]][0]
         where = ", ".join(f"{each.path} ({each.selection.describe()})" for each in self.corpora)
         boxed = isinstance(first, VideoInput) and isinstance(first.crop, Track)
         inputs = " or no ".join([*self._names, *["keypoints"] * boxed])
+        targets = " or ".join(map(repr, self.targets))
         findings = [
             f"{count:,} {what}"
             for count, what in [
                 (counts.without_input, f"have no {inputs} and are left out"),
                 (counts.without_text, "have no text and are left out"),
-                (counts.without_target, f"have no {' or no '.join(self.targets)} and are left out"),
+                (counts.without_target, f"lack the target {targets} and are left out"),
                 (counts.misaligned, f"{_OUT_OF_STEP} and are left out"),
+                (resampled, f"are resampled to the commonest rate, {self.fps} frames a second"),
                 (counts.shortened, f"are subsampled to {self.max_frames} frames"),
                 (counts.unknown_rate, "have no known frame rate and are not resampled"),
             ]
@@ -393,6 +397,11 @@ def make_loader(
     dtype: torch.dtype | None = torch.float32,
 ) -> DataLoader[Item]:
     """A `DataLoader` of `Batch`es."""
+    if sampler.samples != len(data):
+        raise UsageError(
+            f"The sampler has {sampler.samples:,} samples and the data set {len(data):,}. "
+            "Make it from this data set's lengths."
+        )
     return _Loader(
         data,
         batch_sampler=sampler,

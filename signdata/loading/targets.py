@@ -1,6 +1,7 @@
 """What a model learns to give, put in the batch beside its input."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ Source = Corpus | Sequence[Corpus] | GlossVocabulary
 
 IGNORED = -100
 """What PyTorch's and Hugging Face's losses pass over."""
+_STEP_MARK = "step="
 
 
 class Target:
@@ -69,7 +71,14 @@ class Texts(Target):
         return has_text(corpus)
 
     def __call__(self, corpus: Corpus, position: int, times: NDArray[np.float64] | None) -> Numbers:
-        return np.array(self.encode(corpus.value("text", position)), np.int64)
+        numbers = self.encode(corpus.value("text", position))
+        with suppress(TypeError, ValueError):
+            if (array := np.array(numbers, np.int64)).ndim == 1:
+                return array
+        raise UsageError(
+            "Texts needs a function that gives a list of numbers, such as tokenizer.encode, but "
+            f"this one gave {numbers!r:.80}."
+        )
 
 
 class Glosses(Target):
@@ -167,15 +176,23 @@ class FrameLabels(_OfTiers):
 
 
 class TierTokens(_OfTiers):
-    """The tiers as one sequence of numbers, with times in steps of `step` seconds."""
+    """The tiers as one sequence of numbers, with times in steps of `step` seconds.
+
+    The step is 0.04 by default, and is kept in the vocabulary.
+    """
 
     def __init__(
-        self, source: Source, tiers: Sequence[str] | None = None, step: float = STEP
+        self, source: Source, tiers: Sequence[str] | None = None, step: float | None = None
     ) -> None:
         super().__init__(tiers)
-        self.step = step
+        asked = STEP if step is None else step
         if not isinstance(source, GlossVocabulary):
-            source = GlossVocabulary([*FIXED_TOKENS, *word_tokens(*self._words(listed(source)))])
+            words = word_tokens(*self._words(listed(source)))
+            source = GlossVocabulary([*FIXED_TOKENS, *words, f"{_STEP_MARK}{asked}"])
+        kept = (each for each in source.glosses if each.startswith(_STEP_MARK))
+        self.step = next((float(each.removeprefix(_STEP_MARK)) for each in kept), asked)
+        if step not in (None, self.step):
+            raise UsageError(f"This vocabulary counts in steps of {self.step} s, not of {step}.")
         self.vocabulary = source
 
     def __call__(self, corpus: Corpus, position: int, times: NDArray[np.float64] | None) -> Numbers:

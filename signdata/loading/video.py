@@ -185,11 +185,13 @@ class VideoInput:
             keypoints = self.crop[row]
             assert keypoints is not None  # rows without frames are never read
             points = _points_in(clip, keypoints)
+            if not ((points >= region[:2]) & (points - region[:2] <= region[2:])).all(axis=1).any():
+                raise VideoError("It has no keypoints in the picture to give a crop box.")
             return region, signer_box(points, region, self.size[0] / self.size[1])
         box = self.crop or region
         inside = box._replace(x=box.x - region.x, y=box.y - region.y)
         if min(inside) < 0 or not inside.fits(*region[2:]):
-            what = self.copy or clip.recording.name
+            what = f"{self.copy or clip.recording.name} of {self.corpus.value('id', row)}"
             raise UsageError(f"{box} does not fit in {what}, which shows {region}.")
         return region, box
 
@@ -203,8 +205,6 @@ def _points_in(clip: Clip, keypoints: Keypoints) -> NDArray[np.float64]:
     chosen = are_pictured(keypoints.skeleton) & ~are_legs(keypoints.skeleton)
     points = keypoints.values[:, chosen, :2].reshape(-1, 2).astype(np.float64)
     points = points[np.isfinite(points).all(axis=1)]
-    if not len(points):
-        raise VideoError("Its keypoints are all missing, so they give no crop box.")
     picture = np.array([info.width, info.height], float)
     if are_fractions(keypoints):
         points *= picture

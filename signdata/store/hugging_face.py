@@ -126,6 +126,11 @@ def as_dataset(corpus: Corpus, streams: Collection[str] | None = None) -> "datas
     folder, about = corpus.folder, corpus.manifest.corpus
     kinds = {name: kind for kind in layout.FRAME_KINDS for name in folder.stream_names(kind)}
     names = kinds if streams is None else [streams] if isinstance(streams, str) else streams
+    if copies := set(names).intersection(folder.stream_names("copies")):
+        raise UsageError(
+            f"{min(copies)} is a small copy of the video, which only SignDataset reads. "
+            "The column `video` leads to the original's frames."
+        )
     joined = []
     for stream in (folder.stream(kinds.get(name, "features"), name) for name in names):
         try:

@@ -1,6 +1,7 @@
 """Turn decoded frames into the pixels that a player would show: upright, in RGB."""
 
 from fractions import Fraction
+from numbers import Integral
 from threading import Lock
 from typing import NamedTuple, cast
 
@@ -51,6 +52,8 @@ class Crop(NamedTuple):
             ) from None
 
     def checked(self) -> "Crop":
+        if not all(isinstance(number, Integral) for number in self):
+            raise UsageError(f"{self} must be in whole pixels.")
         if min(self.x, self.y) < 0 or min(self.width, self.height) < 1:
             raise UsageError(f"{self} needs a corner at 0,0 or beyond, and a positive size.")
         return self

@@ -61,6 +61,31 @@ def test_each_pass_is_the_next_epoch_until_the_epoch_is_set(corpus):
     assert one_pass(loader) == one_pass(loader) == second
 
 
+def test_passes_go_on_from_a_resumed_epoch():
+    whole, resumed = (FrameBatchSampler([5] * SAMPLES, 10) for _ in range(2))
+    _, second, third = list(whole), list(whole), list(whole)
+    resumed.set_epoch(1, start=3)
+    assert [list(resumed), list(resumed)] == [second[3:], third]
+
+
+def test_a_sampler_of_other_samples_is_refused(corpus):
+    with pytest.raises(SigndataError, match="has 3 samples and the data set 8"):
+        make_loader(augmented(corpus), FrameBatchSampler([5] * 3, 10))
+
+
+def test_one_of_two_processes_must_say_which_samples_are_its_own():
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", rank=1, world_size=2, store=FakeStore())
+    try:
+        with pytest.raises(SigndataError, match="2 processes would get the same batches"):
+            list(FrameBatchSampler([5, 5], 5))
+        for options in ({"world_size": 1}, {"shuffle": False}):
+            assert sorted(FrameBatchSampler([5, 5], 5, **options)) == [[0], [1]]
+    finally:
+        torch.distributed.destroy_process_group()
+
+
 def test_the_data_sets_epoch_counts_unless_the_sampler_has_its_own(corpus):
     data = augmented(corpus)
     loader = make_loader(data, sampler := FrameBatchSampler(data.lengths, 10))

@@ -14,6 +14,7 @@ from signdata.loading import (  # noqa: E402
     Column,
     FrameLabels,
     Glosses,
+    GlossVocabulary,
     SignDataset,
     Texts,
     TierTokens,
@@ -128,6 +129,14 @@ def test_each_kind_of_target_is_padded_beside_the_input(corpus):
     assert targets["tiers"].decode(held_out.tiers[0]) == train[0].tiers | {"right": [unknown]}
 
 
+def test_a_saved_vocabulary_keeps_its_time_step(corpus):
+    trained = TierTokens(corpus, step=0.01)
+    saved = GlossVocabulary(trained.vocabulary.glosses)
+    assert TierTokens(saved).decode(trained(corpus, 0, None)) == corpus[0].tiers
+    with pytest.raises(UsageError, match=r"steps of 0\.01 s, not of 0\.04"):
+        TierTokens(saved, step=0.04)
+
+
 def test_keypoints_keep_their_pace_under_frame_labels(corpus):
     only_warp = Augmentation(rotation=0, scale=0, shear=0, shift=0, warp=0.9)
 
@@ -147,6 +156,9 @@ def test_mistakes_are_named(corpus):
     for name in ("mask", "to", "items"):
         with pytest.raises(UsageError, match=f"already has {name}"):
             SignDataset(corpus, "keypoints", targets={name: Column("id")})
+    for encode in (lambda _: {"input_ids": [1]}, lambda _: [[1, 2]]):
+        with pytest.raises(UsageError, match=r"such as tokenizer\.encode"):
+            Texts(encode)(corpus, 0, None)
     with pytest.raises(UsageError, match="no column 'txt'"):
         SignDataset(corpus, "keypoints", targets={"text": Column("txt")})
     with pytest.raises(UsageError, match="Glosses have no frames"):

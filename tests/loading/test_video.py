@@ -54,10 +54,11 @@ def distance(ours, theirs):
     return np.abs(ours.astype(int) - theirs).mean()
 
 
-def test_batches_hold_each_samples_own_frames(filmed):
+def test_batches_hold_each_samples_own_frames(filmed, caplog):
     corpus = signdata.open(filmed)
     data = SignDataset(corpus, "video", size=SIZE, targets={"ids": Column("id")})
     assert (data.fps, data.counts.used, data.counts.without_input) == (25, 7, 1)
+    assert "1 are resampled to the commonest rate, 25.0 frames" in caplog.text
     seen = {}
     for batch in epoch(data):
         assert batch.inputs.dtype == torch.uint8
@@ -144,6 +145,10 @@ def test_keypoints_give_a_box_around_the_signer(tmp_path):
     assert white[4:22, 4:22].all()
     assert not (white[:2].any() or white[-2:].any() or white[:, :2].any() or white[:, -2:].any())
 
+    beside = one_clip(tmp_path / "beside", replace(clip, crop=(0, 0, 40, 60)), keypoints=keypoints)
+    with pytest.raises(VideoError, match="no keypoints in the picture"):
+        SignDataset(beside, "video", crop="keypoints")[0]
+
 
 def test_the_box_of_a_signer_who_fills_the_picture_keeps_its_shape():
     picture = Crop(0, 0, 1280, 720)
@@ -158,8 +163,10 @@ def test_a_box_that_misses_any_sample_is_refused_at_once(tmp_path):
     recording = recording_at(write_video(tmp_path / "v.mp4", 3))
     clips = {"s000": [Clip(recording)], "s001": [Clip(recording, crop=(0, 0, 40, 64))]}
     folder = make_dataset(tmp_path / "set", map(make_sample, range(2)), clips=clips)
-    with pytest.raises(UsageError, match="does not fit"):
+    with pytest.raises(UsageError, match=r"does not fit in .* of s001"):
         SignDataset(signdata.open(folder), "video", crop=(0, 0, 60, 60))
+    with pytest.raises(UsageError, match="whole pixels"):
+        SignDataset(signdata.open(folder), "video", crop=(0.1, 0.1, 0.5, 0.5))
 
 
 @pytest.mark.parametrize("workers", [0, 1])
@@ -288,6 +295,8 @@ def test_the_small_copy_gives_the_same_frames_without_the_originals(tmp_path, cl
     assert cli("filter", folder, "-o", tmp_path / "part", "--split", "validation").status == 0
     assert cli("verify", folder).status == 0
     assert "small_video" not in signdata.load(folder).column_names
+    with pytest.raises(UsageError, match="only SignDataset reads"):
+        signdata.load(folder, streams=["small_video"])
     shutil.rmtree(tmp_path / "videos")
 
     for path, wanted in ((folder, expected), (tmp_path / "part", expected[4:6])):

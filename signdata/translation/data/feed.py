@@ -33,7 +33,11 @@ class CorpusOrder:
         lengths = examples.lengths[examples.usable]
         frames = stage.batch_frames or stage.batch_size * int(lengths.max())
         self._sampler = FrameBatchSampler(
-            lengths, frames * stage.accumulate, stage.batch_size * stage.accumulate, seed=seed
+            lengths,
+            frames * stage.accumulate,
+            stage.batch_size * stage.accumulate,
+            seed=seed,
+            world_size=1,  # Each process plans the whole step, and takes its part of it.
         )
         self.steps_per_epoch = len(self._sampler)
         self._epochs: dict[int, list[list[int]]] = {}
