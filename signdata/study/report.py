@@ -7,12 +7,10 @@ from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
-from signdata import atomic
-from signdata.display import page_path
+from signdata.display import write_figures_page
 from signdata.study.analysis import LEVEL, Analysis, Comparison, Shares, ZScores
 from signdata.study.questions import Question
 
-_STYLES = ("display/static/theme.css", "display/static/summary.css", "study/static/report.css")
 _SIZES = ((0.474, "large"), (0.33, "medium"), (0.147, "small"), (0, "negligible"))  # Romano 2006
 _NORMAL_95 = 1.959964
 
@@ -84,7 +82,7 @@ def _shares(rows: Sequence[Shares]) -> ResultTable:
             + "</div>"
             for row in rows
         ],
-        [],
+        [f"{n}: {label}." for n, label in question.labels.items() if label not in heads],
         "".join(
             f'<span><i style="{colour}"></i>{label}</span>'
             for colour, label in zip(colours, question.labels.values(), strict=True)
@@ -159,24 +157,9 @@ def _intervals(spans: Sequence[tuple[float | None, float]]) -> list[str]:
 
 
 def write_report(analysis: Analysis, out: str | Path) -> None:
-    styles = "".join(files("signdata").joinpath(name).read_text("utf-8") for name in _STYLES)
-    figures = "".join(f'<li class="card"><b>{n}</b> {of}' for of, n in headline(analysis).items())
-    page = f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="generator" content="signdata">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Rating study</title>
-<style>{styles}</style>
-<main>
-<h1>Rating study</h1>
-<ul class="figures">{figures}</ul>
-{"".join(map(_section, result_tables(analysis)))}
-</main>
-</html>
-"""
-    atomic.write_text(page_path(out), page)
+    style = files("signdata.study").joinpath("static/report.css").read_text("utf-8")
+    body = "".join(map(_section, result_tables(analysis)))
+    write_figures_page(out, "Rating study", headline(analysis), body, style=style)
 
 
 def _section(table: ResultTable) -> str:

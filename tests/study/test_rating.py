@@ -126,6 +126,7 @@ def test_an_answer_needs_the_video_played_and_questions_play_when_asked(
         })"""
     )
     expect(page.locator("input").first).to_be_disabled()
+    page.evaluate("video.playbackRate = 4")
     page.click("#again")
     answer(page, naturalness=7)
     expect(page.locator("#next")).to_be_disabled()
@@ -151,6 +152,17 @@ def test_adequacy_shows_the_text_and_a_lost_video_can_be_passed(device, stimuli,
     assert read_ratings([study, save(page, tmp_path)]) == [
         Rating("r01", *dict(second).values(), given)
     ]
+
+
+def test_a_browser_that_keeps_nothing_says_so_and_still_saves(device, stimuli, tmp_path, cli):
+    cli("study", "plan", stimuli, "-o", study := tmp_path / "study", "--raters", 4, "--items", 1)
+    (context := device()).add_init_script("Storage.prototype.setItem = () => { throw Error() }")
+    page = opened(context, study / "raters/r01")
+    expect(page.locator("#unsaved")).to_be_visible()
+    page.click("#play")
+    answer(page, naturalness=2)
+    page.click("#all")
+    assert read_ratings([study, save(page, tmp_path)])[0].answers == {"naturalness": 2}
 
 
 def test_a_plain_web_host_serves_raters_who_share_a_phone(device, stimuli, tmp_path, cli):

@@ -1,50 +1,27 @@
 """A summary as one HTML file. Its plots are plain elements, so it needs no script or library."""
 
 from html import escape
-from importlib.resources import files
 from pathlib import Path
 
-from signdata import atomic
 from signdata.analysis.summary.counts import Histogram, Summary
 from signdata.analysis.summary.tables import Cell, SummaryTable, headline, remarks, tables
-from signdata.display import page_path
+from signdata.display import write_figures_page
 from signdata.errors import counted
-
-_STYLES = ("theme.css", "summary.css")
 
 
 def write_summary_page(summary: Summary, out: str | Path) -> None:
-    out = page_path(out)
     about = summary.corpus
-    title = escape(about.title or about.name)
-    static = files("signdata") / "display" / "static"
-    styles = "".join((static / name).read_text(encoding="utf-8") for name in _STYLES)
-    figures = "".join(
-        f'<li class="card"><b>{figure}</b> {name}</li>'
-        for name, figure in headline(summary).items()
-    )
     terms = {"Licence": about.licence, "Home page": about.homepage, "Citation": about.citation}
     stated = "".join(
         f"<dt>{name}</dt><dd><pre>{escape(text)}</pre></dd>" for name, text in terms.items() if text
     )
-    page = f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="generator" content="signdata">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>{styles}</style>
-<main>
-<header><h1>{title}</h1><p class="quiet">{escape(" ".join(remarks(summary)))}</p></header>
-<ul class="figures">{figures}</ul>
-{_histogram(summary.durations, summary.samples) if summary.durations else ""}
-<div class="tables">{"".join(map(_table, tables(summary)))}</div>
-{stated and f'<section class="card"><h2>Terms</h2><dl>{stated}</dl></section>'}
-</main>
-</html>
-"""
-    atomic.write_text(out, page)
+    parts = [
+        _histogram(summary.durations, summary.samples) if summary.durations else "",
+        f'<div class="tables">{"".join(map(_table, tables(summary)))}</div>',
+        stated and f'<section class="card"><h2>Terms</h2><dl>{stated}</dl></section>',
+    ]
+    title, remark = about.title or about.name, " ".join(remarks(summary))
+    write_figures_page(out, title, headline(summary), "\n".join(parts), remark)
 
 
 def _histogram(histogram: Histogram, samples: int) -> str:

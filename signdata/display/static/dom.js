@@ -24,6 +24,15 @@ export function say(node, message) {
   node.hidden = !message;
 }
 
+/** A notebook's frame has no storage, and a browser may refuse it. */
+export function withStorage(use, otherwise = () => null) {
+  try {
+    return use(localStorage);
+  } catch {
+    return otherwise();
+  }
+}
+
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export const counted = (count, noun) =>

@@ -73,8 +73,9 @@ export class Player extends EventTarget {
     if (annotation) {
       this.#stretch = this.#framesOf(annotation);
       this.#show(this.#stretch.first);
-    } else if (this.frame === this.#bounds.last) {
-      if (!this.loop) this.#stretch = null;
+    } else {
+      // After an annotation comes the rest of the sample, and after that its start.
+      if (this.frame === this.#bounds.last && !this.loop) this.#stretch = null;
       if (this.frame === this.#bounds.last) this.#show(this.#bounds.first);
     }
     this.playing = true;

@@ -1,18 +1,12 @@
 // Light or dark: the system's choice until the button is pressed.
 
+import { withStorage } from "./dom.js";
+
 const system = matchMedia("(prefers-color-scheme: dark)");
 const root = document.documentElement;
 const announce = () => document.dispatchEvent(new Event("themechange"));
 
-/** A notebook's frame has no storage, and the choice then lasts as long as the page. */
-function withStorage(use) {
-  try {
-    return use(localStorage);
-  } catch {
-    return null;
-  }
-}
-
+// Where there is no storage, the choice lasts as long as the page.
 const kept = withStorage((storage) => storage.getItem("signdata theme"));
 if (kept) root.dataset.theme = kept;
 system.addEventListener("change", announce);

@@ -1,6 +1,6 @@
 // A rater's answers: kept in the browser after every change, and saved as one file at the end.
 
-import { byId, element } from "./dom.js";
+import { byId, element, withStorage } from "./dom.js";
 
 export const study = JSON.parse(byId("saved").textContent);
 export const fileName = `answers-${study.rater}-${study.study.slice(0, 6)}.json`;
@@ -17,27 +17,21 @@ export const state = {
   answers: {},
 };
 
-function withStorage(use) {
-  try {
-    use(localStorage);
-  } catch {
-    byId("unsaved").hidden = false;
-  }
-}
+const warn = () => (byId("unsaved").hidden = false);
 
 /** Take up what is stored, unless this page is ahead of it. Another tab may have written it. */
 export function load() {
   withStorage((storage) => {
     const stored = JSON.parse(storage.getItem(place));
     if (stored?.revision > state.revision) Object.assign(state, stored);
-  });
+  }, warn);
 }
 
 export function change(edit) {
   load();
   edit(state);
   state.revision += 1;
-  withStorage((storage) => storage.setItem(place, JSON.stringify(state)));
+  withStorage((storage) => storage.setItem(place, JSON.stringify(state)), warn);
 }
 
 export const isRated = (step) => study.questions.every(({ name }) => state.answers[step]?.[name] != null);
