@@ -186,13 +186,9 @@ def _warn_of_clues(stimuli: Sequence[Stimulus]) -> None:
         shapes[each.condition].add((round(width / (height or 1), 1), min(height, _TALLEST)))
     if repeated := [" and ".join(sorted(names)) for names in items.values() if len(names) > 1]:
         log.warning("Items share a video, so raters may see it twice: %s.", some_of(repeated, 3))
-    alone = [
-        name
-        for name, own in shapes.items()
-        if all(own.isdisjoint(theirs) for other, theirs in shapes.items() if other != name)
-    ]
-    if alone and len(shapes) > 1:
-        log.warning("The size or shape of the picture sets apart: %s.", some_of(alone))
+    pairs = combinations(sorted(shapes), 2)
+    if apart := [f"{a} from {b}" for a, b in pairs if shapes[a].isdisjoint(shapes[b])]:
+        log.warning("The size or shape of the picture tells %s.", some_of(apart, 3))
 
 
 def _warn_of_twins(stimuli: Sequence[Stimulus]) -> None:

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -14,7 +15,7 @@ from signdata.schema import Clip
 from signdata.store import finish_video
 from signdata.store.evaluation_folders import mark
 from signdata.study.design import Trial, deal, read_key
-from signdata.study.planning import read_stimuli, stimuli_of_systems
+from signdata.study.planning import Stimulus, plan_study, read_stimuli, stimuli_of_systems
 from signdata.video import read_frames, recording_at
 from tests.factories import make_dataset, make_sample
 from tests.video.numbered import write_video
@@ -124,6 +125,14 @@ def test_a_faulty_row_is_named(row, said, stimuli, tmp_path, cli):
     (tmp_path / "table.csv").write_text(f"item,condition,video\n1,a,a.mp4\n{row}\n")
     outcome = cli("study", "plan", tmp_path / "table.csv", "-o", tmp_path / "s", "--raters", 4)
     assert outcome.status == 1 and said in outcome.err
+
+
+def test_a_picture_s_shape_that_tells_conditions_apart_is_said(stimuli, tmp_path, caplog):
+    whole = Clip(recording_at(stimuli.parent / "prompted-by-text-0.mp4"))
+    narrow = replace(whole, crop=(0, 0, 16, 64))
+    clips = {"a": whole, "b": whole, "c": narrow, "d": narrow}
+    plan_study([Stimulus("1", *each) for each in clips.items()], tmp_path / "study", 8)
+    assert "tells a from c" in caplog.text and "a from b" not in caplog.text
 
 
 @pytest.fixture
