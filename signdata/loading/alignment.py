@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from signdata.pose.timing import even_positions
 from signdata.schema import FRONT_VIEW, Clip, Recording, Span, StreamInfo
 from signdata.store.folder import Folder
 from signdata.video import VideoError
@@ -99,15 +100,20 @@ def _frame_table(recording: Recording) -> FrameTable:
         ) from None
 
 
-def align(timelines: Sequence[Timeline], numbers: FrameNumbers) -> list[FrameNumbers]:
-    """Each input's frames for about these of the first. Without a rate, numbers go unchanged."""
+def spread(frames: int, count: int) -> FrameNumbers:
+    """So many of the frames, evenly spaced."""
+    return np.rint(even_positions(frames, count)).astype(np.intp)
+
+
+def align(timelines: Sequence[Timeline], count: int) -> list[FrameNumbers]:
+    """So many frames of each input. One of unknown rate has the same numbers as the first."""
     first = timelines[0]
+    numbers = spread(len(first.moments), count)
     if not first.known:
         return [numbers] * len(timelines)
     sparsest = min((each for each in timelines if each.known), key=lambda each: len(each.moments))
-    nearest = sparsest.frames_at(first.moments[numbers])
-    # If it has a frame for each step, move to just those, which the others have too.
-    if np.diff(nearest).all():
-        numbers = first.frames_at(sparsest.moments[nearest])
+    if sparsest is not first and len(sparsest.moments) >= count:
+        # The others have its frames too, while it may lack theirs.
+        numbers = first.frames_at(sparsest.moments[spread(len(sparsest.moments), count)])
     times = first.moments[numbers]
     return [numbers, *(each.frames_at(times) if each.known else numbers for each in timelines[1:])]

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
 from signdata.errors import SigndataError, UsageError, some_of
-from signdata.loading.alignment import align
+from signdata.loading.alignment import align, spread
 from signdata.loading.batches import Batch, BatchIndices, FrameBatchSampler, Item, Padded, collate
 from signdata.loading.inputs import FeatureInput, GlossInput, GlossVocabulary, Input, KeypointInput
 from signdata.loading.passes import Passes
 from signdata.loading.targets import Target, has_text, listed
 from signdata.loading.video import VideoAugmentation, VideoInput, is_video
 from signdata.pose import Augmentation, KeypointPipeline
-from signdata.pose.timing import commonest_rate, even_positions, resample_frames, resampled_length
+from signdata.pose.timing import commonest_rate, resample_frames, resampled_length
 from signdata.store import Corpus, Track
 from signdata.video import VideoError
 
@@ -110,7 +110,7 @@ class SignDataset(Dataset[Item]):
         self._reads_video = any(isinstance(each, VideoInput) for each in opened)
         if (view or crop) and not self._reads_video:
             raise UsageError("A view and a crop box are for video, which is not among the inputs.")
-        self._by_number = self._aligned or self._reads_video or frames is not None
+        self._by_number = self._reads_video or frames is not None
         self.widths = {name: each[0].width for name, each in self._inputs.items()}
         self.width = opened[0].width
 
@@ -296,14 +296,13 @@ class SignDataset(Dataset[Item]):
         inputs = [own[corpus] for own in self._inputs.values()]
         first: Any = inputs[0]
         times = None
-        if self._by_number:
-            positions = even_positions(first.frames[row], self.lengths[index])
-            numbers = [np.rint(positions).astype(np.intp)]
-            if self._aligned:
-                timelines = [each.timeline(row) for each in inputs]
-                numbers = align(timelines, numbers[0])
-                times = timelines[0].moments[numbers[0]]
+        if self._aligned:
+            timelines = [each.timeline(row) for each in inputs]
+            numbers = align(timelines, self.lengths[index])
+            times = timelines[0].moments[numbers[0]]
             arrays = [each.take(row, own, seed) for each, own in zip(inputs, numbers, strict=True)]
+        elif self._by_number:
+            arrays = [first.take(row, spread(first.frames[row], self.lengths[index]), seed)]
         else:
             arrays = [resample_frames(first.read(row, self.fps, seed), None, None, self.max_frames)]
         targets = {}

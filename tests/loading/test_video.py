@@ -228,7 +228,7 @@ class FrameNumber(Extractor):
         return [indices(frame[None]) for frame in frames]
 
 
-@pytest.mark.parametrize("rate", [5, 8, 12.5])
+@pytest.mark.parametrize("rate", [5, 8, 10, 12.5])
 def test_features_of_a_lower_rate_meet_the_frames_that_they_were_made_from(tmp_path, rate):
     signs = [Annotation(start=n / 25, end=(n + 1) / 25, label=f"{n + 10}") for n in range(52)]
     clip = Clip(recording_at(write_video(tmp_path / "v.mp4", 70)), 0.4, 2.48)
