@@ -26,6 +26,10 @@ _GROUP_ROWS = 1000
 _FILE_BYTES = 256 << 20
 _LIGHT_ROW_BYTES = 2000
 
+_TRACK_DETAILS = pa.struct(
+    {name: LIGHT_COLUMNS[f"keypoint_{name}"] for name in ("kind", "fps", "width", "height")}
+)
+
 _Array = tuple[StreamKind | None, str]
 """A further stream, or the samples' own keypoints."""
 
@@ -61,6 +65,9 @@ def export_parquet(
         if (None, "keypoints") in wanted:
             skeleton = corpus.manifest.skeleton.model_dump_json()
             (folder / "skeleton.json").write_text(skeleton, encoding="utf-8")
+        for name in _tracks(corpus, wanted):
+            skeleton = corpus.track(name).skeleton.model_dump_json()
+            (folder / f"skeleton_{name}.json").write_text(skeleton, encoding="utf-8")
     return len(corpus)
 
 
@@ -71,6 +78,10 @@ def _arrays(corpus: Corpus) -> Iterator[_Array]:
         for name in corpus.folder.stream_names(kind):
             corpus.folder.stream(kind, name).require_fresh(corpus.rows)
             yield kind, name
+
+
+def _tracks(corpus: Corpus, arrays: list[_Array]) -> list[str]:
+    return [name for name in corpus.track_names if ("tracks", name) in arrays]
 
 
 def _shape(corpus: Corpus, array: _Array) -> tuple[int, str]:
@@ -94,7 +105,9 @@ def _row_sizes(corpus: Corpus, arrays: list[_Array]) -> NDArray[np.int64]:
 
 def _write_file(corpus: Corpus, path: Path, arrays: list[_Array]) -> None:
     fields = [frame_field(array[1], *_shape(corpus, array)) for array in arrays]
-    schema = pa.schema([*LIGHT_COLUMNS.items(), *_span_columns(corpus).items(), *fields])
+    tracks = _tracks(corpus, arrays)
+    details = [(f"{name}_details", _TRACK_DETAILS) for name in tracks]
+    schema = pa.schema([*LIGHT_COLUMNS.items(), *_span_columns(corpus).items(), *details, *fields])
     # DuckDB, which runs the Hub's SQL console, cannot read float16 that is split so.
     split = (array[1] for array in arrays if _shape(corpus, array)[1] == "float32")
     numbers = [f"{name}.list.element.list.element" for name in split]
@@ -113,6 +126,7 @@ def _write_file(corpus: Corpus, path: Path, arrays: list[_Array]) -> None:
             group = Corpus(corpus.folder, corpus.rows[run])
             columns = [_light_column(group, name) for name in LIGHT_COLUMNS]
             columns += map(group.column, _span_columns(corpus))
+            columns += (_track_details(group, name) for name in tracks)
             for (kind, name), field in zip(arrays, fields, strict=True):
                 shards = corpus.folder.stream(kind, name).shards if kind else corpus.folder.samples
                 columns.append(pa.chunked_array(shards.chunks(name, group.rows), field.type))
@@ -123,6 +137,12 @@ def _span_columns(corpus: Corpus) -> dict[str, pa.DataType]:
     """Where each sample lies in its main view's recording."""
     names = ("recording", "video_start", "video_end") if corpus.folder.video else ()
     return {name: corpus.folder.index[name].type for name in names}
+
+
+def _track_details(corpus: Corpus, name: str) -> pa.Array:
+    track = corpus.track(name)
+    rows = (track[position] for position in range(len(track)))
+    return pa.array([None if row is None else vars(row) for row in rows], _TRACK_DETAILS)
 
 
 def _light_column(corpus: Corpus, name: str) -> pa.ChunkedArray:
@@ -145,4 +165,9 @@ def _card(corpus: Corpus, files: dict[str, list[str]], arrays: list[_Array]) -> 
             "A frame of `keypoints` holds the points of `skeleton.json`, flattened. "
             "`keypoint_kind` says what they are. Missing numbers are NaN."
         )
+    body += (
+        f"A frame of `{name}` holds the points of `skeleton_{name}.json`, flattened. "
+        f"`{name}_details` has their kind, their frame rate and the size of their picture."
+        for name in _tracks(corpus, arrays)
+    )
     return card_text(manifest.corpus, [card_config("default", digest.hexdigest(), files)], body)

@@ -8,7 +8,8 @@ from numpy.testing import assert_array_equal
 
 import signdata
 from signdata.export.parquet import export_parquet
-from signdata.schema import StreamInfo
+from signdata.pose import COMMON_SKELETON
+from signdata.schema import Skeleton, StreamInfo
 from signdata.store import write_stream
 from tests.factories import make_dataset
 
@@ -40,6 +41,20 @@ def test_exported_parquet_reads_whole(folder, tmp_path, reader):
     for row in rows:
         assert row["toy"] == features_of(row["id"]).tolist()
         assert_array_equal(np.ravel(row["keypoints"]), corpus[row["id"]].keypoints.values.ravel())
+
+
+def test_an_exported_track_has_its_rate_and_skeleton(folder, tmp_path):
+    import pyarrow.parquet as pq
+
+    info = StreamInfo(name="pose", width=COMMON_SKELETON.width, fps=10, skeleton=COMMON_SKELETON)
+    write_stream(folder, "tracks", info, {"s001": np.ones((2, info.width), np.float16)}.get)
+    export_parquet(corpus := signdata.open(folder), out := tmp_path / "out")
+    rows = {row["id"]: row["pose_details"] for row in pq.read_table(out / "data").to_pylist()}
+    own = corpus["s001"].keypoints
+    assert rows.pop("s001") == {"kind": "2d", "fps": 10, "width": own.width, "height": own.height}
+    assert not any(rows.values())
+    assert Skeleton.model_validate_json((out / "skeleton_pose.json").read_text()) == COMMON_SKELETON
+    assert "`pose_details`" in (out / "README.md").read_text()
 
 
 def test_map_takes_no_more_rows_than_arrow_can_hold(folder, monkeypatch):
