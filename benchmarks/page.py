@@ -19,6 +19,7 @@ AREAS = {
     "keypoints": "Keypoints",
     "video": "Video and imported features",
     "loading": "Batches and transforms",
+    "loading_video": "Batches of video",
     "training": "Training and search on a CPU",
     "training_gpu": "Training and search on a GPU",
     "translating": "Translating and evaluating",

@@ -27,6 +27,7 @@ from signdata.conversion.scope import rename, scope_of
 from signdata.conversion.staged import VIDEO_MODES, Job, VideoMode
 from signdata.conversion.unused_files import Refusal, UnusedFiles
 from signdata.conversion.update import Earlier
+from signdata.corpora.own_recordings import OwnRecordings
 from signdata.corpora.reader import LabelReader, OptionsNeededError, Reader
 from signdata.corpora.registry import flag_of, merged, reader_for
 from signdata.errors import SigndataError, UsageError, some_of
@@ -105,9 +106,14 @@ def convert(
     # Without a ledger, samples can only be made again from all their sources.
     fixed |= bool(absent) and not prune and not ledger.knows_samples
     wanted = _views(reader, views, ledger)
-    scope = scope_of(
-        ledger, folder, opened, video, wanted, skip=same_options, fixed=fixed, prune=prune
+    scoped = partial(
+        scope_of, ledger, folder, opened, video, wanted, skip=same_options, prune=prune
     )
+    scope = scoped(fixed=fixed)
+    # Video that comes later decides how keypoints and tiers are cut, so their samples are remade.
+    cut = isinstance(reader, OwnRecordings) and (ledger.keypoints or ledger.annotations)
+    if cut and scope.read and not update and not absent and ledger.knows_samples:
+        scope = scoped(fixed=(fixed := False))
     request = _Request(
         reader=reader,
         options=options,
@@ -279,11 +285,12 @@ class _Request:
         for line in (*plan.unused.unopened, *self.corrections.notes):
             catalog.note(line)
         catalog.settle()
-        known = earlier.fixed and require_same_samples(earlier, catalog)
+        only_video = folder is not None and (earlier.fixed or not earlier.updating)
+        known = only_video and require_same_samples(earlier, catalog)
         labels = earlier.restore(catalog)
         assemble_frames(reader, catalog)
         remembered = earlier.staying_recordings(catalog)
-        known |= earlier.fixed and earlier.holds_any(catalog.videos.values())
+        known |= only_video and earlier.holds_any(catalog.videos.values())
         choose_recordings(reader, catalog, remembered, earlier.copies, earlier.updating)
 
         found = FoundFiles(catalog, partial(self._is_preferred, catalog))

@@ -97,6 +97,11 @@ def _corrected(folder: Folder, export: Export, name: str, place: str) -> Sample 
     # A file that has come back before may have been edited further, or back to how it was.
     file = xxh3_64_hexdigest(os.fsencode(place))
     again = bool(originals) and originals[-1]["file"] == file
+    if export.shifted:
+        raise Refusal(
+            f"{name} has another offset for its video than it was exported with. That would move "
+            f"the span of {stored.id}: correct it in the sources, and set the offset back here."
+        )
     if not export.edited and not again:
         return None
     new: dict[str, Any] = {"tiers": as_tiers(rows)}

@@ -31,11 +31,14 @@ from signdata.jobs import Task
 from signdata.limits import MIB
 from signdata.progress import track
 from signdata.schema import (
+    FRONT_VIEW,
+    Clip,
     FloatArray,
     Keypoints,
     Sample,
     Shard,
     Skeleton,
+    Span,
     Split,
     StreamInfo,
     TierFile,
@@ -83,6 +86,8 @@ class SampleJoin:
     _unusable: dict[str, str] = field(default_factory=dict)
     """The keys of keypoint files, and why the samples that name these cannot use them."""
     _cuts: dict[str, list[TierCut]] = field(default_factory=lambda: defaultdict(list))
+    _spans: dict[str, set[Span]] = field(default_factory=lambda: defaultdict(set))
+    """By the key of a keypoint file, those of the rows that name it."""
 
     @cached_property
     def _expects_keypoints(self) -> bool:
@@ -136,6 +141,8 @@ class SampleJoin:
             fitted = reader.fit_rows([(d.row, d.clips) for d in rows if d.row], self.found)
             for draft, row in zip(rows, fitted, strict=True):
                 draft.row = row
+                if row.keypoints:
+                    self._spans[row.keypoints].add(row.span)
 
         pending = []
         reshaped = bool(folder and folder.manifest.skeleton.width != self.skeleton.width)
@@ -198,17 +205,23 @@ class SampleJoin:
         facts = file and row.keypoint_facts
         if facts and "width" not in facts:
             facts = {**facts, **self._stored_facts(draft, keypoints)}
-        info = draft.clips[0].recording.info if draft.clips else None
-        if file and info and info.fps and info.frames == file.frames and not facts:
-            facts = (
-                {"fps": info.fps} if abs(info.fps - (file.fields.get("fps") or 0)) > 1e-3 else None
-            )
+        if file and not facts and (fps := self._video_rate(draft, file, frames)):
+            facts = {"fps": fps} if abs(fps - (file.fields.get("fps") or 0)) > 1e-3 else None
         fields = row.sample.__pydantic_serializer__.to_json(row.sample)
         digest = _digest(
             xxh3_64_hexdigest(fields), self._skeleton_digest, keypoints, facts, tier_digest
         )
         draft.entry = _entry(line, digest, keypoints, tier_digest)
         return Parts(draft.id, row.sample, None, file, frames, facts or None, tiers)
+
+    def _video_rate(self, draft: Draft, file: KeypointFile, frames: range) -> float | None:
+        """That of these frames of the video, if the file has a frame for each of the video's."""
+        clip = _front(draft)
+        if not clip or clip.recording.info.frames != file.frames:
+            return None
+        if not (mean := clip.recording.info.fps) or len(frames) == file.frames:
+            return mean
+        return self.found.frame_times(clip.recording).rate_of(frames, mean)
 
     def _keypoints(
         self, draft: Draft, key: str | None, row: Row | None
@@ -245,14 +258,17 @@ class SampleJoin:
             )
         frames = range(file.frames)
         if row and not row.span.whole:
-            clip = draft.clips[0] if draft.clips else None
+            clip = _front(draft)
+            if draft.past_end and not clip:
+                raise SigndataError(f"the span starts after the video of {file.file} ends.")
             info, fps = clip and clip.recording.info, file.fields.get("fps")
             if clip and info and info.frames == file.frames:
                 # Frame for frame, since a file's stated rate is often rounded, or a mean.
                 frames = self.found.frame_times(clip.recording).frames_of(clip)
             else:
                 seconds = info.duration if info else None
-                frames = row.span.keypoint_frames(file.frames, fps, seconds, file.file)
+                shared = len(self._spans[file.key]) > 1
+                frames = row.span.keypoint_frames(file.frames, fps, seconds, file.file, shared)
             if not frames:
                 raise SigndataError(f"no frame of {file.file} starts within the span.")
         if fault := too_long(len(frames), file.file):
@@ -391,6 +407,11 @@ class SampleJoin:
                 group, size = [], 0
 
 
+def _front(draft: Draft) -> Clip | None:
+    """Keypoints go by its clock. Another camera may have its own."""
+    return draft.clips[0] if draft.clips and draft.clips[0].recording.view == FRONT_VIEW else None
+
+
 def _digest(*makings: object) -> str:
     return xxh3_64_hexdigest(repr(makings).encode())
 
@@ -437,7 +458,7 @@ def write_samples(maker: _Maker, split: Split, key: str, group: Sequence[Parts])
     reader, stored = job.reader, folder.manifest.skeleton if folder else skeleton
     shards = {path: ShardSet(job.root, [shard]) for path, shard in maker.shards.items()}
     files = {parts.tiers[0].file: parts.tiers[0] for parts in group if parts.tiers}
-    load_tiers = lru_cache(maxsize=8)(lambda name: files[name].load(job.spool))
+    load_tiers = lru_cache(maxsize=64)(lambda name: files[name].load(job.spool))
 
     def stored_sample(row: int) -> Sample:
         assert folder

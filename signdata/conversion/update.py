@@ -4,6 +4,8 @@ An update is a conversion that is spared work: what is unchanged, and what comes
 are not given again, enters the catalog from the ledger instead of from a task.
 """
 
+import posixpath
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -154,10 +156,26 @@ class Earlier:
 
         labels = staying(ledger.labels, (each.file for each in catalog.labels))
         catalog.tables |= {file.file: file for file in staying(ledger.tables, catalog.tables)}
-        catalog.annotations |= {f.file: f for f in staying(ledger.annotations, catalog.annotations)}
+        annotations = self._unmoved(catalog, staying(ledger.annotations, catalog.annotations))
+        catalog.annotations |= {file.file: file for file in annotations}
         for file in staying(ledger.keypoints, (f.file for f in catalog.keypoints.values())):
             catalog.keypoints.setdefault(file.key, file)
         return labels
+
+    def _unmoved(self, catalog: Catalog, files: list[AnnotationFile]) -> list[AnnotationFile]:
+        """Without those that have come again from another place, as they were or edited."""
+        known = {file.file for file in self.ledger.annotations}
+        arrivals: dict[str, list[AnnotationFile]] = defaultdict(list)
+        for name in catalog.annotations.keys() - known:
+            arrivals[posixpath.basename(name)].append(catalog.annotations[name])
+        return [
+            old
+            for old in files
+            if not any(
+                new.digest == old.digest or _footage(new) == _footage(old) != []
+                for new in arrivals.get(posixpath.basename(old.file), ())
+            )
+        ]
 
     def _unseen(self, catalog: Catalog, files: list[File], seen: set[str]) -> Iterator[File]:
         """A source that shares no file with its earlier self is taken for a further part."""
@@ -237,3 +255,8 @@ class Earlier:
                 continue
             if not source or source.name not in self.scope.read or (self.fixed and not of_video):
                 yield line
+
+
+def _footage(file: AnnotationFile) -> list[str]:
+    """The full addresses of its videos. A relative one is the same in every session's folder."""
+    return [link.url for link in file.outline.media if link.url.strip("./").count("/")]

@@ -7,10 +7,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from signdata.corpora import cells
-from signdata.corpora.own_recordings import OwnRecordings, short_names, split_by_folder
+from signdata.corpora.own_recordings import NOT_A_VIEW, OwnRecordings, short_names, split_by_folder
 from signdata.corpora.reader import Found, OptionsNeededError, Outline, Rejected, Role, Row, TierCut
 from signdata.corpora.references import without_extension
 from signdata.errors import SigndataError, some_of
@@ -20,6 +20,10 @@ from signdata.schema.tiers import Media, Tier
 
 _EXAMPLES = 20
 _MOST_LISTED = 80
+_NAME_THEM = "Set the tiers' participants in ELAN, or give them as in --participant '*_A=anna'."
+
+_Whose = Mapping[str, str | None]
+"""The participant of each tier."""
 
 
 class ElanCorpus(OwnRecordings):
@@ -56,16 +60,20 @@ class ElanCorpus(OwnRecordings):
 
     def outline(self, file: TierFile) -> Outline:
         """With all of the sentence tiers, and a few examples of the others."""
-        labels = {}
+        labels, examples = {}, _EXAMPLES if self.only_explains else 0
         for name, own in file.ranges.items():
-            taken = own if _fits(name, self._sentences) else own[: _EXAMPLES * self.only_explains]
+            taken = own if _fits(name, self._sentences) else own[:examples]
             times = file.times[taken.start : taken.stop].tolist()
             rows = zip(times, file.labels[taken.start : taken.stop], strict=True)
             labels[name] = [(start, end, label) for (start, end), label in rows]
         return super().outline(file)._replace(labels={n: own for n, own in labels.items() if own})
 
     def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
-        files = short_names(found.names(Role.ATTACHMENT))
+        names = found.names(Role.ATTACHMENT)
+        if originals := [name for name in names if not found.outline(name).exported]:
+            reason = "it is an export. To bring back its corrections, give its folder by itself."
+            yield from (Rejected(name, reason) for name in sorted({*names} - {*originals}))
+        files = short_names(originals or names)
         outlines = [found.outline(name) for name in files]
         tiers = {tier.name for outline in outlines for tier in outline.tiers}
         if outlines and self.only_explains:
@@ -77,6 +85,13 @@ class ElanCorpus(OwnRecordings):
                     raise OptionsNeededError(
                         f"{flag} {pattern} fits no tier. There are {some_of(sorted(tiers), 40)}."
                     )
+        people = {who for each in outlines for who in self._participant_of(each).values() if who}
+        for who in self._cameras if outlines else ():
+            if not any(_fits(name, [who]) for name in tiers | people):
+                raise OptionsNeededError(
+                    f"--camera {who}=... fits no participant and no tier. There are "
+                    f"{some_of([*sorted(people), *sorted(tiers)], 40)}."
+                )
         for (name, short), outline in zip(files.items(), outlines, strict=True):
             try:
                 yield from list(self._rows(name, short, outline))
@@ -103,10 +118,15 @@ class ElanCorpus(OwnRecordings):
         whose = self._participant_of(outline)
         people = Counter(whose[tier] for tier in sentences)
         for tier in sentences:
-            signer, own = whose[tier], self._tiers_of(tier, sentences, whose, outline)
+            signer, rivals = whose[tier], _rivals(tier, sentences, whose, outline)
+            several = bool(rivals) or len(set(filter(None, whose.values()))) > 1
+            own = self._tiers_of(tier, rivals, several, whose, outline)
             cut = TierCut(name, Span(), tuple(t.name for t in own))
             cut = cut._replace(glosses=tuple(t.name for t in own if _fits(t.name, self._glosses)))
-            videos, origin = self._videos(tier, sentences, whose, outline.media)
+            if not cut.glosses and outline.labels.get(tier):
+                self._refuse_stray_glosses(tier, set(people), whose, outline)
+            strangers = [*rivals, *(other for other in sentences if whose[other] != signer)]
+            videos, origin = self._videos(tier, strangers, several, whose, outline.media)
             shared = videos | {"recording": short, "tier": tier, TIER_TYPES: describe_tiers(own)}
             who = tier if people[signer] > 1 else signer
             prefix, starts = "_".join(filter(None, [short, who])), Counter[int]()
@@ -131,40 +151,40 @@ class ElanCorpus(OwnRecordings):
                 yield Row(sample, name, tiers=cut._replace(span=Span(start, end)))
 
     def _tiers_of(
-        self, sentence: str, sentences: list[str], whose: dict[str, str | None], outline: Outline
+        self, sentence: str, rivals: list[str], several: bool, whose: _Whose, outline: Outline
     ) -> list[Tier]:
         """Those of its participant, and those of nobody, such as comments."""
         tiers = {tier.name: tier for tier in outline.tiers}
         roots = {name: _lineage(name, tiers)[-1].name for name in tiers}
-        times = {name: [row[:2] for row in outline.labels.get(name, ())] for name in sentences}
-        signer = whose[sentence]
-        # Another sentence tier is the same person's if it says so, or has the same boundaries.
-        rivals = [
-            name
-            for name in sentences
-            if times[name]
-            and (whose[name] != signer or (not signer and times[name] != times[sentence]))
-        ]
-        people = set(filter(None, whose.values()))
-        own = []
+        signer, own = whose[sentence], []
         for name, tier in tiers.items():
-            if roots[name] == roots[sentence] or (signer and whose[name] == signer):
-                own += [tier] * (whose[name] == signer or not signer)
-            elif roots[name] in {roots[rival] for rival in rivals} or (signer and whose[name]):
-                continue
-            else:
-                unclear = rivals or len(people) > 1
-                if unclear and tier.annotations and (_fits(name, self._glosses) or not signer):
+            if signer and whose[name]:
+                if whose[name] != signer:
+                    continue
+            elif roots[name] != roots[sentence]:
+                if roots[name] in {roots[rival] for rival in rivals}:
+                    continue
+                if several and tier.annotations and (_fits(name, self._glosses) or not signer):
                     raise SigndataError(
                         f"it has several signers' tiers, and does not say whether {name} goes with "
-                        f"{sentence}. Set the tiers' participants in ELAN, or give them as in "
-                        "--participant '*_A=anna'."
+                        f"{sentence}. {_NAME_THEM}"
                     )
-                own.append(tier)
+            own.append(tier)
         return own
 
+    def _refuse_stray_glosses(
+        self, sentence: str, signers: set[str | None], whose: _Whose, outline: Outline
+    ) -> None:
+        """A participant with glosses and no sentences may be this one, spelled another way."""
+        for name, count, *_ in outline.tiers:
+            if count and _fits(name, self._glosses) and whose[name] not in signers:
+                raise SigndataError(
+                    f"{sentence} is {whose[sentence]}'s, who has no gloss tier, and {name} is "
+                    f"{whose[name]}'s, who has no sentence tier. {_NAME_THEM}"
+                )
+
     def _videos(
-        self, tier: str, sentences: list[str], whose: dict[str, str | None], media: Sequence[Media]
+        self, tier: str, strangers: list[str], several: bool, whose: _Whose, media: Sequence[Media]
     ) -> tuple[dict[str, Any], float]:
         """The metadata that names a tier's videos, and the main one's offset."""
         links = {path: link for link in media if (path := _path(link))}
@@ -172,27 +192,22 @@ class ElanCorpus(OwnRecordings):
         def showing(sentence: str) -> str | None:
             for who, pattern in self._cameras.items():
                 if _fits(sentence, [who]) or _fits(whose[sentence] or "", [who]):
-                    names = {
-                        p: (n := posixpath.basename(p), without_extension(n), p) for p in links
-                    }
-                    fitting = [p for p in links if any(_fits(n, [pattern]) for n in names[p])]
+                    fitting = [path for path in links if _ends_like(path, pattern)]
                     if links and len(fitting) != 1:
                         raise SigndataError(
                             f"--camera {who}={pattern} fits {len(fitting)} of its videos: "
-                            f"{some_of(list(map(posixpath.basename, links)))}."
+                            f"{some_of(links)}."
                         )
                     return next(iter(fitting), None)
             return None
 
         main = showing(tier)
-        several = len({whose[name] for name in sentences} | set(filter(None, whose.values()))) > 1
-        if main is None and (len(links) == 1 or not several):
-            main = next(iter(links), None)
         # Another signer's camera is no view of this one.
-        others = {showing(name) for name in sentences if whose[name] != whose[tier]} - {main}
-        views = {
-            view: path for view, path in _view_names(list(links)).items() if path not in others
-        }
+        others = set(map(showing, strangers)) - {main}
+        if main is None and (len(links) == 1 or not several):
+            main = next((path for path in links if path not in others), None)
+        names = _view_names(list(links), main)
+        views = {view: path for view, path in names.items() if path not in others}
         views = {(FRONT_VIEW if path == main else view): path for view, path in views.items()}
         origin = links[main or next(iter(views.values()))].origin if views else 0.0
         metadata: dict[str, Any] = {"video": main or ""} if links else {}
@@ -209,12 +224,29 @@ def _fits(name: str, patterns: Sequence[str]) -> bool:
     return any(re.fullmatch(".*".join(map(re.escape, own)), name, re.DOTALL) for own in parts)
 
 
+def _ends_like(path: str, pattern: str) -> bool:
+    """In as many steps as the pattern has, with or without the extension."""
+    tail = "/".join(path.split("/")[-1 - pattern.count("/") :])
+    return any(_fits(name, [pattern]) for name in (path, tail, without_extension(tail)))
+
+
 def _lineage(name: str, tiers: Mapping[str, Tier]) -> list[Tier]:
     """A tier, its parent, and so on."""
     line = [tiers[name]]
     while (parent := tiers.get(line[-1].parent or "")) and parent not in line:
         line.append(parent)
     return line
+
+
+def _rivals(sentence: str, sentences: list[str], whose: _Whose, outline: Outline) -> list[str]:
+    """Others' sentence tiers. Two that name nobody are one person's if their boundaries agree."""
+    times = {name: [row[:2] for row in outline.labels.get(name, ())] for name in sentences}
+    signer = whose[sentence]
+    return [
+        name
+        for name, own in times.items()
+        if own and (whose[name] != signer or (not signer and own != times[sentence]))
+    ]
 
 
 def _fault(span: Span, label: str) -> str | None:
@@ -226,20 +258,21 @@ def _fault(span: Span, label: str) -> str | None:
 def _path(link: Media) -> str:
     """ELAN writes paths after `file:` as they are. Other tools and addresses encode them."""
     url = link.relative_url or link.url
-    if re.match("(https?|rtsp|ftp)://", url):
-        return unquote(urlsplit(url).path)
+    if address := re.match("(https?|rtsp|ftp)://[^/]*([^?#]*)", url):
+        return unquote(address[2])
     path = re.sub(r"^file:(/*(?=[A-Za-z]:)|//(localhost)?)?", "", url).replace("\\", "/")
     return unquote(path) if re.search("%(20|[C-E][0-9A-F]%)", path) else path
 
 
-def _view_names(paths: list[str]) -> dict[str, str]:
+def _view_names(paths: list[str], main: str | None) -> dict[str, str]:
     """By what tells the videos' names apart, such as `1a1` and `1c`; or else by their order."""
     words = [
         re.findall(r"[^\W_]+", without_extension(posixpath.basename(p)).lower()) for p in paths
     ]
     shared = len(posixpath.commonprefix(words))
     names = ["_".join(own[shared:]) for own in words]
-    if len(set(names)) < len(names) or not all(names) or FRONT_VIEW in names[1:]:
+    further = {name for name, path in zip(names, paths, strict=True) if path != main}
+    if len(set(names)) < len(names) or further & {"", FRONT_VIEW, *NOT_A_VIEW}:
         names = [f"camera{number}" for number in range(1, len(paths) + 1)]
     return dict(zip(names, paths, strict=True))
 

@@ -45,9 +45,10 @@ from signdata.video import is_frame_name, is_video_name
 
 _NUMBERED = re.compile(r"\d\.\w+$")
 _VIEW_COLUMN = re.compile(r"video[ _-](\w+)", re.IGNORECASE)
-_NOT_A_VIEW = {"id", "name", "url", "link", "path", "file", "filename", "title", "source"}
+NOT_A_VIEW = {"id", "name", "url", "link", "path", "file", "filename", "title", "source"}
 # Annotators' last boundary may pass the last frame by a little.
 _SLACK_SECONDS = 0.25
+_NEEDS_RATE = "its span is in frames, which needs its video or --fps."
 
 
 class OwnRecordings(TableReader):
@@ -104,13 +105,13 @@ class OwnRecordings(TableReader):
         views = {
             name: view[1].lower()
             for name in sorted(names)
-            if (view := _VIEW_COLUMN.fullmatch(name)) and view[1].lower() not in _NOT_A_VIEW
+            if (view := _VIEW_COLUMN.fullmatch(name)) and view[1].lower() not in NOT_A_VIEW
         }
         named = [origin for origin in origins if origin.file not in keys]
         further = {
             name: [c for o in named if (c := _cell(o, name, view))] for name, view in views.items()
         }
-        main = {origin.id: _cell(origin, "video", default=origin.id) for origin in named}
+        main = {o.id: _cell(o, "video", default=self._namesake(o)) for o in named}
         every = chain(filter(None, main.values()), *further.values())
         videos = References(found, Role.VIDEO, every, self.links)
         for name, own in further.items():
@@ -157,6 +158,10 @@ class OwnRecordings(TableReader):
 
         return clips
 
+    def _namesake(self, origin: Origin) -> str:
+        """What a video is called if the row names none: as its id, or as its ELAN file."""
+        return posixpath.splitext(posixpath.basename(origin.file))[0] if self.links else origin.id
+
     def fit_rows(self, rows: Sequence[tuple[Row, Sequence[Clip]]], found: Found) -> Iterator[Row]:
         """Give each row its span, and the `.pose` and ELAN files that it names or lies beside."""
         files = {
@@ -169,19 +174,18 @@ class OwnRecordings(TableReader):
                 continue
             span = clips[0].start if clips else row.sample.metadata.get("start")
             spans.setdefault(files["elan"].get(row, clips), set()).add(span)
-        has_keypoints = bool(found.names(Role.KEYPOINTS))
         for row, clips in rows:
             metadata, lacks = row.sample.metadata, dict(row.lacks)
             clip = clips[0] if clips and clips[0].recording.view == FRONT_VIEW else None
             changes: dict[str, Any] = {}
-            keypoints, tiers, span = None, row.tiers, Span()
+            keypoints, tiers = None, row.tiers
+            span = Span.of(clip.start, clip.end) if clip else self._span_without_video(metadata)
             try:
-                span = Span.of(clip.start, clip.end) if clip else self._span_without_video(metadata)
                 keypoints = files["pose"].key(row, clips)
+                if keypoints and span is None:
+                    keypoints, lacks["keypoints"] = None, _NEEDS_RATE
             except SigndataError as error:
-                if has_keypoints or metadata.get("pose"):
-                    lacks["keypoints"] = str(error)
-                span = span if clip or not _in_frames(metadata) else Span(math.nan)
+                lacks["keypoints"] = str(error)
             try:
                 if not tiers and (key := files["elan"].key(row, clips)):
                     outline = found.outline(key)
@@ -191,9 +195,12 @@ class OwnRecordings(TableReader):
                         changes["metadata"] = metadata = metadata | {TIER_TYPES: types}
             except SigndataError as error:
                 lacks["tiers"] = str(error)
+            span = span or Span()
             shown = clip.duration if clip and not span.whole else None
             if shown and (row.sample.duration or 0) > shown + 1e-3:
                 changes["duration"] = round(shown, 6)
+            if shown and tiers and not tiers.span.whole and tiers.span.length > shown + 1e-3:
+                tiers = tiers._replace(span=Span(0, shown).shifted(tiers.span.start))
             if changes or keypoints or tiers or lacks or not span.whole:
                 sample = row.sample.model_copy(update=changes) if changes else row.sample
                 row = replace(
@@ -201,11 +208,11 @@ class OwnRecordings(TableReader):
                 )
             yield row
 
-    def _span_without_video(self, metadata: Mapping[str, Any]) -> Span:
+    def _span_without_video(self, metadata: Mapping[str, Any]) -> Span | None:
         if not _in_frames(metadata):
             return Span.of(*_seconds(metadata))
         if not (rate := self.frame_rate):
-            raise SigndataError("its span is in frames, which needs its video or --fps.")
+            return None
         first, stop = metadata["start_frame"], metadata["end_frame"]
         return Span.of(first and first / rate, stop and stop / rate)
 
@@ -316,28 +323,34 @@ def _span_in(
     return time(start or 0), end and time(end)
 
 
-def media_named(media: Sequence[Media], video: str) -> Media | None:
-    """The link of an annotation file to a video of this name, if it has one."""
-    stem = without_extension(posixpath.basename(video)).casefold()
-    for link in media:
-        names = (posixpath.basename(url.replace("\\", "/")) for url in link[:2])
-        if any(without_extension(name).casefold() == stem for name in names):
-            return link
-    return None
+def _link_to(media: Sequence[Media], video: str) -> Media | None:
+    """The link whose path ends most like the video's, unless equally good ones differ in offset."""
+
+    def steps(path: str) -> list[str]:
+        return without_extension(path.replace("\\", "/")).casefold().split("/")[::-1]
+
+    def likeness(link: Media) -> int:
+        return max(len(posixpath.commonprefix([steps(url), steps(video)])) for url in link[:2])
+
+    most = max(map(likeness, media), default=0)
+    best = [link for link in media if likeness(link) == most > 0]
+    return best[0] if len({link.origin for link in best}) == 1 else None
 
 
-def _tier_span(outline: Outline, name: str, span: Span, clip: Clip | None, shared: bool) -> Span:
+def _tier_span(
+    outline: Outline, name: str, span: Span | None, clip: Clip | None, shared: bool
+) -> Span:
     """The span on the file's own clock. A file may cover the recording, or be cut already."""
-    if math.isnan(span.start):
-        raise SigndataError("its span is in frames, which needs its video or --fps.")
-    link = media_named(outline.media, clip.recording.name) if clip else None
+    if span is None:
+        raise SigndataError(_NEEDS_RATE)
+    link = _link_to(outline.media, clip.recording.name) if clip else None
     if outline.exported and (link is None or abs(link.origin - span.start) < 1e-3) and not shared:
         return Span()
     origins = {link.origin} if link else {each.origin for each in outline.media}
     if len(origins) > 1:
         raise SigndataError(
-            f"{name} has different offsets for its videos, and none of those has the name of this "
-            "sample's. Link that video in ELAN."
+            f"{name} has different offsets for its videos, and it is unclear which of those is "
+            "this sample's. Link that video in ELAN."
         )
     origin = min(origins, default=0.0)
     is_short = outline.end <= span.length + _SLACK_SECONDS

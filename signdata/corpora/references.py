@@ -104,6 +104,8 @@ class References:
                 unsure[cell] = None
         if unsure and self._files:
             self._award(self._without_strays({cell: self._match(cell) for cell in unsure}))
+            if links:
+                self._drop_namesakes(unsure)
 
     def get(self, cell: Cell) -> str | None:
         return self._keys.get(cell)
@@ -301,6 +303,18 @@ class References:
             or not home.startswith(self._wrappers.get(f"{above}/{step}", "") + "/")
             for above, step in self._steps_below_base(folder, cell)
         )
+
+    def _drop_namesakes(self, unsure: Iterable[Cell]) -> None:
+        """Two links of one file, such as `anna/take.mp4` and `ben/take.mp4`, are two videos."""
+        texts: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for cell, key in self._keys.items():
+            texts[cell.table, key].add(cell.text)
+        for cell in unsure:
+            if len(own := texts.get((cell.table, self._keys.get(cell, "")), ())) > 1:
+                self._failures[cell] = (
+                    f"{self._keys.pop(cell)} could be any of {some_of(sorted(own))}. "
+                    "Link the videos again in ELAN, where they lie now."
+                )
 
     def _award(self, matches: dict[Cell, list[_Match]]) -> None:
         """Each file goes to the cells that fit it best, and each cell must be left with one."""

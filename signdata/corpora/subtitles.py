@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -57,9 +58,14 @@ class Subtitled(OwnRecordings):
 
     def read_tables(self, found: Found) -> Iterator[Row | Rejected | Remark]:
         videos = {posixpath.basename(without_extension(key)) for key in found.names(Role.VIDEO)}
-        for name, short in short_names(found.names(Role.TABLE)).items():
+        files = short_names(found.names(Role.TABLE))
+        parts = {name: _video_and_language(name, videos) for name in files}
+        recordings = short_names([f"{video}.mp4" for video, _ in parts.values()])
+        for name, short in files.items():
+            video, language = parts[name]
+            shared = {"video": posixpath.basename(video), "recording": recordings[f"{video}.mp4"]}
             try:
-                cues, unreadable, repeats = read_subtitles(found.read(name), name)
+                cues, unreadable, repeats, shortened = read_subtitles(found.read(name), name)
             except SigndataError as error:
                 yield Rejected(name, str(error))
                 continue
@@ -69,7 +75,7 @@ class Subtitled(OwnRecordings):
             faults += [(cue.line, fault) for cue in cues if (fault := _fault(cue))]
             usable = [cue for cue in cues if not _fault(cue)]
             usable = list(join_sentences(usable)) if self._join else usable
-            rows = list(self._rows(name, short, usable, videos))
+            rows = list(self._rows(name, short, usable, language, shared))
             yield from (Rejected(name, reason, line) for line, reason in faults)
             yield from rows
             total = len(cues) + len(unreadable) + repeats
@@ -79,15 +85,15 @@ class Subtitled(OwnRecordings):
                 "only repeat the one before": repeats,
                 "are rejected": len(faults) + len(rows) - len(kept),
             }
-            if len(kept) < total:
-                rest = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-                yield Remark(name, f"of {total:,} cues, {len(kept):,} begin a sample, {rest}.")
+            rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+            if shortened:
+                rest += f". Its captions roll, so {shortened:,} lost the lines that they repeat"
+            if rest:
+                yield Remark(name, f"of {total:,} cues, {len(kept):,} begin a sample{rest}.")
 
     def _rows(
-        self, name: str, short: str, cues: list[Cue], videos: set[str]
+        self, name: str, short: str, cues: list[Cue], language: str | None, shared: dict[str, str]
     ) -> Iterator[Row | Rejected]:
-        video, language = _video_and_language(posixpath.basename(name)[:-4], videos)
-        recording = posixpath.join(posixpath.dirname(short), video)
         cues, starts = sorted(cues, key=lambda cue: cue.start), Counter[float]()
         reach = 0.0
         for cue, following in zip(cues, [*cues[1:], None], strict=False):
@@ -107,7 +113,7 @@ class Subtitled(OwnRecordings):
                 text=cue.text,
                 language=language or self.info.language,
                 duration=round(end - start, 6),
-                metadata={"video": video, "start": start, "end": end, "recording": recording},
+                metadata={"start": start, "end": end, **shared},
             )
             yield Row(
                 sample, name, cue.line, remarks=("its cue overlaps another.",) * bool(overlaps)
@@ -120,15 +126,15 @@ def _fault(cue: Cue) -> str | None:
     return None if cue.text else "the cue has no text."
 
 
-def _video_and_language(stem: str, videos: set[str]) -> tuple[str, str | None]:
-    """`talk.de`, `talk.en-GB` and `talk.en.forced` all belong to `talk`."""
-    parts = stem.split(".")
-    names = {size: ".".join(parts[:size]) for size in range(len(parts), 0, -1)[:3]}
-    codes = {
-        size: parts[size].lower().replace("_", "-").partition("-")[0]
-        for size in names
-        if size < len(parts)
-    }
-    tagged = [size for size, code in codes.items() if code in _LANGUAGES]
-    size = next((size for size in names if names[size] in videos), min(tagged[:1] or [len(parts)]))
-    return names[size], next((codes[at] for at in sorted(tagged) if at >= size), None)
+def _video_and_language(name: str, videos: set[str]) -> tuple[str, str | None]:
+    """`talk.de.srt`, `talk.en-GB.srt` and `talk.en.forced.srt` all belong to `talk`."""
+    readings: list[tuple[str, str | None]] = [(name[:-4], None)]
+    for _ in range(2):
+        stem, tag = posixpath.splitext(readings[-1][0])
+        code = re.split("[-_]", tag[1:].lower())[0]
+        if code not in _LANGUAGES and not code.isalpha():
+            break  # `talk.part2` is another video than `talk`.
+        readings.append((stem, code if code in _LANGUAGES else readings[-1][1]))
+    filmed = (each for each in readings if posixpath.basename(each[0]) in videos)
+    tagged = (each for each in readings if each[1])
+    return next(filmed, None) or next(tagged, readings[0])

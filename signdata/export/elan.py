@@ -14,6 +14,7 @@ from signdata.export.folder import new_folder
 from signdata.export.spreadsheet import SAMPLE_TABLE, sample_table, write_spreadsheet
 from signdata.formats.elan_writing import MediaLink, eaf_document
 from signdata.jobs import Engine
+from signdata.schema import FRONT_VIEW
 from signdata.store import Corpus
 from signdata.store.file_names import file_stems
 from signdata.store.files import cut
@@ -55,11 +56,12 @@ def _video_columns(links: list[dict[str, Link]]) -> dict[str, list[Any]]:
     """A row has one span, so it names only those further views that share the main one's."""
     main = [next(iter(own.values()), Link("", None, None)) for own in links]
     columns = dict(zip(("video", "start", "end"), map(list, zip(*main, strict=True)), strict=False))
+    columns["video"] = [own[FRONT_VIEW].path if FRONT_VIEW in own else "" for own in links]
     if any(link.crop for link in main):
         columns["crop"] = [" ".join(map(str, link.crop or ())) for link in main]
     for position, own in enumerate(links):
-        for view, link in list(own.items())[1:]:
-            if link[1:3] == main[position][1:3]:
+        for view, link in own.items():
+            if view != FRONT_VIEW and link[1:3] == main[position][1:3]:
                 columns.setdefault(f"video_{view}", [""] * len(links))[position] = link.path
     return columns
 

@@ -57,6 +57,8 @@ class Remarks(Record):
     """Tiers that only show the sample's text or its untimed glosses."""
     order: dict[str, list[str]] = Field(default_factory=dict)
     """Annotation ids, for each tier whose annotations were not in order of time."""
+    origins: dict[str, int] = Field(default_factory=dict)
+    """By the address of each video, the offset in milliseconds that was written."""
     sample: str | None = None
     state: str | None = None
     """A digest of the sample's text, glosses and tiers when it was exported."""
@@ -73,6 +75,8 @@ class Export(NamedTuple):
     tiers: TierRows
     captions: dict[str, str]
     """`text` and `glosses`, where those were edited."""
+    shifted: bool
+    """The offset of a video was edited."""
 
 
 def clock_of(metadata: Mapping[str, Any]) -> list[object]:
@@ -137,9 +141,11 @@ def read_elan(data: bytes, name: str) -> TierFile:
 
 def read_export(data: bytes, name: str) -> Export | None:
     """None unless signdata wrote the file."""
-    root, written, _ = _parse(data, name)
+    root, written, media = _parse(data, name)
     if (remarks := _read_remarks(root, name)) is None:
         return None
+    origins = {link.url: round(link.origin * 1000) for link in media}
+    shifted = any(origins.get(url, origin) != origin for url, origin in remarks.origins.items())
     edited = (
         written_digest({title: tier.values() for title, tier in written.items()}) != remarks.written
     )
@@ -149,7 +155,7 @@ def read_export(data: bytes, name: str) -> Export | None:
         if (text := " ".join(each.value for each in shown)) != caption.value:
             captions[title.partition(" (")[0]] = text
     tiers = TierFile.of(_apply(remarks, written)).cut(Span())
-    return Export(remarks.sample or "", remarks.state, edited, tiers, captions)
+    return Export(remarks.sample or "", remarks.state, edited, tiers, captions, shifted)
 
 
 def _parse(data: bytes, name: str) -> tuple[_Element, dict[str, dict[str, Written]], list[Media]]:

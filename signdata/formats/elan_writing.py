@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -23,8 +23,7 @@ from signdata.schema.tiers import Tier
 _OUTSIDE_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SPECIAL = re.compile(r'[&<>"\t\n\r]')
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
-_ASSOCIATION = "Symbolic_Association"
-_SYMBOLIC = (_ASSOCIATION, "Symbolic_Subdivision")
+_SYMBOLIC = ("Symbolic_Association", "Symbolic_Subdivision")
 _LEAST_CAPTION = 1000  # Milliseconds, for a sample whose length is unknown.
 
 # The date is fixed so that one data set always gives the same files.
@@ -66,6 +65,7 @@ def eaf_document(sample: Row, media: Sequence[MediaLink]) -> str:
     metadata = from_json(sample["metadata"])
     remarks: Row = {"sample": sample["id"], "state": state_of(text, glosses, rows, metadata)}
     remarks |= {"annotations": {}, "overflow": {}, "captions": {}, "order": {}}
+    remarks["origins"] = {_legal(link.url): round(link.start * 1000) for link in media}
     taken = {tier["name"] for tier in tiers}
     written: dict[str, list[_Entry]] = {}
     count = 0
@@ -91,8 +91,11 @@ def eaf_document(sample: Row, media: Sequence[MediaLink]) -> str:
         shown[title] = [(0, end, _legal(caption), count)]
         remarks["captions"][title] = shown[title][0][:3]
 
-    remarks["written"] = written_digest(shown | written)
     types = _tier_types(metadata.get(TIER_TYPES), written, set(remarks["overflow"].values()))
+    for tier in types.values():
+        if tier.parent and tier.constraint in _SYMBOLIC:
+            written[tier.name] = _as_shares(written[tier.name], written[tier.parent])
+    remarks["written"] = written_digest(shown | written)
     slots, body = _body(shown | written, types)
     text = orjson.dumps(remarks).decode()
     # In JSON these can only stand inside a string, where they can be spelled out.
@@ -157,6 +160,18 @@ def _parents(entries: list[_Entry], parents: list[_Entry]) -> list[int] | None:
     return numbers if len(numbers) == len(entries) else None
 
 
+def _as_shares(entries: list[_Entry], parents: list[_Entry]) -> list[_Entry]:
+    """As a symbolic tier is read: it has no times, and siblings share their parent equally."""
+    spans, shares = {parent[3]: parent[:2] for parent in parents}, []
+    for number, family in groupby(
+        zip(_parents(entries, parents) or (), entries, strict=True), itemgetter(0)
+    ):
+        (start, end), siblings = spans[number], [entry for _, entry in family]
+        edges = [round(start + (end - start) * n / len(siblings)) for n in range(len(siblings) + 1)]
+        shares += [(*span, *own[2:]) for span, own in zip(pairwise(edges), siblings, strict=True)]
+    return shares
+
+
 def _tier_types(
     described: object, written: dict[str, list[_Entry]], split_up: set[str]
 ) -> dict[str, Tier]:
@@ -172,9 +187,10 @@ def _tier_types(
             and parents is not None
             and split_up.isdisjoint((name, tier.parent))
         )
-        if fits and tier.constraint == _ASSOCIATION:
-            spans = {entry[3]: entry[:2] for entry in written[tier.parent or ""]}
-            fits = [entry[:2] for entry in written[name]] == [spans[n] for n in parents or ()]
+        if fits and tier.constraint in _SYMBOLIC:
+            shares = _as_shares(written[name], written[tier.parent or ""])
+            pairs = zip(written[name], shares, strict=True)
+            fits = all(abs(own[0] - read[0]) <= 1 >= abs(own[1] - read[1]) for own, read in pairs)
         types[name] = (
             tier
             if fits or not (tier.parent or tier.constraint)
@@ -204,9 +220,24 @@ def _attribute(name: str, value: str | None) -> str:
     return f' {name}="{_escaped(_legal(value))}"' if value else ""
 
 
+def _divided(tiers: dict[str, list[_Entry]], types: dict[str, Tier]) -> dict[int, int]:
+    """For each part of a subdivision in time, the whole. ELAN links them by shared time slots."""
+    wholes: dict[int, int] = {}
+    for tier in types.values():
+        if tier.parent and tier.constraint == "Time_Subdivision":
+            numbers = (entry[3] for entry in tiers[tier.name])
+            wholes.update(
+                zip(numbers, _parents(tiers[tier.name], tiers[tier.parent]) or (), strict=False)
+            )
+    for _ in types if wholes else ():
+        wholes = {part: wholes.get(whole, whole) for part, whole in wholes.items()}
+    return wholes
+
+
 def _body(tiers: dict[str, list[_Entry]], types: dict[str, Tier]) -> tuple[str, str]:
-    """The time slots, in order of time, and the tiers. Annotation n has slots 2n-1 and 2n."""
-    times: list[tuple[int, int]] = []
+    """The time slots, in order of time, and the tiers."""
+    times: dict[tuple[int, int], int] = {}
+    divided = _divided(tiers, types)
     lines = []
     for title, entries in tiers.items():
         tier = types.get(title) or Tier(title, 0)
@@ -224,16 +255,18 @@ def _body(tiers: dict[str, list[_Entry]], types: dict[str, Tier]) -> tuple[str, 
                 if at and parents[at - 1] == parents[at]:
                     where += f' PREVIOUS_ANNOTATION="a{entries[at - 1][3]}"'
             else:
-                times += (start, 2 * n - 1), (end, 2 * n)
+                owner = divided.get(n, n)
+                first = times.setdefault((start, owner), 2 * n - 1)
+                last = times.setdefault((end, owner), 2 * n)
                 tag = "ALIGNABLE_ANNOTATION"
-                where = f'TIME_SLOT_REF1="ts{2 * n - 1}" TIME_SLOT_REF2="ts{2 * n}"'
+                where = f'TIME_SLOT_REF1="ts{first}" TIME_SLOT_REF2="ts{last}"'
             lines.append(
                 f'<ANNOTATION><{tag} ANNOTATION_ID="a{n}" {where}><ANNOTATION_VALUE>'
                 f"{_escaped(value)}</ANNOTATION_VALUE></{tag}></ANNOTATION>\n"
             )
         lines.append("</TIER>\n")
-    times.sort()
-    slots = [f'<TIME_SLOT TIME_SLOT_ID="ts{n}" TIME_VALUE="{time}"/>\n' for time, n in times]
+    ordered = sorted(times.items())
+    slots = [f'<TIME_SLOT TIME_SLOT_ID="ts{n}" TIME_VALUE="{time}"/>\n' for (time, _), n in ordered]
     return "".join(slots), "".join(lines)
 
 

@@ -14,12 +14,20 @@ from typing import NamedTuple
 from signdata.errors import SigndataError
 from signdata.sources import decode_text
 
-_TIMING = re.compile(r"\s*-?\d[\d:.,]*\s*-->")
+_STAMP = r"\d+:\d\d(:\d\d)?[.,]\d+"
+_TIMING = re.compile(rf"\s*(-?\d[\d:.,]*\s*-->|{_STAMP}\W+{_STAMP})")
 _NO_TEXT = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
-_MARKUP = re.compile(r"<rt>.*?</rt>|</?[A-Za-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
-_LINE_BREAK = re.compile(r"<br\s*/?>|\\N", re.IGNORECASE)
+# Only what these formats and their usual editors write, since `a<b and c>d` is text.
+_MARKUP = re.compile(
+    r"<rt>.*?</rt>|</?([bcisu]|em|strong|ruby|rt|p|div)(\.[^\s<>]*)?\s*>"
+    r"|</?(v|lang|font|span)([.\s][^<>]*)?>|<\w+\s+[\w-]+=[^<>]*>|<[\d:.]+>|\{\\[^{}]*\}",
+    re.IGNORECASE,
+)
+_LINE_BREAK = re.compile(r"<(?i:br)\s*/?>|\\N")
 _WORD_TIME = re.compile(r"<[\d:.]+>")
 _SENTENCE_END = re.compile(r"""(?<!\.\.)[.!?。！？؟।]["'”“’»«)\]」』]*$""")
+_ABBREVIATION = re.compile(r"\b(Dr|Mrs?|Ms|Prof|St|Nr|(am|den|der|vom|zum) \d\d?)\.$")
+_UNSPACED = re.compile(r"[\u3000-\u30ff\u3400-\u9fff\uff00-\uff65]+")  # Chinese and Japanese
 _LONGEST_PAUSE = 2.0
 _LONGEST_SENTENCE = 30.0
 
@@ -39,6 +47,8 @@ class Subtitles(NamedTuple):
     """Lines that should hold a cue's times, with what they hold."""
     repeats: int
     """Cues that only show the one before again, as rolling captions do."""
+    shortened: int
+    """Cues that begin with lines of the one before, which are left out."""
 
 
 def read_subtitles(data: bytes, name: str) -> Subtitles:
@@ -54,14 +64,15 @@ def read_subtitles(data: bytes, name: str) -> Subtitles:
         else:
             unreadable.append((number + 1, lines[number].strip()))
     rolling = _is_rolling(lines, shown)
-    cues, repeats = [], 0
+    cues, repeats, shortened = [], 0, 0
     for place, before, own in zip(spans, [[], *shown], shown, strict=False):
         new = own[_repeated(before, own) :] if rolling else own
         if rolling and not new:
             repeats += 1
         else:
             cues.append(Cue(*place, " ".join(new)))
-    return Subtitles(cues, unreadable, repeats)
+            shortened += len(new) < len(own)
+    return Subtitles(cues, unreadable, repeats, shortened)
 
 
 def _span(line: str) -> tuple[float, float] | None:
@@ -98,11 +109,16 @@ def _repeated(before: Sequence[str], own: Sequence[str]) -> int:
 
 def _is_rolling(lines: Sequence[str], shown: Sequence[Sequence[str]]) -> bool:
     """A line said twice is no rolling caption. Lines that move up as others come in are."""
-    moved = sum(0 < _repeated(before, own) < len(own) for before, own in pairwise(shown))
-    timed_words = any(map(_WORD_TIME.search, lines))
-    return (timed_words and any(map(_repeated, shown, shown[1:]))) or 4 * moved >= max(
-        len(shown), 5
-    )
+    repeated = [(_repeated(before, own), len(own)) for before, own in pairwise(shown)]
+    again = sum(count > 0 for count, _ in repeated)
+    if again and any(map(_WORD_TIME.search, lines)):
+        return True
+    return sum(0 < count < size for count, size in repeated) > 1 and 2 * again > len(repeated)
+
+
+def _ends_sentence(text: str, following: str) -> bool:
+    goes_on = text.endswith(".") and following[0].islower() and not text.islower()
+    return bool(_SENTENCE_END.search(text)) and not goes_on and not _ABBREVIATION.search(text)
 
 
 def join_sentences(cues: Sequence[Cue]) -> Iterator[Cue]:
@@ -110,11 +126,12 @@ def join_sentences(cues: Sequence[Cue]) -> Iterator[Cue]:
     held: Cue | None = None
     for cue in sorted(cues, key=lambda cue: cue.start):
         if held and not (
-            _SENTENCE_END.search(held.text)
+            _ends_sentence(held.text, cue.text)
             or cue.start - held.end > _LONGEST_PAUSE
             or cue.end - held.start > _LONGEST_SENTENCE
         ):
-            text, end = f"{held.text} {cue.text}", max(held.end, cue.end)
+            gap = "" if _UNSPACED.fullmatch(held.text[-1] + cue.text[0]) else " "
+            text, end = held.text + gap + cue.text, max(held.end, cue.end)
             held = held._replace(end=end, text=text, parts=held.parts + 1)
         else:
             yield from filter(None, [held])

@@ -62,12 +62,18 @@ class Span(NamedTuple):
         return range(first, last)
 
     def keypoint_frames(
-        self, count: int, fps: float | None, recording: float | None, name: str
+        self,
+        count: int,
+        fps: float | None,
+        recording: float | None,
+        name: str,
+        shared: bool = False,
     ) -> range:
         """The frames that this span takes of the keypoint file `name`.
 
         The file may cover the whole `recording`, of that many seconds if known, or be cut to the
         span already. Its length tells which, and where it cannot, this fails and says so.
+        One that is `shared` with other spans is cut to none of them.
         """
         if self.whole:
             return range(count)
@@ -75,12 +81,13 @@ class Span(NamedTuple):
             raise SigndataError(f"{name} states no frame rate, so it cannot be cut to a span.")
         seconds, slack = count / fps, _SLACK_FRAMES / fps
         length = min(self.end, recording or math.inf) - self.start
+        misfit = math.inf if shared else abs(seconds - length)
         if recording is not None and abs(seconds - recording) <= slack:
             # Only a span that leaves out next to nothing can fit both readings.
-            if abs(seconds - length) < abs(seconds - recording):
+            if misfit < abs(seconds - recording):
                 return range(count)
             return self.frames(fps, count)
-        if abs(seconds - length) <= slack:
+        if misfit <= slack:
             return range(count)
         if recording is None and seconds + slack >= self.end:
             return self.frames(fps, count)
@@ -90,9 +97,10 @@ class Span(NamedTuple):
                 "that cannot be told. Give the row an end."
             )
         whole = f"has {recording:.2f} s" if recording else f"reaches {self.end:g} s at least"
+        span = "the several spans that share it" if shared else f"the span ({length:.2f} s)"
         raise SigndataError(
-            f"{name} has {seconds:.2f} s at its {fps:g} fps, which fits neither the span "
-            f"({length:.2f} s) nor the recording, which {whole}. Check the file and its rate."
+            f"{name} has {seconds:.2f} s at its {fps:g} fps, which fits neither {span} nor the "
+            f"recording, which {whole}. Check the file and its rate."
         )
 
     def cut_keypoints(self, keypoints: Keypoints, recording: float | None, name: str) -> Keypoints:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from itertools import chain
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 import orjson
 
@@ -76,30 +77,27 @@ def parse_xml(data: bytes, name: str) -> Element:
             f"{name} has a <!DOCTYPE>, which could pull in other files or grow without bound. "
             "Remove that declaration."
         )
-    depth = 0
+    builder = TreeBuilder()
+    top, parser = builder.start("top", {}), XMLParser(target=builder)
     try:
-        for event, element in _events(text):
-            if event == "end":
-                depth -= 1
-            elif (depth := depth + 1) == 1:
-                root = element
-            elif depth > MAX_NESTING:
+        # Piece by piece, so that a document can be refused before it fills the memory.
+        for start in range(0, len(text), MIB):
+            parser.feed(text[start : start + MIB])
+            if not _is_shallow(top, lambda level: level[0][-1:]):
                 raise _too_deep(name)
+        parser.close()
     except ParseError as error:
         raise SigndataError(
             f"{name} is not valid XML ({error}). Correct the file, or fetch it again."
         ) from None
-    return root
+    if not _is_shallow(top, lambda level: list(chain.from_iterable(level))):
+        raise _too_deep(name)
+    return top[0]
 
 
-def _events(text: str) -> Iterator[tuple[str, Element]]:
-    """Piece by piece, so that a document can be refused before it fills the memory."""
-    parser: Any = XMLPullParser(("start", "end"))
-    for start in range(0, len(text), MIB):
-        parser.feed(text[start : start + MIB])
-        yield from parser.read_events()
-    parser.close()
-    yield from parser.read_events()
+def _is_shallow(top: Element, below: Callable[[list[Element]], list[Element]]) -> bool:
+    level = [top]
+    return any(not (level := below(level)) for _ in range(MAX_NESTING + 1))
 
 
 def _content(data: bytes, name: str) -> str:

@@ -44,6 +44,14 @@ class FrameTable(NamedTuple):
         edges = np.array(Span.of(clip.start, clip.end)) - self.rounding - FLOAT_NOISE
         return range(*self.times[:-1].searchsorted(edges))
 
+    def rate_of(self, frames: range, mean: float) -> float:
+        """That of these frames, which is the recording's `mean` unless its rate varies."""
+        seconds = float(self.times[frames.stop] - self.times[frames.start])
+        for rate in (mean, self.rate):
+            if abs(len(frames) / rate - seconds) <= 2 * (self.rounding + FLOAT_NOISE):
+                return rate
+        return len(frames) / seconds if seconds > 0 else mean
+
     def unrounded(self, time: float) -> float:
         steady = round(time * self.rate) / self.rate
         return steady if abs(steady - time) <= self.rounding + FLOAT_NOISE else time

@@ -1,6 +1,7 @@
 """`convert elan` and `convert subtitles`."""
 
 import shlex
+import subprocess
 from collections import Counter
 
 import pympi
@@ -247,3 +248,193 @@ def srt(*texts):
 )
 def test_rolling_captions_do_not_repeat_and_repeated_words_stay(subtitled, shown, texts):
     assert [sample.text for sample in subtitled("talk.srt", srt(*shown))] == texts
+
+
+def test_a_mistyped_arrow_is_rejected_and_text_that_looks_like_markup_stays(subtitled):
+    text = srt("One.", "Two.", "a<b and c>d in C:\\new").replace("01,000 -->", "01,000 ->")
+    corpus = subtitled("talk.srt", text)
+    assert [sample.text for sample in corpus] == ["One.", "a<b and c>d in C:\\new"]
+    assert [line["line"] for line in report(corpus.path, status="rejected")] == [6]
+
+
+def test_lines_that_are_said_again_are_no_rolling_captions(subtitled):
+    corpus = subtitled(
+        "talk.srt", srt("Ready?\nYes.", "Yes.\nGo.", "Stop.\nNo.", "No.\nWhy?", "So.")
+    )
+    assert [sample.text for sample in corpus][1::2] == ["Yes. Go.", "No. Why?"]
+
+
+def test_joining_knows_abbreviations_and_scripts_without_spaces(subtitled):
+    corpus = subtitled(
+        "talk.srt", srt("Dr.", "Who kommt am 3.", "Mai.", "明日は", "雨です。"), join=True
+    )
+    assert [sample.text for sample in corpus] == ["Dr. Who kommt am 3. Mai.", "明日は雨です。"]
+
+
+def test_subtitles_take_only_their_own_video_and_share_its_name(tmp_path):
+    names = ("a/talk.de", "a/talk.en", "a/talk.part2", "b/talk.de")
+    source = write_folder(tmp_path / "in", [(f"{name}.srt", srt(name).encode()) for name in names])
+    for folder in "ab":
+        write_video(source / folder / "talk.mp4", 10, 10)
+    convert("subtitles", source, tmp_path / "out")
+    found = {s.text: s.clips and s.metadata["recording"] for s in signdata.open(tmp_path / "out")}
+    assert found == dict(zip(names, ["in/a/talk", "in/a/talk", {}, "in/b/talk"], strict=True))
+
+
+def write_eaf(path, tiers, links=()):
+    """`tiers` by name: the participant, then the annotations. `links` by name: the offset."""
+    eaf = pympi.Eaf()
+    eaf.remove_tier("default")
+    for name, origin in dict(links).items():
+        eaf.add_linked_file(f"file:///C:/x/{name}", mimetype="video/mp4", time_origin=origin)
+    for name, (who, *rows) in tiers.items():
+        eaf.add_tier(name, part=who)
+        for row in rows:
+            eaf.add_annotation(name, *row)
+    eaf.to_file(path)
+    return eaf
+
+
+@pytest.fixture
+def filmed(tmp_path):
+    """A source with these videos and `.pose` files, each six seconds long."""
+
+    def write(*names):
+        for name in names:
+            (path := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+            if name.endswith(".pose"):
+                path.write_bytes(numbered_pose(range(60), 10))
+            else:
+                write_video(path, 60, 10)
+        return tmp_path / "in"
+
+    return write
+
+
+def views(out):
+    samples = signdata.open(out)
+    return [{view: clip.recording.name[3:-4] for view, clip in s.clips.items()} for s in samples]
+
+
+@pytest.mark.parametrize(
+    ("people", "links", "cameras", "expected"),
+    [
+        ((None, None), ["t_a", "t_b"], {}, [{"a": "t_a", "b": "t_b"}] * 2),
+        (("anna", "ben"), ["t_a"], {"anna": "t_a"}, [{"front": "t_a"}, {}]),
+        (("anna", "ben"), ["t_front", "t_b"], {}, [{"camera1": "t_front", "camera2": "t_b"}] * 2),
+        (("anna", "ben"), ["x/t_a", "y/t_a"], {"anna": "x/t_a", "ben": "y/t_a.mp4"}, [{}, {}]),
+    ],
+)
+def test_nobody_gets_a_camera_that_may_be_anothers(
+    filmed, tmp_path, people, links, cameras, expected
+):
+    source, out = filmed("t_a.mp4", "t_b.mp4", "t_front.mp4"), tmp_path / "out"
+    tiers = {"A": (people[0], (0, 1000, "a")), "B": (people[1], (2000, 3000, "b"))}
+    write_eaf(source / "t.eaf", tiers, {f"{name}.mp4": 0 for name in links})
+    convert("elan", source, out, sentences="*", cameras=cameras)
+    assert views(out) == expected
+    assert report(out, kind="sample")[1]["status"] == "incomplete"
+    export_elan(signdata.open(out), source / "export")
+    convert("custom", [source, source / "export/samples.csv"], tmp_path / "back")
+    assert views(tmp_path / "back") == expected
+
+
+def test_a_misspelled_participant_is_named(filmed, tmp_path):
+    source = filmed("t.mp4")
+    write_eaf(source / "t.eaf", {"S": ("anna", (0, 1000, "a")), "G": ("Anna", (0, 500, "A"))})
+    with pytest.raises(SigndataError, match="G is Anna's, who has no sentence tier"):
+        convert("elan", source, tmp_path / "out", sentences="S", glosses="G")
+    with pytest.raises(SigndataError, match="fits no participant"):
+        convert("elan", source, tmp_path / "out", sentences="S", cameras={"ana": "t"})
+
+
+def test_keypoints_follow_the_front_cameras_clock_whenever_it_comes(filmed, tmp_path):
+    source, out = filmed("side.mp4"), tmp_path / "out"
+    (source / "t.pose").write_bytes(numbered_pose(range(60), 12))
+    write_eaf(source / "t.eaf", {"S": (None, (1000, 2000, "a"))}, {"t.mp4": 3000, "side.mp4": 500})
+    convert("elan", source, out, sentences="S")
+    assert numbers(signdata.open(out)[0].keypoints.values) == list(range(48, 60))
+    convert("elan", filmed("t.mp4"), out)
+    (sample,) = signdata.open(out)
+    assert indices(sample.frames()) == numbers(sample.keypoints.values) == list(range(40, 50))
+    assert convert("elan", source, out).outcome == "unchanged"
+
+
+@pytest.mark.parametrize(("frames", "rows"), [(20, "a,x,t,0,2\nb,y,t,4,6"), (60, "a,x,t,10,16")])
+def test_keypoints_are_no_spans_own_just_by_their_length(filmed, tmp_path, frames, rows):
+    source = filmed("t.mp4")
+    (source / "t.pose").write_bytes(numbered_pose(range(frames), 10))
+    (source / "samples.csv").write_text(f"id,text,video,start,end\n{rows}")
+    convert("custom", source, tmp_path / "out")
+    assert not any(sample.keypoints for sample in signdata.open(tmp_path / "out"))
+    assert "t.pose" in reasons(tmp_path / "out", id="a", status="incomplete")
+
+
+def test_keypoints_of_a_variable_rate_have_the_rate_of_their_span(filmed, tmp_path):
+    source, kept = filmed("whole.mp4"), [*range(10), *range(30, 60)]
+    options = ["-vf", "select='not(between(n,10,29))'", "-fps_mode", "passthrough"]
+    subprocess.run(["ffmpeg", "-i", source / "whole.mp4", *options, source / "t.mp4"], check=True)
+    (source / "t.pose").write_bytes(numbered_pose(kept, 10))
+    (source / "t.srt").write_text("00:00:04,000 --> 00:00:06,000\nx")
+    convert("subtitles", source, tmp_path / "out")
+    (sample,) = signdata.open(tmp_path / "out")
+    assert (numbers(sample.keypoints.values), sample.keypoints.fps) == (list(range(40, 60)), 10)
+
+
+def test_tiers_end_with_the_video_that_has_the_files_name(filmed, tmp_path):
+    tiers = {"S": (None, (5000, 8000, "a")), "G": (None, (5500, 6500, "A"), (7000, 7500, "B"))}
+    write_eaf((source := filmed("t.mp4")) / "t.eaf", tiers)
+    convert("elan", source, tmp_path / "out", sentences="S", glosses="G")
+    (sample,) = signdata.open(tmp_path / "out")
+    assert (sample.duration, sample.glosses) == (1, ["A"])
+    assert spans(sample.tiers["G"]) == [(500, 1000, "A")]
+
+
+def test_a_row_gets_the_offset_of_its_own_camera_among_namesakes(filmed, tmp_path):
+    source = filmed("cam1/t.mp4", "cam2/t.mp4")
+    write_eaf(
+        source / "t.eaf", {"G": (None, (1000, 1500, "A"))}, {"cam1/t.mp4": 0, "cam2/t.mp4": 3000}
+    )
+    (source / "samples.csv").write_text("id,text,video,elan\na,x,cam2/t.mp4,t.eaf\n")
+    convert("custom", source, tmp_path / "out")
+    assert spans(signdata.open(tmp_path / "out")[0].tiers["G"]) == [(4000, 4500, "A")]
+
+
+def test_subdivisions_keep_their_times_and_links_in_an_export(tmp_path):
+    eaf = write_eaf(
+        tmp_path / "plain.eaf", {"S": (None, (500, 3000, "a")), "G": (None, (0, 3000, "AB"))}
+    )
+    eaf.add_linguistic_type("shares", "Symbolic_Subdivision", timealignable=False)
+    eaf.add_linguistic_type("parts", "Time_Subdivision")
+    eaf.add_tier("M", "shares", "G")
+    eaf.add_tier("P", "parts", "S")
+    for label, start, end in (("A", 500, 1000), ("B", 1000, 3000)):
+        eaf.add_ref_annotation("M", "G", 1000, label, next(iter(eaf.tiers["M"][1]), None))
+        eaf.add_annotation("P", start, end, label)
+    eaf.to_file(tmp_path / "t.eaf")
+    convert("elan", tmp_path / "t.eaf", tmp_path / "out", sentences="S")
+    export_elan(signdata.open(tmp_path / "out"), tmp_path / "elan")
+    convert("custom", tmp_path / "elan", tmp_path / "back")
+    assert spans(signdata.open(tmp_path / "back")[0].tiers["M"]) == [
+        (0, 1000, "A"),
+        (1000, 2500, "B"),
+    ]
+    tiers = pympi.Eaf(tmp_path / "elan/t_00000500.eaf").tiers
+    (whole,), (first, second) = (tiers[name][0].values() for name in "SP")
+    assert (first[0], first[1], second[1]) == (whole[0], second[0], whole[1])
+
+
+def test_no_sentence_is_doubled_by_a_renamed_folder_or_an_export(source, tmp_path):
+    convert("elan", source, out := tmp_path / "out", **OPTIONS)
+    ids = list(signdata.open(out).ids)
+    source = source.rename(tmp_path / "moved")
+    (file := source / "talk.eaf").write_text(file.read_text().replace("home now", "home"))
+    assert convert("elan", source, out, update=True).changes.changed["text"] == ids[:1]
+    export_elan(signdata.open(out), source / "export")
+    convert("elan", source, out, update=True)
+    assert list(signdata.open(out).ids) == ids
+    assert "it is an export" in reasons(out, status="rejected")
+    file = source / f"export/{ids[1]}.eaf"
+    file.write_text(file.read_text().replace('TIME_ORIGIN="500"', 'TIME_ORIGIN="600"'))
+    with pytest.raises(SigndataError, match="another offset"):
+        convert("elan", source / "export", out, update=True)
