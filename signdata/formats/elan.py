@@ -10,11 +10,11 @@ keeps those in the header property `signdata`, which is described by `Remarks`.
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
-from operator import itemgetter
+from itertools import chain, filterfalse, pairwise
+from operator import add, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,13 +37,8 @@ _Element = Any
 _Times = tuple[float, float]
 
 
-class Written(NamedTuple):
-    """An annotation as it stands in the file."""
-
-    start: float
-    end: float
-    """Milliseconds."""
-    value: str
+Written = tuple[float, float, str]
+"""An annotation as it stands in the file: its start and end in milliseconds, and its value."""
 
 
 class Remarks(Record):
@@ -152,7 +147,7 @@ def read_export(data: bytes, name: str) -> Export | None:
     captions = {}
     for title, caption in remarks.captions.items():
         shown = sorted(written.pop(title, {"": caption}).values())
-        if (text := " ".join(each.value for each in shown)) != caption.value:
+        if (text := " ".join(value for _, _, value in shown)) != caption[2]:
             captions[title.partition(" (")[0]] = text
     tiers = TierFile.of(_apply(remarks, written)).cut(Span())
     return Export(remarks.sample or "", remarks.state, edited, tiers, captions, shifted)
@@ -194,53 +189,50 @@ def _read_tiers(root: _Element) -> dict[str, dict[str, Written]]:
     units = "milliseconds" if header is None else header.get("TIME_UNITS", "milliseconds")
     if units != "milliseconds":
         raise ValueError(f"its times are in {units}, not milliseconds")
-    spans = _aligned_spans(root)
-    _add_referring_spans(root, spans)
-    tiers: dict[str, dict[str, Written]] = {}
+    times, spans, nodes = _slot_times(root), dict[str, _Times](), dict[str, list[_Element]]()
     for tier in root.findall("TIER"):
-        title = tier.attrib["TIER_ID"]
-        if title in tiers:
+        if (title := tier.attrib["TIER_ID"]) in nodes:
             raise ValueError(f"it has two tiers named {title!r}")
-        tiers[title] = {}
-        for node in chain.from_iterable(tier.findall("ANNOTATION")):
-            key = node.attrib["ANNOTATION_ID"]
-            if key not in spans:
-                raise ValueError(f"annotation {key} of {title!r} depends on none that has a time")
-            if key in tiers[title]:
-                raise ValueError(f"it has two annotations with the id {key}")
-            start, end = spans[key]
-            if end < start:
-                raise ValueError(f"annotation {key} of {title!r} ends before it starts")
-            tiers[title][key] = Written(start, end, node.findtext("ANNOTATION_VALUE") or "")
+        nodes[title] = list(chain.from_iterable(tier.findall("ANNOTATION")))
+    keys = {title: [node.attrib["ANNOTATION_ID"] for node in own] for title, own in nodes.items()}
+    if len(set().union(*keys.values())) < sum(map(len, keys.values())):
+        [(key, _)] = Counter(chain.from_iterable(keys.values())).most_common(1)
+        raise ValueError(f"it has two annotations with the id {key}")
+    ordered = _parents_first(root)
+    for tier in ordered:
+        spans |= _aligned_spans(tier, times)
+    _add_referring_spans(ordered, spans)
+    tiers = {}
+    for title, own in keys.items():
+        if key := next(filterfalse(spans.__contains__, own), None):
+            raise ValueError(f"annotation {key} of {title!r} depends on none that has a time")
+        values = [(node.findtext("ANNOTATION_VALUE") or "",) for node in nodes[title]]
+        rows = map(add, map(spans.__getitem__, own), values)
+        tiers[title] = dict(zip(own, rows, strict=True))
     return tiers
 
 
-def _aligned_spans(root: _Element) -> dict[str, _Times]:
-    times: dict[str, float] = {}
-    for slot in root.iter("TIME_SLOT"):
-        if (value := slot.get("TIME_VALUE")) is not None:
-            if not value.strip().isdecimal() or len(value) > 15:
-                raise ValueError(f"the time {value!r} is not a whole number of milliseconds")
-            times[slot.attrib["TIME_SLOT_ID"]] = int(value)
-    slots: dict[str, tuple[str, str]] = {}
-    for tier in _parents_first(root):
-        own = {
-            node.attrib["ANNOTATION_ID"]: (
-                node.attrib["TIME_SLOT_REF1"],
-                node.attrib["TIME_SLOT_REF2"],
-            )
-            for node in tier.iter("ALIGNABLE_ANNOTATION")
-        }
-        if slots.keys() & own.keys():
-            raise ValueError(f"it has two annotations with the id {min(slots.keys() & own.keys())}")
-        if not all(map(times.__contains__, chain.from_iterable(own.values()))):
-            _interpolate(dict(own.values()), times)
-        slots.update(own)
-    for key, ends in slots.items():
-        for slot in ends:
-            if slot not in times:
+def _slot_times(root: _Element) -> dict[str, float]:
+    slots = [slot.attrib for slot in root.iter("TIME_SLOT")]
+    texts = {own["TIME_SLOT_ID"]: own["TIME_VALUE"] for own in slots if "TIME_VALUE" in own}
+    for text in texts.values():
+        if len(text) > 15 or not (text.isdecimal() or text.strip().isdecimal()):
+            raise ValueError(f"the time {text!r} is not a whole number of milliseconds")
+    return dict(zip(texts, map(int, texts.values()), strict=True))
+
+
+def _aligned_spans(tier: _Element, times: dict[str, float]) -> dict[str, _Times]:
+    fields = itemgetter("ANNOTATION_ID", "TIME_SLOT_REF1", "TIME_SLOT_REF2")
+    rows = [fields(node.attrib) for node in tier.iter("ALIGNABLE_ANNOTATION")]
+    if not all(start in times and end in times for _, start, end in rows):
+        _interpolate({start: end for _, start, end in rows}, times)
+        for key, *ends in rows:
+            if slot := next(filterfalse(times.__contains__, ends), None):
                 raise ValueError(f"annotation {key} uses the time slot {slot}, which has no time")
-    return {key: (times[start], times[end]) for key, (start, end) in slots.items()}
+    spans = {key: (times[start], times[end]) for key, start, end in rows}
+    if key := next((key for key, (start, end) in spans.items() if end < start), None):
+        raise ValueError(f"annotation {key} of {tier.get('TIER_ID')!r} ends before it starts")
+    return spans
 
 
 def _parents_first(root: _Element) -> list[_Element]:
@@ -264,20 +256,23 @@ def _interpolate(following: dict[str, str], times: dict[str, float]) -> None:
             times.update({slot: times[first] + step * n for n, slot in enumerate(run[:-1], 1)})
 
 
-def _add_referring_spans(root: _Element, spans: dict[str, _Times]) -> None:
+def _add_referring_spans(tiers: list[_Element], spans: dict[str, _Times]) -> None:
     families = defaultdict(list)
-    for tier in root.findall("TIER"):
+    for tier in tiers:
+        nodes = list(tier.iter("REF_ANNOTATION"))
+        only = {node.attrib["ANNOTATION_REF"]: node.attrib["ANNOTATION_ID"] for node in nodes}
+        if len(only) == len(nodes) and only.keys() <= spans.keys():  # The usual case, and quick.
+            spans.update(zip(only.values(), [spans[parent] for parent in only], strict=True))
+            continue
         siblings = defaultdict(list)
-        for node in tier.iter("REF_ANNOTATION"):
+        for node in nodes:
             siblings[node.attrib["ANNOTATION_REF"]].append(node)
-        for parent, nodes in siblings.items():
-            families[parent].append(_in_sequence(nodes))
-    timed = list(spans)
+        for parent, own in siblings.items():
+            families[parent].append(_in_sequence(own))
+    timed = [parent for parent in families if parent in spans]
     for parent in timed:
         start, end = spans[parent]
         for keys in families.pop(parent, []):
-            if repeated := [key for key in keys if key in spans]:
-                raise ValueError(f"it has two annotations with the id {repeated[0]}")
             edges = [start + (end - start) * n / len(keys) for n in range(len(keys))]
             spans.update(zip(keys, pairwise([*edges, end]), strict=True))
             timed.extend(keys)
@@ -319,15 +314,15 @@ def _apply(remarks: Remarks, tiers: dict[str, dict[str, Written]]) -> dict[str, 
 
 
 def _restore(now: Written, remarks: Remarks, key: str) -> Annotation:
-    span = {"start": now.start / 1000, "end": now.end / 1000}
+    span, value = {"start": now[0] / 1000, "end": now[1] / 1000}, now[2]
     then, annotation = remarks.annotations.get(key, (None, None))
     if then is None or annotation is None:
-        return Annotation(start=span["start"], end=span["end"], label=now.value)
+        return Annotation(start=span["start"], end=span["end"], label=value)
     finite = math.isfinite(1000 * annotation.start + 1000 * annotation.end)
     in_place = finite and now[:2] == in_milliseconds(annotation.start, annotation.end)
-    if now.value == then:
+    if value == then:
         return annotation if in_place else annotation.model_copy(update=span)
     # Respelled in place, it is still that sign; moved too, its id may be a new annotation's.
     if in_place:
-        return annotation.model_copy(update={"label": now.value})
-    return Annotation(start=span["start"], end=span["end"], label=now.value)
+        return annotation.model_copy(update={"label": value})
+    return Annotation(start=span["start"], end=span["end"], label=value)

@@ -83,7 +83,7 @@ def parse_xml(data: bytes, name: str) -> Element:
         # Piece by piece, so that a document can be refused before it fills the memory.
         for start in range(0, len(text), MIB):
             parser.feed(text[start : start + MIB])
-            if not _is_shallow(top, lambda level: level[0][-1:]):
+            if start and not _is_shallow(top, lambda level: level[0][-1:]):
                 raise _too_deep(name)
         parser.close()
     except ParseError as error:
