@@ -1,7 +1,10 @@
 """What may play together: a scene is one video, the keypoints that follow it, or both."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from signdata.display.playback import video_payload
 from signdata.display.poses import drawable, pose_payload
@@ -32,14 +35,22 @@ class _Figure(NamedTuple):
 
     name: str
     views: list[str]
+    evenly_timed: bool
+    """A sample's own keypoints have a row for each frame instead, whenever that appears."""
     keypoints: Keypoints
     wild: int
+
+    def rows_for(self, scene: dict[str, Any], frames: float) -> float:
+        """How many rows go frame for frame. Even ones never do, if the video's rate varies."""
+        times = np.array(scene["video"]["times"][:-1] if "video" in scene else [0])
+        uneven = np.abs((times - times[0]) * scene["fps"] - np.arange(len(times))).max() >= 0.5
+        return math.inf if uneven and self.evenly_timed else frames
 
 
 def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
     """The scenes, the poses that they name, and how many wild points were left undrawn."""
     figures = [
-        _Figure(track.name, track.views, *drawable(keypoints))
+        _Figure(track.name, track.views, track.info is not None, *drawable(keypoints))
         for track in sample.every_track()
         if not track.stale[0] and (keypoints := track[0]) and keypoints.frames
     ]
@@ -68,21 +79,25 @@ def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
         solid = [each for each in following if each.keypoints.kind == "3d"]
         flat = [each for each in following if each.keypoints.kind != "3d" and view in each.views]
         figure = (solid or flat or following)[0]
-        scene["figure"] = pose(figure.name, figure.keypoints, frames)
+        scene["figure"] = pose(figure.name, figure.keypoints, figure.rows_for(scene, frames))
         staged[figure.name] = figure.wild
         camera = figure.keypoints.camera
         if flat and are_fractions(flat[0].keypoints):
             _add_notice(scene, _FRACTIONS)
         elif flat:
-            scene["overlay"] = pose(flat[0].name, flat[0].keypoints, frames)
+            scene["overlay"] = pose(
+                flat[0].name, flat[0].keypoints, flat[0].rows_for(scene, frames)
+            )
         elif camera and view in camera.projections:
             size = {"width": None, "height": None} if view != figure.views[0] else {}
             seen = project(figure.keypoints, view).replace(**size)
-            scene["overlay"] = pose(f"{figure.name} from {view}", seen, frames)
+            scene["overlay"] = pose(
+                f"{figure.name} from {view}", seen, figure.rows_for(scene, frames)
+            )
 
     annotated = max((span.end for tier in sample.tiers.values() for span in tier), default=0)
     if figures and not first_shown:
-        name, _, keypoints, wild = figures[0]
+        name, _, _, keypoints, wild = figures[0]
         staged[name] = wild
         rate = keypoints.fps or None
         end = keypoints.frames / (rate or RATE_WHEN_UNKNOWN)

@@ -57,9 +57,10 @@ def export_pose(corpus: Corpus, out: Path, engine: Engine | None = None) -> int:
 
 def _write_files(corpus: Corpus, track_name: str, folder: Path, names: list[str | None]) -> None:
     track = corpus.track(track_name)
+    views = track.views if track.info and track.info.views else None
     for position, name in enumerate(names):
         if name and (keypoints := track[position]):
-            (folder / name).write_bytes(pose_bytes(_for_pose_format(keypoints)))
+            (folder / name).write_bytes(pose_bytes(_for_pose_format(keypoints), views))
 
 
 def _for_pose_format(keypoints: Keypoints) -> Keypoints:

@@ -7,7 +7,8 @@ the interpreter's lock, so there each thread relays a process of its own.
 import os
 import sys
 import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from signdata.errors import SigndataError
 from signdata.jobs import FatalFileError, working_on
 from signdata.jobs.child import THREAD_SETTINGS, Child, ChildEndedError, widen
 from signdata.prefetch import interleave
-from signdata.schema import Clip
+from signdata.schema import Clip, Span
 from signdata.video import Pixels, Shown, scan_clips
 
 Pass = dict[str, Clip]
@@ -47,6 +48,8 @@ class LastFrame(NamedTuple):
 
     id: str
     problem: str | None = None
+    evenly: list[int] | None = None
+    """Where the rate varies: `even_frames` of those that it had."""
 
 
 Event = Chunk | LastFrame
@@ -56,8 +59,11 @@ def decode(clips: Pass, framing: Framing) -> Iterator[Event]:
     ids = list(clips)
     frames: list[Pixels] = []
     owners: list[list[str]] = []
+    times: dict[int, list[float]] = defaultdict(list)
     for event in scan_clips(list(clips.values()), *framing):
         if isinstance(event, Shown):
+            for clip in () if framing.fps else event.clips:
+                times[clip].append(event.time)
             frames.append(event.pixels)
             owners.append([ids[clip] for clip in event.clips])
             if len(frames) * event.pixels.nbytes < _CHUNK_BYTES:
@@ -66,7 +72,23 @@ def decode(clips: Pass, framing: Framing) -> Iterator[Event]:
             yield Chunk(np.stack(frames) if len(frames) > 1 else frames[0][None], owners)
             frames, owners = [], []
         if not isinstance(event, Shown):
-            yield LastFrame(ids[event.clip], str(event.error) if event.error else None)
+            sample, problem = ids[event.clip], str(event.error) if event.error else None
+            yield LastFrame(sample, problem, even_frames(times.pop(event.clip, []), clips[sample]))
+
+
+def even_frames(times: Sequence[float], clip: Clip) -> list[int] | None:
+    """For each tick of the recording's mean rate, which of a clip's frames is on screen then.
+
+    `times` are when they appear. None if they keep to that rate already.
+    """
+    info = clip.recording.info
+    if not (info.fps and info.frames and len(times)):
+        return None
+    ticks = (np.asarray(times) - times[0]) * info.fps
+    count = max(1, len(Span.of(clip.start, clip.end).frames(info.fps, info.frames)))
+    if abs(count - len(ticks)) <= 1 and np.abs(ticks - np.arange(len(ticks))).max() < 0.5:
+        return None
+    return list((ticks.searchsorted(np.arange(count) + 0.5, "right") - 1).tolist())
 
 
 def _decode_here(clips: Pass, framing: Framing) -> Iterator[Event]:

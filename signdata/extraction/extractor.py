@@ -27,7 +27,6 @@ from signdata.video import Pixels, VideoError, check_length, recording_at
 logger = logging.getLogger(__name__)
 
 DOUBTFUL = "doubtful"
-SLACK_FRAMES = 2.5  # Decoders and pose estimators differ on where a video ends.
 _ALL_MISSING = "Every value is missing. Check the video, its span and the crop box."
 
 
@@ -137,6 +136,8 @@ class Extractor:
                 f"{type(self).__name__} gave the shape {array.shape} for {end.id}, and must give "
                 f"(frames, {self.width})."
             )
+        if self.skeleton and end.evenly:  # Keypoints state one rate, and no time for each row.
+            array = array[np.minimum(end.evenly, len(array) - 1)]
         if np.isinf(array).any():
             return Outcome(end.id, None, f"Its values are invalid, or too large for {self.dtype}.")
         if np.isnan(array[0]).all() and np.isnan(array).all():
@@ -172,13 +173,6 @@ def _frames_of(sample: str, events: Iterable[Event], ends: list[LastFrame]) -> I
 
 def as_clip(video: Clip | str | Path) -> Clip:
     return video if isinstance(video, Clip) else Clip(recording_at(video))
-
-
-def mean_rate(clip: Clip, frames: int) -> float | None:
-    """Of a row for each frame: the recording's rate, unless that varies and this span's differs."""
-    rate, seconds = clip.recording.info.fps, clip.duration
-    uneven = rate and seconds and frames and abs(frames - rate * seconds) > SLACK_FRAMES
-    return frames / seconds if seconds and uneven else rate
 
 
 def extract_clip(extractor: Extractor, clip: Clip) -> NDArray[Any]:

@@ -5,7 +5,6 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,13 +20,11 @@ from signdata.extraction.extractor import (
     Extractor,
     PackedExtractor,
     Problem,
-    mean_rate,
     run_task,
 )
 from signdata.extraction.storing import (
     NewRow,
     StreamSummary,
-    StreamWriter,
     check_name,
     stream_facts,
     writing_stream,
@@ -40,7 +37,6 @@ from signdata.store import Corpus, open_corpus
 from signdata.store.files import digest_of
 from signdata.store.space import check_free_space
 from signdata.store.streams import Stream
-from signdata.store.tracks import RowDetails
 from signdata.video import (
     ChangedVideoError,
     Crop,
@@ -115,8 +111,6 @@ def extract(
             clips = writer.fingerprints([view])
         new = _new_rows(earlier + results, clips)
         new = {sample: row for sample, row in new.items() if sample not in replaced}
-        if info.skeleton and not info.fps:
-            new = {sample: _with_own_rate(writer, view, sample, row) for sample, row in new.items()}
         kept = fresh - new.keys() - replaced.keys()
         problems += [*replaced.values(), *_problems(results, clips)]
         if not new and not kept:
@@ -242,17 +236,6 @@ def _new_rows(results: Sequence[Extracted], clips: dict[str, str]) -> dict[str, 
     """Only those that were made from the clip that their sample has now."""
     arrays = (item for result in results for item in result.arrays)
     return {name: NewRow(array, clip) for name, clip, array in arrays if clips.get(name) == clip}
-
-
-def _with_own_rate(writer: StreamWriter, view: str, sample: str, row: NewRow) -> NewRow:
-    """Keypoints last as long as their sample, also where its recording's rate varies."""
-    clip = writer.folder.clips(writer.folder.row_of[sample])[view]
-    video, rate = clip.recording.info, mean_rate(clip, row.frames)
-    if rate == video.fps:
-        return row
-    size = {"width": video.width, "height": video.height}
-    details = RowDetails(kind="2d", fps=rate, timing=clip.timing, **size)
-    return replace(row, details=details.model_dump_json())
 
 
 def _problems(results: Sequence[Extracted], clips: dict[str, str]) -> list[Problem]:

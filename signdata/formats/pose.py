@@ -43,6 +43,7 @@ class _Note(Record):
     fps: float | None
     camera: Camera | None
     timing: str | None
+    views: list[str] | None = None
 
 
 def read_pose(data: bytes, name: str, one_sample: bool = True) -> Keypoints:
@@ -87,7 +88,14 @@ def read_pose(data: bytes, name: str, one_sample: bool = True) -> Keypoints:
         raise _damaged(name, "its closing note does not fit its points") from None
 
 
-def pose_bytes(keypoints: Keypoints) -> bytes:
+def exported_views(data: bytes, name: str) -> list[str] | None:
+    """The cameras of the track that a readable file was exported from, if it says so."""
+    start = data.rfind(_NOTE_MARK + b'{"kind"')
+    note = _read_note(data[start:], name) if start >= 0 else None
+    return note.views if note else None
+
+
+def pose_bytes(keypoints: Keypoints, views: list[str] | None = None) -> bytes:
     """A `.pose` file, version 0.2. An unknown rate or size is written as 0."""
     values, solid = keypoints.values, keypoints.kind == "3d"
     axes = 3 if solid else values.shape[2] - 1
@@ -108,6 +116,7 @@ def pose_bytes(keypoints: Keypoints) -> bytes:
         fps=keypoints.fps,
         camera=keypoints.camera,
         timing=keypoints.timing,
+        views=views,
     )
     return b"".join(
         [
@@ -116,7 +125,7 @@ def pose_bytes(keypoints: Keypoints) -> bytes:
             points.data,
             confidence.data,
             _NOTE_MARK,
-            note.model_dump_json().encode(),
+            note.model_dump_json(exclude_defaults=True).encode(),
         ]
     )
 

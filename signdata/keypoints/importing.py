@@ -25,7 +25,7 @@ from signdata.extraction.storing import (
 )
 from signdata.extras import require
 from signdata.formats.openpose import SEVERAL_PEOPLE, read_openpose_frame
-from signdata.formats.pose import read_pose
+from signdata.formats.pose import exported_views, read_pose
 from signdata.jobs.spool import Spooled, SpoolFile, spool_file
 from signdata.keypoints.placing import (
     covers,
@@ -50,7 +50,7 @@ from signdata.sources import Member, Source, open_sources
 from signdata.store import Corpus, open_corpus
 from signdata.store.file_names import file_stems
 from signdata.store.files import digest_of
-from signdata.store.tracks import RowDetails, stored_checksum
+from signdata.store.tracks import RowDetails, stored_details
 from signdata.video import check_rate, is_video_name
 
 # OpenPose names a frame after its video and its number.
@@ -69,6 +69,8 @@ class _File:
     pieces: list[tuple[list[int] | None, Spooled]] = field(default_factory=list)
     """Each with its frames' numbers, unless it is the whole."""
     fault: str | None = None
+    views: list[str] | None = None
+    """Of the track that it was exported from, whose rows are evenly timed."""
     crowded: list[int] = field(default_factory=list)
     """The frames that show several people."""
 
@@ -110,7 +112,7 @@ class _Candidate:
     file: str
     skeleton: Skeleton
     row: NewRow
-    checksum: str
+    details: RowDetails
     doubt: str | None
 
 
@@ -191,17 +193,20 @@ def _candidates(
 
     def placed(keypoints: Keypoints, file: _File, sample: str, whole: bool) -> Keypoints:
         name, clip = file.name, names.clips[sample]
+        if file.views and view not in file.views:
+            raise SigndataError(f"{name} is of another camera. Give --view {file.views[0]}.")
         if file.starts_at_one:
             keypoints = numbered_from_one(keypoints, name, clip)
         if clip:
-            return in_picture(on_clock(keypoints, name, clip, whole, tables), name, clip, whole)
+            keypoints = on_clock(keypoints, name, clip, whole, None if file.views else tables)
+            return in_picture(keypoints, name, clip, whole)
         require_length(keypoints, durations[sample], name, "the sample")
         return keypoints
 
     candidates: dict[str, list[_Candidate]] = defaultdict(list)
     # Named by its content, so that a stopped import of other files leaves nothing to mistake.
-    content = digest_of([*(source.fingerprint for source in sources), repr(fps)])
-    with spool_file(spool, content) as waiting:
+    spooled = digest_of([*(source.fingerprint for source in sources), repr(fps)])
+    with spool_file(spool, spooled) as waiting:
         for key, file in files:
             samples = names.samples(key)
             clips = filter(None, map(names.clips.get, samples))
@@ -212,6 +217,7 @@ def _candidates(
                 problems += (Problem(sample, "unreadable", str(error)) for sample in samples)
                 continue
             read = read.replace(fps=read.fps or fps)
+            content = xxh3_64_hexdigest(np.ascontiguousarray(read.values).data)
             if names.only_by_id(key, read):
                 samples = [names.ids[key]]
             elif key in names.ids and names.ids[key] not in samples:
@@ -230,11 +236,20 @@ def _candidates(
                     continue
                 values = np.ascontiguousarray(own.values).reshape(own.frames, -1)
                 checksum = xxh3_64_hexdigest(values.data)
-                details = RowDetails.of(own, checksum).model_dump_json()
-                row = NewRow(waiting.add(values), made_from.get(sample), details)
-                candidate = _Candidate(file.name, own.skeleton, row, checksum, file.doubt(read))
+                shows = _shown(read, names.clips[sample])
+                details = RowDetails.of(own, checksum=checksum, file=content, shows=shows)
+                row = NewRow(waiting.add(values), made_from.get(sample), details.model_dump_json())
+                candidate = _Candidate(file.name, own.skeleton, row, details, file.doubt(read))
                 candidates[sample].append(candidate)
     return candidates
+
+
+def _shown(keypoints: Keypoints, clip: Clip | None) -> str | None:
+    """What a file is taken to show: a whole recording, or a span of it."""
+    if not (clip and clip.recording.fingerprint):
+        return None
+    span = "" if covers(keypoints, clip.recording.info) else f" {clip.start} {clip.end}"
+    return clip.recording.fingerprint + span
 
 
 class _Names:
@@ -293,12 +308,12 @@ def _folders_of(path: str) -> set[str]:
 
 
 def _by_recording(clips: dict[str, Clip | None]) -> dict[str, list[str]]:
-    """The samples of each recording, by its name with or without folder and suffix, if unique."""
+    """The samples of each recording, by its name with or without folders and suffix, if unique."""
     named: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for sample, clip in clips.items():
         if clip:
             path = unicodedata.normalize("NFC", clip.recording.name)
-            names = path, PurePosixPath(path).name
+            names = [path.split("/", depth)[-1] for depth in range(path.count("/") + 1)]
             for key in {*names, *map(_without_video_suffix, names)}:
                 named[key][clip.recording.name].append(sample)
     return {key: next(iter(found.values())) for key, found in named.items() if len(found) == 1}
@@ -355,7 +370,8 @@ def _read_files(
 
 def _add_pose(file: _File, members: Iterator[Member], waiting: SpoolFile) -> None:
     member = next(members)
-    keypoints = read_pose(member.read(), member.name, one_sample=False)
+    keypoints = read_pose(data := member.read(), member.name, one_sample=False)
+    file.views = exported_views(data, member.name)
     file.skeleton, file.details = keypoints.skeleton, RowDetails.of(keypoints)
     file.pieces = [(None, waiting.add(keypoints.values))]
 
@@ -390,7 +406,8 @@ def _usable(
     """Those of the commonest skeleton on which a sample's files agree."""
     single = {}
     for sample, (first, *others) in candidates.items():
-        if rival := next((each for each in others if each.checksum != first.checksum), None):
+        rivals = (each for each in others if each.details.checksum != first.details.checksum)
+        if rival := next(rivals, None):
             detail = f"{first.file} and {rival.file} hold different keypoints for it. Give one."
             problems.append(Problem(sample, "duplicate", detail))
         else:
@@ -421,14 +438,20 @@ def _present(
     if stored.info.skeleton != info.skeleton:
         raise SigndataError(f"The track {info.name!r} has other points than these files. {cure}")
     ids, present = list(writer.folder.row_of), set()
+    outdated: dict[str | None, set[str | None]] = defaultdict(set)
     for row in np.flatnonzero((stored.frame_counts > 0) | stored.stale).tolist():
-        given = usable.get(sample := ids[row])
-        same = given and given.checksum == stored_checksum(stored, row)
-        if not stored.stale[row]:
-            if given and not same:
-                raise SigndataError(f"{sample} has other keypoints in {info.name!r}. {cure}")
+        given, before = usable.get(sample := ids[row]), stored_details(stored, row)
+        if stored.stale[row]:
+            if before:
+                outdated[before.file].add(before.shows)
+        elif given and not (before and before.checksum == given.details.checksum):
+            raise SigndataError(f"{sample} has other keypoints in {info.name!r}. {cure}")
+        else:
             present.add(sample)
-        elif same:
+    # A file still serves if only a crop box changed, or a span of the recording that it covers.
+    for sample in usable.keys() - present:
+        file, shows = usable[sample].details.file, usable[sample].details.shows
+        if file in outdated and not (shows and shows in outdated[file]):
             detail = f"{usable.pop(sample).file} was imported before the video changed."
             problems.append(Problem(sample, "stale", f"{detail} Make it again."))
     return present
@@ -444,5 +467,6 @@ def _nothing_usable(corpus: Corpus, paths: list[Path], problems: list[Problem]) 
     return SigndataError(
         f"No file is named after a sample of {corpus.path}. The sources have "
         f"{some_of([problem.id for problem in problems], 2)}; the data set has "
-        f"{some_of(corpus.ids, 2)}."
+        f"{some_of(corpus.ids, 2)}. Name each after a sample's id or after its recording, inside "
+        "the recording's folder where several have one name."
     )

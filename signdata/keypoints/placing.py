@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from signdata.errors import SigndataError
-from signdata.extraction.extractor import SLACK_FRAMES, mean_rate
+from signdata.extraction.decoding import even_frames
 from signdata.formats.pose import scale_to_pixels
 from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.schema import Clip, Keypoints, Recording, Span, VideoInfo
@@ -13,6 +13,8 @@ from signdata.video import VideoError, check_unchanged, expected_frames
 from signdata.video.probing import FrameTable, frame_table
 
 FrameTables = Callable[[Recording], FrameTable | None]
+
+_SLACK_FRAMES = 2.5  # Decoders and pose estimators differ on where a video ends.
 
 
 def table_if_present(recording: Recording) -> FrameTable | None:
@@ -28,7 +30,7 @@ def covers(keypoints: Keypoints, video: VideoInfo) -> bool:
     """Whether they last as long as the whole video."""
     timed = keypoints.fps and video.duration and keypoints.fps * video.duration
     counts = filter(None, (video.frames, timed))
-    return any(abs(keypoints.frames - count) <= SLACK_FRAMES for count in counts)
+    return any(abs(keypoints.frames - count) <= _SLACK_FRAMES for count in counts)
 
 
 def numbered_from_one(keypoints: Keypoints, name: str, clip: Clip | None) -> Keypoints:
@@ -43,15 +45,18 @@ def numbered_from_one(keypoints: Keypoints, name: str, clip: Clip | None) -> Key
 
 
 def on_clock(
-    keypoints: Keypoints, name: str, clip: Clip, whole: bool, tables: FrameTables
+    keypoints: Keypoints, name: str, clip: Clip, whole: bool, tables: FrameTables | None
 ) -> Keypoints:
-    """Cut to the clip's span. A file must be of the `whole` recording if named after that."""
+    """Cut to the clip's span. A file must be of the `whole` recording if named after that.
+
+    With no `tables`, its frames are known to be evenly timed.
+    """
     video, span = clip.recording.info, Span.of(clip.start, clip.end)
     rate = keypoints.fps or video.fps
     if rate and video.fps and abs(rate - video.fps) < 1 and rate == round(rate):
         rate = video.fps  # Older files hold 29.97 as 29 or 30.
     keypoints = keypoints.replace(fps=rate, timing=clip.timing)
-    frame_for_frame = abs(keypoints.frames - (video.frames or 0)) <= SLACK_FRAMES
+    frame_for_frame = abs(keypoints.frames - (video.frames or 0)) <= _SLACK_FRAMES
     if not video.fps and not frame_for_frame:
         raise SigndataError(
             f"{name} has {keypoints.frames:,} frames, and the video {video.frames} at no known "
@@ -59,12 +64,9 @@ def on_clock(
         )
     if whole or span.whole:
         require_length(keypoints, video.duration, name, f"the video {clip.recording.name}")
-    own = span.cut_keypoints(keypoints, video.duration, name)
-    # Where the rate varies, only the video knows which of its frames lie in the span.
-    if frame_for_frame and own.frames < keypoints.frames and (table := tables(clip.recording)):
-        frames = table.frames_of(clip)
-        values = keypoints.values[frames.start : frames.stop]
-        own = keypoints.replace(values=values, fps=mean_rate(clip, len(values)))
+    table = tables(clip.recording) if tables and not _surely_steady(clip) else None
+    own = table and _of_uneven_video(keypoints, clip, table)
+    own = own or span.cut_keypoints(keypoints, video.duration, name)
     if not own.frames:
         raise SigndataError(f"{name} has no frame in the sample's span.")
     if own.frames > MAX_SAMPLE_FRAMES:
@@ -75,8 +77,32 @@ def on_clock(
     return own
 
 
+def _surely_steady(clip: Clip) -> bool:
+    """Spares opening each whole clip. A mean rate is hardly ever exactly 25 or 30000/1001."""
+    rate = clip.recording.info.fps or 1
+    usual = any(abs(each - round(each)) < 1e-6 for each in (rate, rate * 1.001))
+    return clip.recording.kind == "frames" or (usual and Span.of(clip.start, clip.end).whole)
+
+
+def _of_uneven_video(keypoints: Keypoints, clip: Clip, table: FrameTable) -> Keypoints | None:
+    """At an even rate, if the video's varies and they have a row for each of its frames."""
+    frames, video = table.frames_of(clip), clip.recording.info
+    if not (evenly := even_frames(table.times[frames.start : frames.stop].tolist(), clip)):
+        return None
+    readings = (len(frames), 0), (video.frames or 0, frames.start)
+    count, first = min(readings, key=lambda reading: abs(reading[0] - keypoints.frames))
+    if abs(count - keypoints.frames) > _SLACK_FRAMES:
+        return None
+    rows = np.minimum(np.add(evenly, first), keypoints.frames - 1)
+    return keypoints.replace(values=keypoints.values[rows], fps=video.fps)
+
+
 def require_length(keypoints: Keypoints, seconds: float | None, name: str, of: str) -> None:
-    if seconds and keypoints.fps and abs(keypoints.frames - seconds * keypoints.fps) > SLACK_FRAMES:
+    if (
+        seconds
+        and keypoints.fps
+        and abs(keypoints.frames - seconds * keypoints.fps) > _SLACK_FRAMES
+    ):
         raise SigndataError(
             f"{name} lasts {keypoints.frames / keypoints.fps:.2f} s at {keypoints.fps:g} frames a "
             f"second, and {of} {seconds:.2f} s. Check that it is the right file, and its rate."

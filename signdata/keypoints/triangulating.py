@@ -22,14 +22,14 @@ from signdata.pose.calibration import SHOULDER_WIDTH, Rig, Size, calibrate, find
 from signdata.pose.common import require_common
 from signdata.pose.geometry import body_frame
 from signdata.pose.triangulation import UnfitViewsError, ViewPair, triangulate
-from signdata.schema import Camera, Keypoints, StreamInfo
+from signdata.schema import Camera, Keypoints, StreamInfo, VideoInfo
 from signdata.schema.record import Record
 from signdata.selection import Selection
 from signdata.sources import check_document_size, parse_json
 from signdata.store import Corpus, Track, open_corpus
 from signdata.store.files import cut, digest_of
 from signdata.store.streams import Stream
-from signdata.store.tracks import OWN, RowDetails, stored_checksum
+from signdata.store.tracks import OWN, RowDetails, stored_details
 from signdata.validation import describe
 
 logger = logging.getLogger(__name__)
@@ -219,8 +219,8 @@ def _done(
         return np.zeros(len(corpus), np.bool_)
     done: np.ndarray = ((stored.frame_counts > 0) & ~stored.stale)[corpus.rows]
     for position in np.flatnonzero(done & ready).tolist():
-        made_from = stored_checksum(stored, corpus.rows.item(position))
-        done[position] = made_from == _checksum(first, second, position)
+        details = stored_details(stored, corpus.rows.item(position))
+        done[position] = bool(details and details.checksum == _checksum(first, second, position))
         corpus.folder.unmap()
     return done
 
@@ -266,7 +266,7 @@ def _calibrated(
 
     with progress.track("Calibrating", len(positions), "samples") as advance:
         for position in positions:
-            a, b = _both(first, second, position)
+            a, b = (_in_video_pixels(track, position) for track in (first, second))
             try:
                 rig = find_rig(rigs, ViewPair.of(a, b), (_size(a), _size(b)))
                 members.setdefault(rig, []).append(position)
@@ -283,10 +283,19 @@ def _calibrated(
     return cameras
 
 
-def _both(first: Track, second: Track, position: int) -> tuple[Keypoints, Keypoints]:
-    a, b = first[position], second[position]
-    assert a and b  # Samples that lack either were set aside.
-    return a, b
+def _in_video_pixels(track: Track, position: int) -> Keypoints:
+    """Those are what a camera's matrix gives. An estimator may have seen a smaller copy."""
+    keypoints, clip = (
+        track[position],
+        track.folder.clips(track.rows.item(position)).get(track.views[0]),
+    )
+    assert keypoints  # Samples that lack them were set aside.
+    video = clip.recording.info if clip else VideoInfo()
+    if not (video.width and video.height and keypoints.width and keypoints.height):
+        return keypoints
+    values = keypoints.values.copy()
+    values[..., :2] *= video.width / keypoints.width, video.height / keypoints.height
+    return keypoints.replace(values=values, width=video.width, height=video.height)
 
 
 def _size(keypoints: Keypoints) -> Size:
@@ -325,7 +334,7 @@ def _triangulate(
     result = _Triangulated()
     with spool_file(spool, key) as file:
         for position, (sample, made_from, camera) in enumerate(samples):
-            a, b = _both(first, second, position)
+            a, b = (_in_video_pixels(track, position) for track in (first, second))
             matrices = camera.projection(first.views[0]), camera.projection(second.views[0])
             try:
                 points, errors = triangulate(a, b, matrices)
@@ -336,7 +345,7 @@ def _triangulate(
                 result.problems.append(Problem(sample, "unfit", str(error)))
                 continue
             array = file.add(np.dstack([points, errors]).reshape(len(points), -1))
-            details = RowDetails.of(solid, _checksum(first, second, position))
+            details = RowDetails.of(solid, checksum=_checksum(first, second, position))
             result.rows[sample] = NewRow(array, made_from, details.model_dump_json())
     return result
 

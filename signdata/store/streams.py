@@ -26,6 +26,7 @@ StreamRow = tuple[str, Frames | None]
 
 # A stream's name is also a column of `signdata.load` and a config of `load_dataset`.
 _RESERVED_NAMES = {*LIGHT_COLUMNS, "keypoints", "split", "default", layout.VIDEO}
+_TRACK_VERBS = {"mediapipe": "extract", "imported": "import", "triangulated": "triangulate"}
 FORMAT_1_CLIPS = "clips.json"
 
 EMPTIED = "stale"
@@ -196,6 +197,8 @@ class Stream:
     def require_fresh(self, rows: Rows) -> None:
         if len(stale := rows[self.stale[rows]]):
             command = {"tracks": "keypoints", "copies": "shrink"}.get(self._kind, self._kind)
+            if verb := _TRACK_VERBS.get(str(self.info.provenance.get("method"))):
+                command = f"{command} {verb}"
             raise StaleError(
                 f"{self._kind}/{self.info.name} in {self._root} is stale for "
                 f"{some_of(self._ids.take(stale).to_pylist(), 3)}: the video has changed since. "

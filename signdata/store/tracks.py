@@ -33,21 +33,29 @@ class RowDetails(Record):
     timing: str | None = None
     camera: Camera | None = None
     checksum: str | None = None
-    """Of imported numbers, known by it even when stale, or of a triangulated row's 2D points."""
+    """Of the imported numbers, or of the 2D points that were triangulated."""
+    file: str | None = None
+    """The checksum of the whole imported file, by which it is known after it went stale."""
+    shows: str | None = None
+    """The recording, or the span of it, that this file was taken to show."""
 
     @classmethod
-    def of(cls, keypoints: Keypoints, checksum: str | None = None) -> Self:
+    def of(cls, keypoints: Keypoints, **origin: str | None) -> Self:
         described = cls.model_fields.keys() & Keypoints.model_fields.keys()
-        return cls(**{name: getattr(keypoints, name) for name in described}, checksum=checksum)
+        return cls(**{name: getattr(keypoints, name) for name in described} | origin)
 
     def keypoints(self, values: Frames, skeleton: Skeleton) -> Keypoints:
-        fields = {name: value for name, value in self if name != "checksum"}
+        fields = {name: value for name, value in self if name in Keypoints.model_fields}
         return Keypoints(values=values, skeleton=skeleton, **fields)
 
 
-def stored_checksum(stream: Stream, row: int) -> str | None:
-    details = stream.details[row].as_py()
-    return RowDetails.model_validate_json(details).checksum if details else None
+def stored_details(stream: Stream, row: int) -> RowDetails | None:
+    try:
+        return (
+            RowDetails.model_validate_json(text) if (text := stream.details[row].as_py()) else None
+        )
+    except ValidationError:
+        raise damaged(stream.index.path, "a row's details") from None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

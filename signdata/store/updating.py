@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import filelock
 import numpy as np
+import orjson
 import pyarrow as pa
 
 from signdata.atomic import WORK
@@ -76,6 +77,7 @@ class Update:
         self._old = {shard.path: shard for shard in (before.manifest.shards if before else ())}
         self._written, self._numbers = written, count()
         self._opened: dict[str, ShardSet] = {}
+        self._samples = ShardSet(root, [])  # those of the new index
         shutil.rmtree(stage, ignore_errors=True)
         stage.mkdir()
 
@@ -165,6 +167,7 @@ class Update:
     def index(self, shards: Sequence[Shard], twins: pa.Table | str | None) -> pa.Table:
         """To be made once the video stream is staged."""
         known, video = {}, VideoStream.at(self.stage)
+        self._samples = ShardSet(self.root, shards)
         if self.before:
             table, start = self.before.index.table(), 0
             for shard in self.before.manifest.shards:
@@ -246,13 +249,18 @@ class Update:
         for row, (sample, clip) in enumerate(zip(ids.to_pylist(), clips, strict=True)):
             old = old_rows.get(sample)
             mark = None if old is None else made_from[old]
+            if kind == "tracks" and views and old is not None and counts[old] and not mark:
+                # Made while the sample had no video, so only its span tells if it still holds.
+                moved = _stated_span(self.before.samples, old) != _stated_span(self._samples, row)
+                mark = EMPTIED if moved else clip
             own = old is not None and counts[old] and mark in (None, clip)
             if not own and clip in by_clip:
                 old, mark = by_clip[clip], clip
                 renamed.append(row)
             elif not own and mark:
                 assert old is not None
-                old, mark = None if counts[old] else old, clip and EMPTIED
+                awaited = clip or (kind == "tracks" and mark == EMPTIED)
+                old, mark = None if counts[old] else old, EMPTIED if awaited else None
             origins.append(old)
             marks.append(mark)
         stored = places_of(stream.manifest.shards)
@@ -292,6 +300,11 @@ def _manifests(folder: Path) -> list[Path]:
     patterns = (f"{parent}/{layout.STREAM_MANIFEST}" for parent in (layout.VIDEO, "*/*"))
     found = (path.relative_to(folder) for pattern in patterns for path in folder.glob(pattern))
     return sorted(path for path in found if path.parts[0] in (layout.VIDEO, *layout.STREAM_KINDS))
+
+
+def _stated_span(samples: ShardSet, row: int) -> tuple[object, object]:
+    metadata = orjson.loads(samples.values(row, ["metadata"])["metadata"] or "{}")
+    return metadata.get("start"), metadata.get("end")
 
 
 @contextmanager

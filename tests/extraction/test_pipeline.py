@@ -15,9 +15,11 @@ import pytest
 
 import signdata
 from signdata import Selection, SigndataError
+from signdata.display.scenes import stage
 from signdata.extraction import Extractor, extract
 from signdata.extraction.storing import StreamWriter
 from signdata.jobs import Engine
+from signdata.loading import SignDataset
 from signdata.schema import OPENPOSE_137, Clip
 from signdata.store import finish_video
 from signdata.video import read_frames, recording_at
@@ -283,18 +285,22 @@ def test_through_real_updates(tmp_path, cli, monkeypatch):
     assert_right(dataset)
 
 
-def test_a_track_lasts_as_long_as_its_sample_where_the_rate_varies(tmp_path):
-    class Blank(Extractor):
-        name, skeleton, width = "blank", OPENPOSE_137, OPENPOSE_137.width
+def test_a_track_is_evenly_timed_where_the_rate_varies(tmp_path):
+    class Points(Extractor):
+        name, skeleton, width = "points", OPENPOSE_137, OPENPOSE_137.width
 
         def extract(self, frames, clip):
-            return [np.ones(self.width) for _ in frames]
+            return [np.full(self.width, indices(frame[None])[0]) for frame in frames]
 
     times = [*range(0, 1000, 25), *range(1000, 2000, 100)]
     talk = recording_at(write_video(tmp_path / "talk.mp4", times=times))
     clips = {"s000": [Clip(talk, 0.5, 1.0)], "s001": [Clip(talk, 1.0, 1.8)], "s002": [Clip(talk)]}
     dataset = make_dataset(tmp_path / "set", list(map(make_sample, range(3))), clips=clips)
-    run(dataset, extractor=Blank())
-    track = signdata.open(dataset).track("blank")
-    assert track.frame_counts / track.rates == pytest.approx([0.5, 0.8, talk.info.duration])
-    assert (track[0].fps, track[0].width) == (40, talk.info.width)
+    run(dataset, extractor=Points())
+    corpus = signdata.open(dataset).with_track("points")
+    for sample, video in zip(corpus, SignDataset(corpus, "video", size=(96, 64)), strict=True):
+        assert sample.keypoints.values[:, 0, 0].tolist() == indices(np.asarray(video.values))
+        assert sample.keypoints.fps == talk.info.fps
+    # The whole clip has as many rows as frames, and must still be drawn by the clock.
+    shown = stage(corpus[2], lambda view, clip: {})
+    assert shown["poses"][shown["scenes"][0]["overlay"]]["fps"] == talk.info.fps

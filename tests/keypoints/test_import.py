@@ -10,11 +10,13 @@ import signdata
 from signdata.errors import SigndataError
 from signdata.formats.pose import pose_bytes
 from signdata.keypoints import import_keypoints
+from signdata.loading import SignDataset
 from signdata.schema import Clip
 from signdata.schema.openpose import OPENPOSE_SLICES
+from signdata.store.streams import StaleError
 from signdata.video import recording_at
 from tests.factories import make_dataset, make_keypoints, make_sample
-from tests.video.numbered import write_video
+from tests.video.numbered import indices, write_video
 
 TALK, SOLO = make_keypoints(50, seed=1), make_keypoints(20, seed=2)
 
@@ -189,15 +191,21 @@ def test_keypoints_must_show_the_person_in_the_crop_box(tmp_path):
     assert_array_equal(placed.values, of_the_box.values + np.float32([48, 0, 0]))
 
 
-def test_a_recording_of_uneven_rate_is_cut_by_its_frames_times(tmp_path):
+def test_a_recording_of_uneven_rate_is_cut_by_its_frames_times(tmp_path, cli):
     times = [*range(0, 1000, 25), *range(1000, 2000, 100)]
     talk = recording_at(write_video(tmp_path / "talk.mp4", times=times))
-    data = with_clips(tmp_path / "set", [Clip(talk, 0.5, 1.0)], [Clip(talk, 1.0, 1.8)])
-    import_keypoints(data, [write(tmp_path / "in", talk=TALK.replace(fps=None))], "theirs")
-    track = signdata.open(data).track()
-    assert_array_equal(track[0].values, TALK.values[20:40])
-    assert_array_equal(track[1].values, TALK.values[40:48])
-    assert track.rates == pytest.approx([40, 10])
+    clips = [Clip(talk, 0.5, 1.0)], [Clip(talk, 1.0, 1.8)], [Clip(talk)]
+    data = with_clips(tmp_path / "set", *clips)
+    files = write(tmp_path / "in", talk=TALK, s000=frames(TALK, 20, 40))
+    assert not import_keypoints(data, [files], "theirs").problems
+    assert cli("export", "pose", data, "-o", tmp_path / "out").status == 0
+    import_keypoints(data, [tmp_path / "out"], "again")
+    corpus = signdata.open(data)
+    for sample, video in zip(corpus, SignDataset(corpus, "video", size=(96, 64)), strict=True):
+        assert_array_equal(
+            sample.track("theirs").values, TALK.values[indices(np.asarray(video.values))]
+        )
+        assert sample.track("again") == sample.track("theirs")
 
 
 def test_a_recording_may_be_longer_than_a_sample_can(filmed, tmp_path, monkeypatch):
@@ -226,7 +234,7 @@ def test_openpose_frames_from_0_to_1_or_of_two_people(filmed, tmp_path):
     assert kinds(later) == {"s000": "doubtful", "s001": "doubtful"}
 
 
-def test_a_namesake_from_another_signer_or_camera_is_not_taken(tmp_path):
+def test_a_namesake_from_another_signer_or_camera_is_not_taken(tmp_path, cli):
     video = write_video(tmp_path / "any.mp4", 20)
 
     def clip(name, view="front"):
@@ -242,6 +250,13 @@ def test_a_namesake_from_another_signer_or_camera_is_not_taken(tmp_path):
     with pytest.raises(SigndataError, match="--view"):
         import_keypoints(data, [files / "side"], "more")
     assert import_keypoints(data, [files], "side", view="side").added == 1
+    assert cli("export", "pose", data, "-o", tmp_path / "out", "--track", "side").status == 0
+    with pytest.raises(SigndataError, match="Give --view side"):
+        import_keypoints(data, [tmp_path / "out"], "more")
+
+    twins = with_clips(tmp_path / "twins", [clip("all/ann/rain.mp4")], [clip("all/side/rain.mp4")])
+    assert import_keypoints(twins, [files], "theirs").added == 2
+    assert_array_equal(signdata.open(twins)["s001"].keypoints.values, other.values)
 
 
 def test_frames_that_start_at_1_are_not_shifted(filmed, tmp_path):
@@ -266,3 +281,49 @@ def test_a_name_that_is_an_id_and_another_samples_recording(tmp_path):
     track = signdata.open(data).track()
     assert_array_equal(track[1].values, cut.values)
     assert_array_equal(track[2].values, SOLO.values[:10])
+
+
+@pytest.fixture
+def convert(tmp_path, cli):
+    """Makes or updates a data set of spans of `talk.mp4`."""
+    (source := tmp_path / "source").mkdir()
+
+    def convert(*rows, first=0):
+        lines = ["id,start,end,crop,video,text", *(f"{row},talk.mp4,Hello" for row in rows)]
+        (source / "samples.csv").write_text("\n".join(lines))
+        if first is not None:
+            write_video(source / "talk.mp4", 50, first=first)
+        update = ["--update"] * (tmp_path / "set").exists()
+        assert cli("convert", "custom", source, "-o", tmp_path / "set", *update).status == 0
+        return signdata.open(tmp_path / "set")
+
+    return convert
+
+
+def test_a_recordings_file_is_stale_for_all_its_samples_or_none(convert, tmp_path):
+    data = convert("a,0,0.4,", "b,0.4,0.8,").path
+    files = write(tmp_path / "in", talk=squeezed(TALK, 96, 64))
+    import_keypoints(data, [files], "theirs")
+    convert("a,0,0.4,2 2 90 60", "b,0.4,0.88,")
+    summary = import_keypoints(data, [files], "theirs")
+    assert (summary.added, summary.problems) == (2, [])
+
+    corpus = convert("a,0,0.4,", "b,0.4,0.8,", "c,0.8,1.2,", first=300)
+    with pytest.raises(StaleError, match="`signdata keypoints import`"):
+        corpus.track()
+    summary = import_keypoints(data, [files], "theirs")
+    assert (summary.added, kinds(summary)) == (0, dict.fromkeys("abc", "stale"))
+
+
+def test_a_track_from_before_the_video_follows_span_and_video(convert, tmp_path):
+    def served(corpus):
+        return [sample.id for sample in corpus if sample.keypoints]
+
+    data = convert("a,0,0.4,", "b,0.4,0.8,", first=None).path
+    files = write(tmp_path / "in", a=frames(TALK, 0, 10), b=frames(TALK, 10, 20))
+    import_keypoints(data, [files], "theirs")
+    moved = "a,0.2,0.6,", "b,0.4,0.8,"
+    assert served(convert(*moved, first=None)) == ["b"]
+    assert kinds(import_keypoints(data, [files], "theirs")) == {"a": "stale"}
+    assert served(convert(*moved)) == ["b"]
+    assert served(convert(*moved, first=300)) == []

@@ -13,7 +13,7 @@ from signdata.keypoints import import_keypoints, triangulate_keypoints
 from signdata.loading import SignDataset
 from signdata.pose import project
 from signdata.pose.geometry import body_frame
-from signdata.schema import Camera
+from signdata.schema import Camera, Clip, Extent, Recording, VideoInfo
 from tests.factories import make_dataset, make_sample
 from tests.pose.rigs import cameras, film, signing
 
@@ -114,3 +114,18 @@ def test_a_rerun_follows_2d_tracks_that_were_made_again(tmp_path):
     summary = triangulate_keypoints(data, VIEWS, cameras=file, engine=engine)
     assert (summary.added, summary.kept) == (1, 1)
     assert millimetres_off(data, TRUTH[2]) < 4
+
+
+def test_keypoints_of_a_smaller_copy_meet_the_videos_cameras(tmp_path):
+    (video := tmp_path / "any.mp4").touch()
+    info = VideoInfo(1280, 720, 50, TRUTH[0].frames, TRUTH[0].frames / 50)
+    clips = [Clip(Recording(view, view, "file", (Extent(video),), info)) for view in VIEWS]
+    data = make_dataset(tmp_path / "set", [make_sample(keypoints=None)], clips={"s000": clips})
+    for view, seen in zip(VIEWS, film(TRUTH[0], cameras()), strict=True):
+        half = seen.replace(values=seen.values * (0.5, 0.5, 1), width=640, height=360)
+        (tmp_path / view).mkdir()
+        (tmp_path / view / "s000.pose").write_bytes(pose_bytes(half))
+        import_keypoints(data, [tmp_path / view], view, view=view)
+    file = camera_file(tmp_path / "cameras.json")
+    triangulate_keypoints(data, VIEWS, cameras=file, engine=Engine(workers=1))
+    assert millimetres_off(data) < 4

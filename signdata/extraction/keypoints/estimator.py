@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from signdata import startup
 from signdata.errors import SigndataError
-from signdata.extraction.extractor import Doubtful, Extractor, as_clip, extract_clip, mean_rate
+from signdata.extraction.extractor import Doubtful, Extractor, as_clip, extract_clip
 from signdata.extraction.keypoints.skeleton import MEDIAPIPE_543
 from signdata.extraction.keypoints.weights import RELEASE, read_weights
 from signdata.extras import require
@@ -124,7 +124,7 @@ class PoseEstimator:
             values=rows.reshape(len(rows), MEDIAPIPE_543.size, 3),
             kind="2d",
             skeleton=MEDIAPIPE_543,
-            fps=self._extractor.fps or mean_rate(clip, len(rows)),
+            fps=self._extractor.fps or info.fps,
             width=info.width,
             height=info.height,
             timing=clip.timing,
