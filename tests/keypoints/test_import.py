@@ -304,7 +304,7 @@ def test_a_recordings_file_is_stale_for_all_its_samples_or_none(convert, tmp_pat
     data = convert("a,0,0.4,", "b,0.4,0.8,").path
     files = write(tmp_path / "in", talk=squeezed(TALK, 96, 64))
     import_keypoints(data, [files], "theirs")
-    convert("a,0,0.4,2 2 90 60", "b,0.4,0.88,")
+    convert("a,0,0.4,2 2 90 60", "b,0.4,0.88,", first=None)
     summary = import_keypoints(data, [files], "theirs")
     assert (summary.added, summary.problems) == (2, [])
 
