@@ -125,7 +125,6 @@ def analyse_ratings(
             f"Nobody answered {some_of(absent)}. The questions are: {some_of(rows.answers)}."
         )
     questions = chosen or [Question(name, points) for name in rows.answers]
-    _check_scale(rows, questions)
     scores = _scores(rows, questions, every=bool(chosen))
     if not (pairs := _pairs(compare, rows)):
         log.warning("Only %s was rated, so there is nothing to compare.", rows.names[0])
@@ -207,19 +206,6 @@ class _Rows:
             own = self.conditions == part
             kept = own | (kept & ~np.isin(self.items, self.items[own]))
         return kept
-
-
-def _check_scale(rows: _Rows, questions: Sequence[Question]) -> None:
-    for question in questions:
-        if (highest := np.nanmax(rows.answers[question.name])) > max(question.labels):
-            raise UsageError(f"{question.name} has the answer {highest:g}. Raise --points.")
-    scales = [each for each in questions if each.is_agreement]
-    if scales and max(np.nanmax(rows.answers[each.name]) for each in scales) < scales[0].points - 1:
-        log.warning(
-            "Nobody chose %d or %d. If the scale was shorter, give its length with --points.",
-            scales[0].points - 1,
-            scales[0].points,
-        )
 
 
 def _scores(rows: _Rows, questions: Sequence[Question], every: bool) -> dict[str, list[str]]:

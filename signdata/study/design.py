@@ -1,12 +1,15 @@
 """Who rates what, and the key that records it."""
 
+import json
 import random
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Self
 
 from signdata.errors import SigndataError, UsageError
 from signdata.schema.record import Record
+from signdata.store.files import digest_of
 from signdata.validation import read_versioned
 
 KEY = "key.json"
@@ -30,20 +33,33 @@ class Key(Record):
 
     format_version: int = FORMAT_VERSION
     study: str
-    """A digest of all that the raters see, which their answers carry back."""
+    """A digest of the rest of the key, which the raters' answers carry back."""
+    content: str
+    """A digest of the videos, texts and wordings."""
     seed: int
     questions: list[str]
     raters: dict[str, list[Trial]]
+
+    @classmethod
+    def sealed(
+        cls, content: str, seed: int, questions: list[str], raters: dict[str, list[Trial]]
+    ) -> Self:
+        dealt = [(name, [(t.item, t.condition) for t in raters[name]]) for name in sorted(raters)]
+        study = digest_of([json.dumps([content, seed, questions, dealt])])[:12]
+        return cls(study=study, content=content, seed=seed, questions=questions, raters=raters)
 
 
 def read_key(path: Path) -> Key:
     def damaged(path: Path, fault: str) -> SigndataError:
         return SigndataError(
             f"{path} is damaged: {fault}. Restore it, or repeat `signdata study plan` with the "
-            "same stimuli and options, which gives the same key."
+            "same stimuli and options in another folder, which gives the same key."
         )
 
-    return read_versioned(path, Key, FORMAT_VERSION, damaged)
+    key = read_versioned(path, Key, FORMAT_VERSION, damaged)
+    if key != Key.sealed(key.content, key.seed, key.questions, key.raters):
+        raise damaged(path, "it was changed after the study was planned")
+    return key
 
 
 class _Hand:

@@ -1,11 +1,9 @@
 """A study's folder: the key, and for each rater a page and videos that tell nothing of it."""
 
-import logging
 import shutil
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from signdata import progress
 from signdata.display.page import ASSETS, assets_of, embedded
@@ -15,16 +13,14 @@ from signdata.export.folder import new_folder
 from signdata.jobs import Engine, Task
 from signdata.schema import Clip
 from signdata.store.files import digest_of
-from signdata.study.design import ANSWERS, FORMAT_VERSION, KEY, RATERS, Key, Trial, deal, too_little
+from signdata.study.clues import warn_of_clues, warn_of_repeats, warn_of_too_little
+from signdata.study.design import ANSWERS, FORMAT_VERSION, KEY, RATERS, Key, Trial, deal
 from signdata.study.questions import QUALITY, WORDINGS, Question, questions_named
-from signdata.study.stimuli import Stimulus, by_item, read_stimuli, stimuli_of_systems
+from signdata.study.stimuli import TALLEST, Stimulus, by_item, read_stimuli, stimuli_of_systems
 from signdata.video import expected_frames, frame_size, recording_at
 
 __all__ = ["Stimulus", "plan_study", "read_stimuli", "stimuli_of_systems"]
 
-log = logging.getLogger(__name__)
-
-_TALLEST = 720
 _SHARED_ASSETS = ("dom.js", "icon.svg", "theme.css", "theme.js")
 
 
@@ -55,34 +51,44 @@ def plan_study(
     with_text = _shows_text(stimuli, asked, into_text)
     files, shown = _prompts(asked, prompts or {}, wordings or {}, into_text)
     if introduction:
-        files["introduction.mp4"] = Path(introduction)
+        files["introduction"] = Path(introduction)
     if absent := [path for path in files.values() if not path.expanduser().is_file()]:
         raise SigndataError(f"There is no video file {some_of(absent)}. Check the path.")
     common = {name: Clip(recording_at(path.expanduser())) for name, path in files.items()}
-    _warn_of_clues(stimuli)
-    _warn_of_twins(stimuli)
-    _warn_of_too_little(hands)
+    if (Path(out).expanduser() / KEY).exists():
+        raise SigndataError(
+            f"{out} already holds a study, whose answers need its {KEY}. Choose another folder."
+        )
+    warn_of_clues(stimuli, with_text)
+    warn_of_repeats(stimuli, into_text)
+    warn_of_too_little(hands)
 
-    def seen(trial: Trial) -> list[str | None]:
-        stimulus = by_trial[trial]
-        return [*dict(trial).values(), stimulus.clip.fingerprint, stimulus.text]
-
-    signed = {name: clip.fingerprint for name, clip in common.items()}
-    content = [seed, shown, signed, [list(map(seen, hand)) for hand in hands.values()]]
+    content = [
+        shown,
+        {name: clip.fingerprint for name, clip in common.items()},
+        sorted((each.item, each.condition, each.clip.fingerprint, each.text) for each in stimuli),
+    ]
     names = [question.name for question in asked]
-    key = Key(study=digest_of([repr(content)])[:12], seed=seed, questions=names, raters=hands)
+    key = Key.sealed(digest_of([repr(content)]), seed, names, hands)
+
+    def address(name: str) -> str:
+        # Under an earlier study's name, a browser would play that study's video from its cache.
+        return f"videos/{name}-{key.study[:6]}.mp4"
+
+    for question in shown:
+        question["video"] = question["video"] and address(question["video"])
     with new_folder(Path(out).expanduser()) as folder:
         drafts = folder.absolute() / "drafts"
         _encode([*common.values(), *(each.clip for each in stimuli)], drafts, engine or Engine())
         for rater, hand in hands.items():
             own, home = [by_trial[trial] for trial in hand], folder / RATERS / rater
-            videos = {f"{number:03}.mp4": each.clip for number, each in enumerate(own, 1)}
+            videos = {f"{number:03}": each.clip for number, each in enumerate(own, 1)}
             (home / "videos").mkdir(parents=True)
             # Copies, in the rater's order: a link's date would tell when it was encoded.
             for name, clip in (common | videos).items():
-                shutil.copyfile(drafts / clip.fingerprint, home / "videos" / name)
+                shutil.copyfile(drafts / clip.fingerprint, home / address(name))
             trials = [
-                {"video": f"videos/{name}", "text": each.text if with_text else None}
+                {"video": address(name), "text": each.text if with_text else None}
                 for name, each in zip(videos, own, strict=True)
             ]
             page = _page(
@@ -90,7 +96,7 @@ def plan_study(
                     "version": FORMAT_VERSION,
                     "study": key.study,
                     "rater": rater,
-                    "introduction": "videos/introduction.mp4" if introduction else None,
+                    "introduction": address("introduction") if introduction else None,
                     "questions": shown,
                     "trials": trials,
                 }
@@ -143,7 +149,7 @@ def _prompts(
     prompts: Mapping[str, str | Path],
     wordings: Mapping[str, str],
     into_text: bool,
-) -> tuple[dict[str, Path], list[dict[str, object]]]:
+) -> tuple[dict[str, Path], list[dict[str, Any]]]:
     """The questions' videos by their name in a rater's folder, and what the page is to show."""
     names = [question.name for question in asked]
     answers = {f"{each.name}.{n}" for each in asked if not each.is_agreement for n in each.labels}
@@ -151,9 +157,9 @@ def _prompts(
         raise UsageError(f"There is no question {some_of(unknown)}. They are: {some_of(names)}.")
     source, translation = ("signing", "text") if into_text else ("text", "signing")
     files: dict[str, Path] = {}
-    shown: list[dict[str, object]] = []
+    shown: list[dict[str, Any]] = []
     for number, question in enumerate(asked, 1):
-        name, video = question.name, f"question-{number}.mp4"
+        name, video = question.name, f"question-{number}"
         usual = WORDINGS.get(name, "").format(source=source, translation=translation)
         if name in prompts:
             files[video] = Path(prompts[name])
@@ -166,7 +172,7 @@ def _prompts(
             {
                 "name": name,
                 "wording": wordings.get(name) or usual or name,
-                "video": f"videos/{video}" if name in prompts else None,
+                "video": video if name in prompts else None,
                 "agreement": question.is_agreement,
                 "answers": [
                     [n, wordings.get(f"{name}.{n}", label)] for n, label in question.labels.items()
@@ -174,41 +180,6 @@ def _prompts(
             }
         )
     return files, shown
-
-
-def _warn_of_clues(stimuli: Sequence[Stimulus]) -> None:
-    """Of what the videos themselves would tell a rater."""
-    items: defaultdict[str, set[str]] = defaultdict(set)
-    shapes: defaultdict[str, set[tuple[float, int]]] = defaultdict(set)
-    for each in stimuli:
-        width, height = frame_size(each.clip)
-        items[each.clip.fingerprint].add(each.item)
-        shapes[each.condition].add((round(width / (height or 1), 1), min(height, _TALLEST)))
-    if repeated := [" and ".join(sorted(names)) for names in items.values() if len(names) > 1]:
-        log.warning("Items share a video, so raters may see it twice: %s.", some_of(repeated, 3))
-    pairs = combinations(sorted(shapes), 2)
-    if apart := [f"{a} from {b}" for a, b in pairs if shapes[a].isdisjoint(shapes[b])]:
-        log.warning("The size or shape of the picture tells %s.", some_of(apart, 3))
-
-
-def _warn_of_twins(stimuli: Sequence[Stimulus]) -> None:
-    shown = defaultdict(set)
-    for each in stimuli:
-        shown[each.condition].add((each.item, each.clip.fingerprint, each.text))
-    for one, other in combinations(sorted(shown), 2):
-        if shown[one] == shown[other]:
-            log.warning("%s and %s show the same in every item. Check their files.", one, other)
-
-
-def _warn_of_too_little(hands: Mapping[str, Sequence[Trial]]) -> None:
-    """Now, before anybody has done the work."""
-    rated = defaultdict(list)
-    for rater, hand in hands.items():
-        for trial in hand:
-            rated[trial.condition].append((rater, trial.item))
-    lacks = (too_little(name, *zip(*own, strict=True)) for name, own in sorted(rated.items()))
-    if len(rated) > 1 and (lack := next(filter(None, lacks), None)):
-        log.warning("This plan is too small to give a p. %s", lack)
 
 
 def _encode(clips: Sequence[Clip], folder: Path, engine: Engine) -> None:
@@ -230,7 +201,7 @@ def _pixels(clip: Clip) -> int:
 
 
 def _write_video(clip: Clip, path: Path) -> None:
-    path.write_bytes(encoded(clip, _TALLEST, preset="veryfast", crf="22"))
+    path.write_bytes(encoded(clip, TALLEST, preset="veryfast", crf="22"))
 
 
 def _page(saved: Mapping[str, object]) -> str:

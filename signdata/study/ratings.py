@@ -56,10 +56,15 @@ def read_ratings(
     tables = [file for file in files if file.name != KEY and file not in answer_files]
     if answer_files and points != POINTS:
         raise UsageError(f"Raters' files have a scale of {POINTS} points. Leave out --points.")
-    found = _from_answer_files(answer_files, [file for file in files if file.name == KEY])
     spellings = Spellings()
-    for table in tables:
-        found += _from_table(table, questions, points, spellings)
+    found = [each for table in tables for each in _from_table(table, questions, points, spellings)]
+    _warn_of_a_shorter_scale((rating for _, rating in found), points)
+    if answer_files:
+        sent = {p: read_versioned(p, _AnswerFile, FORMAT_VERSION, _damaged) for p in answer_files}
+        key = _key_of(sent, [file for file in files if file.name == KEY])
+        _check_against_key(found, key, spellings)
+        found += [(str(p), each) for p in _latest(sent) for each in _unblinded(p, sent[p], key)]
+        _warn_of_unfinished(_each_once(found), key)
     ratings = _each_once(found)
     if repeats := sum(bool(rating.answers) for _, rating in found) - len(ratings):
         log.info("Ratings that are given again, and count once: %s.", f"{repeats:,}")
@@ -97,35 +102,60 @@ def _start(path: Path) -> bytes:
         return file.read(256).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
-def _from_answer_files(paths: Sequence[Path], keys: Sequence[Path]) -> list[tuple[str, Rating]]:
-    if not paths:
-        return []
-    above = [folder / KEY for path in paths for folder in path.parents[:3]]
-    known = [read_key(key) for key in dict.fromkeys(keys or above) if key.is_file()]
-    files = {path: read_versioned(path, _AnswerFile, FORMAT_VERSION, _damaged) for path in paths}
-    studies = {file.study: path for path, file in files.items()}
-    if len(studies) > 1:
+def _key_of(files: Mapping[Path, _AnswerFile], given: Sequence[Path]) -> Key:
+    """The one that was given, or else one in a folder above the files."""
+    (study, path), *others = {file.study: path for path, file in files.items()}.items()
+    if others:
         raise SigndataError(
-            f"{some_of(studies.values())} answer different studies, whose raters have the same "
+            f"{path} and {others[0][1]} answer different studies, whose raters have the same "
             "names. Analyse each study by itself."
         )
-    if (key := next((key for key in known if key.study in studies), None)) is None:
-        raise SigndataError(
-            f"{paths[0]} does not say which conditions were rated, and the {KEY} of its study was "
-            "not found. Give that study's folder as well."
-        )
-
-    found = [(str(p), rating) for p in _latest(files) for rating in _unblinded(p, files[p], key)]
-    done = Counter(
-        rating.rater for rating in _each_once(found) if len(rating.answers) == len(key.questions)
+    above = [folder / KEY for file in files for folder in file.parents[:3]]
+    keys = [key for key in dict.fromkeys(given or above) if key.is_file()]
+    if key := next((key for key in map(read_key, keys) if key.study == study), None):
+        return key
+    raise SigndataError(
+        f"{path} answers another plan than {keys[0]}. Give the folder of its own study."
+        if keys
+        else f"{path} does not say which conditions were rated, and the {KEY} of its study was "
+        "not found. Give that study's folder as well."
     )
+
+
+def _check_against_key(rows: Iterable[tuple[str, Rating]], key: Key, spellings: Spellings) -> None:
+    """A table may add raters to a study, but a rater of the study rated only what was dealt."""
+    dealt = {(rater, t.item, t.condition) for rater, own in key.raters.items() for t in own}
+    for place, rating in rows:
+        if (
+            rating.rater in key.raters
+            and (rating.rater, rating.item, rating.condition) not in dealt
+        ):
+            raise SigndataError(
+                f"{place}: the study did not show {rating.rater} the item {rating.item!r} under "
+                f"{rating.condition!r}. If this is another rater, give them another name."
+            )
+    for condition in sorted({condition for *_, condition in dealt}):
+        spellings.add(condition, "condition", "the study")
+
+
+def _warn_of_unfinished(ratings: Iterable[Rating], key: Key) -> None:
+    done = Counter(each.rater for each in ratings if each.answers.keys() >= {*key.questions})
     if unfinished := [
         f"{rater} ({done[rater]} of {len(trials)} done)"
         for rater, trials in key.raters.items()
         if done[rater] < len(trials)
     ]:
         log.warning("Answers are missing from %s.", some_of(unfinished, 12))
-    return found
+
+
+def _warn_of_a_shorter_scale(ratings: Iterable[Rating], points: int) -> None:
+    given = {n for each in ratings for name, n in each.answers.items() if name not in ADEQUACY}
+    if given and max(given) < points - 1:
+        log.warning(
+            "Nobody chose %d or %d. If the scale was shorter, give its length with --points.",
+            points - 1,
+            points,
+        )
 
 
 def _latest(files: Mapping[Path, _AnswerFile]) -> Iterable[Path]:
@@ -135,9 +165,9 @@ def _latest(files: Mapping[Path, _AnswerFile]) -> Iterable[Path]:
         if (kept := latest.setdefault((file.rater, file.sitting), path)) == path:
             continue
         if files[kept].answers == file.answers:
-            log.info("%s repeats %s, and counts once.", path.name, kept.name)
+            log.info("%s repeats %s, and counts once.", path, kept)
         elif files[kept].revision > file.revision:
-            log.info("%s is replaced by the later %s.", path.name, kept.name)
+            log.info("%s is replaced by the later %s.", path, kept)
         else:
             raise SigndataError(
                 f"{kept} and {path} are copies of one file, and one was edited. Keep the one that "
@@ -184,6 +214,9 @@ def _from_table(
             answers[question.name] = answer
         rater, item, condition = (spellings.of(row, column, path) for column in ROW_COLUMNS)
         found.append((place, Rating(rater, item, condition, answers)))
+    answered = {name for _, rating in found for name in rating.answers}
+    if empty := [question.name for question in questions if question.name not in answered]:
+        log.warning("%s: these columns hold no answer, and are left out: %s.", path, some_of(empty))
     return found
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 REFERENCE = "reference"
+TALLEST = 720  # Pixels, as raters see a video.
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,9 @@ def stimuli_of_systems(
             f"Name each system to rate, as in --system base=hypotheses.txt. With --reference, "
             f"none may be called {REFERENCE}."
         )
+    spellings = Spellings()
+    for name in [*systems, *([REFERENCE] if reference else [])]:
+        spellings.add(name, "condition", "--system")
     paths = {name: Path(path).expanduser() for name, path in systems.items()}
     texts = dict(zip(corpus.ids, corpus.column("text").to_pylist(), strict=True))
     videos = {name: found for name, path in paths.items() if (found := _videos_in(path))}

@@ -1,6 +1,6 @@
 """What tables of stimuli and of ratings have in common."""
 
-import unicodedata
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +8,8 @@ from signdata.errors import SigndataError
 from signdata.sources import Table, TableRow, check_document_size, read_table
 from signdata.store.formula_guard import unguarded
 from signdata.text import canonical, signer_key
+
+_LEADING_ZEROS = re.compile(r"(?<![\d.,])0+(?=\d)")
 
 
 def open_table(path: Path, required: Sequence[str], optional: Sequence[str]) -> Table:
@@ -21,23 +23,22 @@ def open_table(path: Path, required: Sequence[str], optional: Sequence[str]) -> 
 
 
 class Spellings:
-    """The names met so far. `Image` beside `image` would silently split a condition in two."""
+    """The names met so far. `Image` beside `image`, or `01` beside `1`, would split one in two."""
 
     def __init__(self) -> None:
-        self._first: dict[tuple[str, str], tuple[str, Path, int]] = {}
+        self._first: dict[tuple[str, str], tuple[str, str]] = {}
 
     def of(self, row: TableRow, column: str, path: Path) -> str:
         if not (name := canonical(unguarded(row[column]))):
             raise SigndataError(f"{path}, line {row.line}: the {column} is empty. Fill it in.")
-        # Sample ids, such as YouTube's, can differ in case alone.
-        alike = unicodedata.normalize("NFKC", name) if column == "item" else signer_key(name)
-        first, file, line = self._first.setdefault(
-            (column, alike.rstrip(".")), (name, path, row.line)
-        )
+        self.add(name, column, f"{path}, line {row.line},")
+        return name
+
+    def add(self, name: str, column: str, place: str) -> None:
+        alike = _LEADING_ZEROS.sub("", signer_key(name)).rstrip(".")
+        first, where = self._first.setdefault((column, alike), (name, place))
         if first != name:
             raise SigndataError(
-                f"{path}, line {row.line}, has the {column} {name!r}, and {file}, line {line}, has "
-                f"{first!r}. Spell them alike or, if they are two, give them clearly different "
-                "names."
+                f"{place} has the {column} {name!r}, and {where} has {first!r}. Spell them alike "
+                "or, if they are two, give them clearly different names."
             )
-        return name

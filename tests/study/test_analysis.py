@@ -131,6 +131,8 @@ def test_an_untidy_table_given_twice_reads_like_the_clean_one(tmp_path):
         ("r01,s9,a,8,1", "line 14: naturalness is '8'"),
         ("r01,s9,a,4.5,1", "whole number from 1 to 7"),
         ("r01,s9,A,1,1", "line 14, has the condition 'A'"),
+        ("r01,s02,a,1,1", "line 14, has the item 's02'"),
+        ("r1,s9,a,1,1", "line 14, has the rater 'r1'"),
         ("r01,s9,ａ.,1,1", "Spell them alike"),
         ("r9,s9,a,1,1\nr9,s9,a,1,2", "line 15 give different answers by r9"),
     ],
@@ -193,3 +195,18 @@ def test_answer_files_count_once_and_need_their_own_key(stimuli, tmp_path, cli):
         ({"rater": "r77"}, "no video 3 for r77"),
     ]:
         assert said in cli("study", "analyse", study, send(outside, 6, **fields)).err
+    assert "--points" not in cli("study", "analyse", study).err
+
+    pilot = as_table([replace(expected[0], item="x")], tmp_path / "p.csv", HEADER.rsplit(",", 1)[0])
+    assert "did not show r02 the item 'x'" in cli("study", "analyse", study, pilot).err
+    moved = send(study / "answers/z.json", 1, study="other")
+    assert "answers another plan than" in cli("study", "analyse", moved).err
+    key["raters"]["r02"].reverse()
+    (study / "key.json").write_text(json.dumps(key))
+    assert "changed after the study was planned" in cli("study", "analyse", renamed).err
+
+
+def test_an_empty_question_and_a_short_scale_are_said(tmp_path, cli):
+    (tmp_path / "r.csv").write_text(f"{HEADER}\nr,1,0.5,5,\nr,2,0.05,1,\n")
+    said = cli("study", "analyse", tmp_path / "r.csv").err
+    assert "left out: comprehensibility" in said and "Nobody chose 6 or 7" in said

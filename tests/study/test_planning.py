@@ -19,6 +19,7 @@ from signdata.study.planning import Stimulus, plan_study, read_stimuli, stimuli_
 from signdata.video import read_frames, recording_at
 from tests.factories import make_dataset, make_sample
 from tests.video.numbered import write_video
+from tests.viewer.conftest import twice_as_wide
 
 
 def shown_to(study, rater):
@@ -28,6 +29,10 @@ def shown_to(study, rater):
 
 def pixels(path):
     return read_frames(Clip(recording_at(path))).astype(int)
+
+
+def first_video(study, rater):
+    return pixels(study / "raters" / rater / shown_to(study, rater)["trials"][0]["video"])
 
 
 @given(
@@ -88,7 +93,12 @@ def test_folders_hold_the_planned_videos_and_no_condition(stimuli, tmp_path, cli
 
     cli("study", "plan", stimuli, "-o", tmp_path / "b", "--raters", 4)
     assert read_key(tmp_path / "b/key.json") == key
-    assert "exists" in cli("study", "plan", stimuli, "-o", tmp_path / "a", "--raters", 4).err
+    assert "holds a study" in cli("study", "plan", stimuli, "-o", tmp_path / "a", "--raters", 4).err
+
+    # A web host would otherwise let a browser keep the pilot's videos.
+    cli("study", "plan", stimuli, "-o", tmp_path / "c", "--raters", 4, "--seed", 1)
+    pilot, real = ({path.name for path in (tmp_path / name).rglob("*.mp4")} for name in "ac")
+    assert pilot.isdisjoint(real)
 
 
 @pytest.mark.parametrize(
@@ -115,6 +125,8 @@ def test_an_impossible_plan_says_why_and_writes_nothing(options, said, stimuli, 
     [
         ("1,a,a.mp4", "lines 2 and 3: the item '1' has the condition 'a' twice"),
         ("2,A,a.mp4", "line 3, has the condition 'A'"),
+        ("01,b,a.mp4", "line 3, has the item '01'"),
+        ("s,b,a.mp4\nS,a,a.mp4", "line 4, has the item 'S'"),
         ("2,,a.mp4", "line 3: the condition is empty"),
         ("2,b,gone.mp4", "line 3: there is no video file 'gone.mp4'"),
         ("2,b,table.csv", "table.csv, line 3: "),
@@ -133,6 +145,14 @@ def test_a_picture_s_shape_that_tells_conditions_apart_is_said(stimuli, tmp_path
     clips = {"a": whole, "b": whole, "c": narrow, "d": narrow}
     plan_study([Stimulus("1", *each) for each in clips.items()], tmp_path / "study", 8)
     assert "tells a from c" in caplog.text and "a from b" not in caplog.text
+
+
+def test_so_are_wide_pixels_and_a_frame_rate(tmp_path, caplog):
+    wide = write_video(tmp_path / "a.mp4", 2, prepare=twice_as_wide)
+    videos = {"a": wide, "b": write_video(tmp_path / "b.mp4", 2, 10)}
+    stimuli = [Stimulus("1", name, Clip(recording_at(path))) for name, path in videos.items()]
+    plan_study(stimuli, tmp_path / "study", 4)
+    assert "picture tells a from b" in caplog.text and "frame rate tells a from b" in caplog.text
 
 
 @pytest.fixture
@@ -161,7 +181,7 @@ def test_systems_texts_meet_their_samples_by_id(dataset, tmp_path, cli):
     }
     assert key.questions == ["added", "missing", "main_points"]
     assert "the text has added" in shown_to(study, "r01")["questions"][0]["wording"]
-    assert len(pixels(study / "raters/r01/videos/001.mp4")) == 5
+    assert len(first_video(study, "r01")) == 5
 
 
 def test_a_single_system_s_text_is_shown_as_the_translation(dataset, tmp_path, cli):
@@ -171,6 +191,8 @@ def test_a_single_system_s_text_is_shown_as_the_translation(dataset, tmp_path, c
     shown = shown_to(study, "r01")
     assert shown["trials"][0]["text"] == "one 0"
     assert "the text has added" in shown["questions"][0]["wording"]
+    twice = ["--system", system, "--system", f"O{system[1:]}", "-o", tmp_path / "other"]
+    assert "Spell them alike" in cli("study", "plan", dataset, *twice, "--raters", 4).err
 
 
 @pytest.mark.parametrize(
@@ -178,7 +200,10 @@ def test_a_single_system_s_text_is_shown_as_the_translation(dataset, tmp_path, c
     [
         ("1,a,0,Rain 1,b,0,", 1, "there is none for 1 (b)"),
         ("1,a,0,Rain 1,b,0,Sun 2,a,1,Fog 2,b,2,Snow", 1, "'1' has one video with several texts"),
-        ("1,a,0,Rain 1,b,0,Rain", 0, "a and b show the same in every item"),
+        ("1,a,0,Rain 1,b,0,Rain", 0, "a and b show the same in 1"),
+        ("1,a,0, 1,b,0, 2,a,1, 2,b,2,", 0, "a and b show the same in 1"),
+        ("1a,a,0, 1b,b,1,", 0, "No item has two conditions"),
+        ("1,a,0,Rain 1,b,0,rain", 0, "letter case of the text tells a from b"),
         ("1,a,0, 1,b,1,", 0, "too small to give a p. A test needs 20 ratings"),
     ],
 )
@@ -197,7 +222,7 @@ def test_a_system_can_be_a_folder_of_videos(dataset, tmp_path, cli):
     key = read_key(study / "key.json")
     assert key.questions == ["naturalness", "comprehensibility"]
     assert {
-        (trial.item, trial.condition, len(pixels(study / "raters" / rater / "videos/001.mp4")))
+        (trial.item, trial.condition, len(first_video(study, rater)))
         for rater, [trial] in key.raters.items()
     } == {("s001", "avatar", 7), ("s001", "reference", 5)}
 

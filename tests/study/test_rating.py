@@ -136,7 +136,7 @@ def test_adequacy_shows_the_text_and_a_lost_video_can_be_passed(device, stimuli,
     study = tmp_path / "study"
     options = ["--questions", "adequacy", "--wording", "added.0=Nein"]
     cli("study", "plan", stimuli, "-o", study, "--raters", 4, *options)
-    (study / "raters/r01/videos/001.mp4").unlink()
+    next(study.glob("raters/r01/videos/001*")).unlink()
     second = read_key(study / "key.json").raters["r01"][1]
     page = opened(context := device(), study / "raters/r01")
     expect(page.locator("#broken")).to_be_visible()
