@@ -12,6 +12,7 @@ from signdata.errors import SigndataError
 from signdata.pose import project
 from signdata.pose.cleaning import are_fractions
 from signdata.schema import Clip, Keypoints
+from signdata.schema.span import SLACK_FRAMES
 from signdata.video.encoding import RATE_WHEN_UNKNOWN
 
 if TYPE_CHECKING:
@@ -21,8 +22,7 @@ VideoSource = Callable[[str, Clip], dict[str, Any]]
 """Says where the page finds the video of a view: `url` or `data`. That is just the clip, unless a
 `start` says where the span starts in it."""
 
-_SLACK_SECONDS = 0.25
-_SLACK_SHARE = 0.02
+_SLACK_SHARE = 0.02  # In NIASL2021, one sample's parts can have 611 frames and 619.
 _NO_RATE = f"The frame rate is unknown, so this plays at {RATE_WHEN_UNKNOWN:g} frames a second."
 _FRACTIONS = (
     "The keypoints run from 0 to 1 and not in pixels, so they are not drawn on the video. "
@@ -81,6 +81,8 @@ def stage(sample: "StoredSample", source: VideoSource) -> dict[str, Any]:
         figure = (solid or flat or following)[0]
         scene["figure"] = pose(figure.name, figure.keypoints, figure.rows_for(scene, frames))
         staged[figure.name] = figure.wild
+        if lengths := _unequal_lengths(figure.keypoints, clip, frames):
+            _add_notice(scene, f"{lengths}, so they may be a few frames out of step.")
         camera = figure.keypoints.camera
         if flat and are_fractions(flat[0].keypoints):
             _add_notice(scene, _FRACTIONS)
@@ -156,13 +158,19 @@ def _why_apart(keypoints: Keypoints, clip: Clip, frames: float) -> str | None:
             f"The video follows the {clip.timing or 'unnamed'} times and the keypoints the "
             f"{keypoints.timing or 'unnamed'} times, so each plays alone."
         )
+    lengths = _unequal_lengths(keypoints, clip, frames, _SLACK_SHARE)
+    return lengths and f"{lengths}, so each plays alone."
+
+
+def _unequal_lengths(
+    keypoints: Keypoints, clip: Clip, frames: float, share: float = 0
+) -> str | None:
+    """Both in words, if they differ by more than two frames and by more than `share`."""
     if _same_count(keypoints, frames):
         return None
-    if keypoints.fps and (seconds := clip.duration):
-        own = keypoints.frames / keypoints.fps
-        if abs(own - seconds) <= max(_SLACK_SECONDS, _SLACK_SHARE * seconds):
-            return None
-        lengths = f"The video lasts {seconds:.2f} s and the keypoints {own:.2f} s"
-    else:
-        lengths = f"The video has {frames:.0f} frames and the keypoints {keypoints.frames}"
-    return f"{lengths}, so each plays alone."
+    if not (keypoints.fps and (seconds := clip.duration)):
+        return f"The video has {frames:.0f} frames and the keypoints {keypoints.frames}"
+    own, slower = keypoints.frames / keypoints.fps, min(keypoints.fps, frames / seconds or 1)
+    if abs(own - seconds) <= max(SLACK_FRAMES / slower, share * seconds):
+        return None
+    return f"The video lasts {seconds:.2f} s and the keypoints {own:.2f} s"

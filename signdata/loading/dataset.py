@@ -21,14 +21,13 @@ from signdata.loading.targets import Target, has_text, listed
 from signdata.loading.video import VideoAugmentation, VideoInput, is_video
 from signdata.pose import Augmentation, KeypointPipeline
 from signdata.pose.timing import commonest_rate, resample_frames, resampled_length
+from signdata.schema.span import SLACK_FRAMES
 from signdata.store import Corpus, Track
 from signdata.video import VideoError
 
 log = logging.getLogger(__name__)
 
 _HELD_OUT = ({"validation"}, {"test"}, {"validation", "test"})
-# Decoders and pose estimators differ by a frame or two on where a video ends.
-_SLACK_FRAMES = 2.5
 # After so many more unreadable videos, it is the disk that has gone and not a file.
 _STAND_INS = 8
 _OUT_OF_STEP = "have inputs of different lengths or timings, or of no known frame rate,"
@@ -213,7 +212,7 @@ class SignDataset(Dataset[Item]):
 
     def _in_step(self, frames: NDArray[np.int64], rates: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Whether a sample's inputs cover the same time. With no rate, frames must match."""
-        seconds, slack = frames / rates, _SLACK_FRAMES / np.minimum(rates, rates[0])
+        seconds, slack = frames / rates, SLACK_FRAMES / np.minimum(rates, rates[0])
         close = np.where(np.isnan(slack), frames == frames[0], abs(seconds - seconds[0]) <= slack)
         timings = [[t for each in own for t in each.timings()] for own in self._inputs.values()]
         one_timing = [len(set(own) - {None}) < 2 for own in zip(*timings, strict=True)]

@@ -12,7 +12,7 @@ from signdata.schema.keypoints import Keypoints
 _NOISE = 2e-6  # Seconds, as in reading video.
 _DIGITS = 9
 # Decoders and pose estimators differ by a frame or two on where a video ends.
-_SLACK_FRAMES = 2.5
+SLACK_FRAMES = 2.5
 
 
 class Span(NamedTuple):
@@ -79,7 +79,7 @@ class Span(NamedTuple):
             return range(count)
         if not fps:
             raise SigndataError(f"{name} states no frame rate, so it cannot be cut to a span.")
-        seconds, slack = count / fps, _SLACK_FRAMES / fps
+        seconds, slack = count / fps, SLACK_FRAMES / fps
         length = min(self.end, recording or math.inf) - self.start
         misfit = math.inf if shared else abs(seconds - length)
         if recording is not None and abs(seconds - recording) <= slack:

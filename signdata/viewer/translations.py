@@ -15,7 +15,7 @@ def read_translations(run: Path, corpus: Corpus) -> dict[str, str]:
             f"{run} does not exist. Give --run the folder of a run, or a file of translations."
         )
     paths = [run] if run.is_file() else _evaluations(run, corpus)
-    translations = dict(row for path in paths for row in _read(path))
+    translations = dict(row for path in paths for row in _read(path).items())
     if translations.keys().isdisjoint(corpus.folder.row_of):
         raise SigndataError(
             f"{run} has no translation of any sample in {corpus.path}: its ids are "
@@ -36,14 +36,18 @@ def _evaluations(run: Path, corpus: Corpus) -> list[Path]:
     )
 
 
-def _read(path: Path) -> list[tuple[str, str]]:
-    rows = []
+def _read(path: Path) -> dict[str, str]:
+    rows: dict[str, str] = {}
     for number, line in enumerate(decode_text(path.read_bytes(), str(path)).split("\n"), 1):
         if not line.strip():
             continue
         match parse_json(line.encode(), f"Line {number} of {path}"):
             case {"id": str() | int() as sample_id, "hypothesis": str() as hypothesis}:
-                rows.append((str(sample_id), hypothesis))
+                if rows.setdefault(str(sample_id), hypothesis) != hypothesis:
+                    raise SigndataError(
+                        f"{path}, line {number}, gives the id {sample_id!r} a second translation. "
+                        "Keep one run's lines in each file."
+                    )
             case _:
                 raise SigndataError(
                     f'{path}, line {number}: expected {{"id": "...", "hypothesis": "..."}}, '

@@ -9,12 +9,17 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 import signdata
+from signdata.display.scenes import stage
 from signdata.errors import SigndataError
+from signdata.schema import Clip
+from signdata.store import finish_video
 from signdata.store.evaluation_folders import mark
 from signdata.viewer import serving
 from signdata.viewer.catalogue import Catalogue
 from signdata.viewer.translations import read_translations
 from signdata.viewer.word_index import marked, phrases_of
+from tests.factories import make_dataset, make_sample
+from tests.viewer.conftest import moving_point
 
 
 def get(address, route="", headers=None, absolute=False, method="GET", **query):
@@ -234,9 +239,24 @@ def test_translations_of_another_data_set_are_not_shown(corpus, tmp_path):
     lines.write_text('{"id": "whole", "hypothesis": "a"}\n{"id": "span"}')
     with pytest.raises(SigndataError, match="line 2"):
         read_translations(lines, corpus)
+    lines.write_text('{"id": "whole", "hypothesis": "a"}\n{"id": "whole", "hypothesis": "b"}')
+    with pytest.raises(SigndataError, match="line 2, gives the id 'whole' a second"):
+        read_translations(lines, corpus)
     lines.write_text('{"id": "unheard of", "hypothesis": "a"}')
     with pytest.raises(SigndataError, match="no translation of any sample"):
         read_translations(lines, corpus)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "frames", "drawn", "said"),
+    [(2, 48, True, ""), (2, 47, False, "plays alone"), (8, 197, True, "a few frames out of step")],
+)
+def test_keypoints_of_another_length_are_said_to_be(seconds, frames, drawn, said, corpus, tmp_path):
+    root = make_dataset(tmp_path / "data", [make_sample(id="a", keypoints=moving_point(frames))])
+    finish_video(root, {"a": [Clip(corpus["span"].clips["front"].recording, 0, seconds)]}, [])
+    scene = stage(signdata.open(root)["a"], lambda view, clip: {})["scenes"][0]
+    assert ("overlay" in scene) == drawn
+    assert said in scene["notice"] if said else scene["notice"] is None
 
 
 def test_an_empty_selection_is_explained(corpus):
