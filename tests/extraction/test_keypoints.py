@@ -126,6 +126,9 @@ def test_tracks_of_a_data_set(estimator, tmp_path, cli):
     assert np.allclose(
         PoseEstimator(summary.info)(Clip(side)).values, cropped.values, equal_nan=True
     )
+    small = film(tmp_path / "small.mp4", one[:2, :220, :220])  # The track's box does not fit.
+    whole = PoseEstimator(summary.info)(small).part("face")[0]
+    assert np.abs(whole - cropped.part("face")[0]).mean() < 2
     with pytest.raises(SigndataError, match="was not made by"):
         PoseEstimator(StreamInfo(name="mine", width=3, provenance={"method": "imported"}))
 

@@ -178,7 +178,7 @@ def _changes(changes: Changes) -> list[str]:
     lines = [f"{what} ({len(ids):,}): {some_of(ids)}." for what, ids in groups.items() if ids]
     lines += ["The samples are in another order."] * changes.reordered
     lines += [
-        f"{stream} is stale for {count:,} of the samples. The next extraction makes only those."
+        f"{stream} is stale for {count:,} of the samples. The command that made it redoes those."
         for stream, count in changes.stale.items()
     ]
     return lines + changes.remarks

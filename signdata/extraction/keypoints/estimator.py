@@ -1,8 +1,10 @@
 """The extractor of keypoints, and keypoints for single videos."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,9 @@ from signdata.extraction.keypoints.weights import RELEASE, read_weights
 from signdata.extras import require
 from signdata.jobs import available_cores
 from signdata.schema import FRONT_VIEW, Clip, Keypoints, StreamInfo
-from signdata.video import Crop, Pixels, box_of, check_rate
+from signdata.video import Crop, Pixels, box_of, check_rate, frame_size
+
+logger = logging.getLogger(__name__)
 
 # Raise the revision when a change to the tracking moves the points.
 _METHOD = {"method": "mediapipe", "models": RELEASE, "revision": 1}
@@ -111,6 +115,7 @@ class PoseEstimator:
     ) -> None:
         settings = _stored_settings(made_like) if isinstance(made_like, StreamInfo) else made_like
         self._extractor = MediaPipeExtractor(settings or KeypointSettings(), weights)
+        self._repeats = isinstance(made_like, StreamInfo)
         self._extractor.load(available_cores())
 
     @staticmethod
@@ -119,7 +124,14 @@ class PoseEstimator:
 
     def __call__(self, video: Clip | str | Path) -> Keypoints:
         clip = as_clip(video)
-        rows, info = extract_clip(self._extractor, clip), clip.recording.info
+        extractor, info = self._extractor, clip.recording.info
+        if self._repeats and extractor.crop and not Crop(*extractor.crop).fits(*frame_size(clip)):
+            logger.warning(
+                "%s is too small for the crop box, and is read whole.", clip.recording.name
+            )
+            extractor = copy(extractor)
+            extractor.crop = None
+        rows = extract_clip(extractor, clip)
         return Keypoints(
             values=rows.reshape(len(rows), MEDIAPIPE_543.size, 3),
             kind="2d",
