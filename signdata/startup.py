@@ -4,6 +4,8 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 own_process = False
@@ -34,6 +36,21 @@ def keep_freed_memory(largest: int = 32 << 20, in_all: int = 128 << 20) -> None:
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
             mallopt(_M_MMAP_THRESHOLD, largest)
             mallopt(_M_TRIM_THRESHOLD, in_all)
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For making many records that last and hold no cycles, so that none is ever searched."""
+    if not own_process or not gc.isenabled():
+        yield
+        return
+    gc.collect(1)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _skip_last_collection() -> None:

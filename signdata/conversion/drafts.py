@@ -15,6 +15,7 @@ from signdata.conversion.unused_files import Refusal
 from signdata.conversion.update import Earlier
 from signdata.corpora.reader import Origin, Reader, Rejected, Remark, Role, Row, TableReader
 from signdata.schema import SPLITS, Clip
+from signdata.startup import uncollected
 from signdata.store.updating import Place
 
 
@@ -46,6 +47,7 @@ class Draft:
         return self.row is None and self.label is None
 
 
+@uncollected()
 def list_samples(
     reader: Reader,
     catalog: Catalog,

@@ -44,6 +44,7 @@ from signdata.schema import (
     TierFile,
 )
 from signdata.schema.tiers import TierRows, as_tiers, signing_order
+from signdata.startup import uncollected
 from signdata.store import write_sample_shard, write_stream_shard
 from signdata.store.folder import Folder
 from signdata.store.sample_rows import read_keypoints, read_sample_fields
@@ -125,6 +126,7 @@ class SampleJoin:
             name=self.plan.job.reader.track, width=self.skeleton.width, dtype="float32"
         )
 
+    @uncollected()
     def prepare(self) -> list[tuple[Draft, Parts]]:
         """Settle what each sample is made of, and return those that have to be written."""
         earlier, reader = self.plan.earlier, self.plan.job.reader

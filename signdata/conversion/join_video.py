@@ -17,6 +17,7 @@ from signdata.errors import SigndataError
 from signdata.jobs import Task
 from signdata.progress import track
 from signdata.schema import FRONT_VIEW, Clip, Recording
+from signdata.startup import uncollected
 from signdata.store.files import capped
 from signdata.store.index import MISALIGNED_SECONDS
 from signdata.video import VideoError
@@ -84,6 +85,7 @@ class VideoJoin:
             and candidate.recording.extents is recording.extents
         }
 
+    @uncollected()
     def _assign(self) -> None:
         catalog, folder = self._catalog, self.plan.earlier.folder
         if all(source.mode == "none" for source in catalog.sources.values()) and not (

@@ -16,6 +16,7 @@ from signdata.conversion.report import STORED, ReportLine
 from signdata.conversion.staged import AnnotationFile, KeypointFile, LabelFile, TableFile
 from signdata.corpora.reader import Reader
 from signdata.schema import Shard
+from signdata.startup import uncollected
 from signdata.store import layout
 from signdata.store.folder import Folder
 from signdata.store.reports import read_report
@@ -86,6 +87,7 @@ class Ledger:
         return Shard(path=layout.LEDGER, rows=rows, size=len(data), checksum=checksum_of(path))
 
     @classmethod
+    @uncollected()
     def read(cls, folder: Folder) -> Self | None:
         """None if the data set has none that can be believed."""
         if (stored := folder.manifest.ledger) is None:

@@ -16,6 +16,7 @@ from signdata.conversion.report import STORED, Changes, ReportLine
 from signdata.conversion.staged import Candidate
 from signdata.errors import some_of
 from signdata.schema import FORMAT_VERSION, Manifest, Shard, Skeleton, StreamInfo
+from signdata.startup import uncollected
 from signdata.store import layout
 from signdata.store.files import write_parquet
 from signdata.store.folder import Folder
@@ -85,6 +86,7 @@ class Publisher:
     def aliases(self) -> dict[str, str]:
         return self.plan.earlier.adoption.aliases() if self.plan.earlier.adoption else {}
 
+    @uncollected()
     def reconcile(self, folder: Folder) -> Changes:
         """Send each sample that came out the same back to its stored row, and list the others."""
         earlier, changes = self.plan.earlier, Changes()
@@ -278,6 +280,7 @@ class Publisher:
             same and self.plan.earlier.ledger.knows_samples
         )
 
+    @uncollected()
     def commit(
         self, lines: Iterator[ReportLine], options: dict[str, Any], changes: Changes | None
     ) -> int:

@@ -15,6 +15,7 @@ from signdata.conversion.staged import Candidate, FrameRun
 from signdata.corpora.reader import Reader
 from signdata.errors import some_of
 from signdata.schema import Extent, Recording
+from signdata.startup import uncollected
 from signdata.video import VideoError, frame_order, is_frame_name
 from signdata.video.fingerprints import file_fingerprint, frames_fingerprint
 
@@ -124,6 +125,7 @@ def _holds_only(folder: str, frames: int) -> bool:
     return len(names) == frames or sum(map(is_frame_name, names)) == frames
 
 
+@uncollected()
 def choose_recordings(
     reader: Reader,
     catalog: Catalog,

@@ -29,6 +29,7 @@ from signdata.conversion.tasks import HASH_RANGE
 from signdata.corpora.reader import Entry
 from signdata.schema import Recording
 from signdata.sources import Member
+from signdata.startup import uncollected
 from signdata.store.folder import Folder
 from signdata.store.reports import read_report
 
@@ -116,6 +117,7 @@ class Earlier:
         return bool(source and source.name in self.scope.given) and file not in self.orphans
 
     @cached_property
+    @uncollected()
     def stamps(self) -> dict[str, LabelFile | KeypointFile | Candidate]:
         """The loose files whose whole content the data set can supply."""
         held = {entry.keypoints for entry in self.ledger.samples}

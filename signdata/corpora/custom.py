@@ -267,8 +267,10 @@ def _tidied(row: TableRow) -> TableRow:
 
 def _is_total(row: TableRow) -> bool:
     """A spreadsheet's last row: the word, and otherwise nothing but numbers."""
+    if not _TOTAL.fullmatch(row.cells["id"]):
+        return False
     others = (cell for column, cell in row.cells.items() if column != "id")
-    return bool(_TOTAL.fullmatch(row["id"])) and not any(map(str.isalpha, "".join(others)))
+    return not any(map(str.isalpha, "".join(others)))
 
 
 def _warn_of_spellings(rows: list[TableRow], table: str) -> None:

@@ -76,8 +76,8 @@ def unpacked_names(name: str) -> Iterator[str]:
 
 
 def without_extension(name: str, role: Role = Role.VIDEO) -> str:
-    stem, _, suffix = name.rpartition(".")
-    return stem if f".{suffix.lower()}" in _SUFFIXES[role] else name
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix.lower() in _SUFFIXES[role] else name
 
 
 class References:
