@@ -18,8 +18,12 @@ _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no
 
 def seconds(row: TableRow, column: str) -> float | None:
     """`12.5`, `12,5` or `00:00:12.500`; None for an empty cell."""
-    if not (cell := unicodedata.normalize("NFKC", row.get(column))):
-        return None
+    return parse_seconds(cell, column) if (cell := row.get(column)) else None
+
+
+def parse_seconds(text: str, column: str) -> float:
+    """A typed time. `column` is what an error calls it, and may be an option."""
+    cell = unicodedata.normalize("NFKC", text)
     if _GROUPED.fullmatch(cell):
         return float(re.sub("[ .,]", "", cell, count=1).replace(",", "."))
     if _THOUSANDS_OR_DECIMALS.fullmatch(cell):

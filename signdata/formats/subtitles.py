@@ -7,11 +7,13 @@ for text, a line with two of YouTube's word times for a new cue, and a last line
 import html
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
-from signdata.errors import SigndataError
+from signdata import atomic
+from signdata.errors import SigndataError, UsageError
 from signdata.sources import decode_text
 
 _STAMP = r"\d+:\d\d(:\d\d)?[.,]\d+"
@@ -39,6 +41,15 @@ class Cue(NamedTuple):
     text: str
     parts: int = 1
     """How many cues of the file it stands for."""
+
+
+class TimedText(Protocol):
+    @property
+    def start(self) -> float: ...
+    @property
+    def end(self) -> float: ...
+    @property
+    def text(self) -> str: ...
 
 
 class Subtitles(NamedTuple):
@@ -73,6 +84,30 @@ def read_subtitles(data: bytes, name: str) -> Subtitles:
             cues.append(Cue(*place, " ".join(new)))
             shortened += len(new) < len(own)
     return Subtitles(cues, unreadable, repeats, shortened)
+
+
+def check_new_subtitles(path: Path) -> None:
+    if path.suffix.lower() not in (".srt", ".vtt"):
+        raise UsageError(f"{path} must end in .srt or .vtt, which chooses the format.")
+    if path.exists():
+        raise UsageError(f"{path} exists. Choose another name, or delete it.")
+
+
+def write_subtitles(cues: Iterable[TimedText], path: str | Path) -> None:
+    """A new SRT or WebVTT file, as its name ends."""
+    from pysubs2.formats.subrip import SubripFormat
+    from pysubs2.formats.webvtt import WebVTTFormat
+
+    check_new_subtitles(path := Path(path))
+    is_vtt = path.suffix.lower() == ".vtt"
+    stamp = (WebVTTFormat if is_vtt else SubripFormat).ms_to_timestamp
+    # pysubs2's own writer takes braces and backslashes in the text for styling.
+    blocks = ["WEBVTT\n\n"] if is_vtt else []
+    for number, cue in enumerate(cues, 1):
+        times = " --> ".join(stamp(round(1000 * time)) for time in (cue.start, cue.end))
+        text = " ".join(cue.text.split())
+        blocks.append(f"{number}\n{times}\n{html.escape(text, False) if is_vtt else text}\n\n")
+    atomic.write_text(path, "".join(blocks))
 
 
 def _span(line: str) -> tuple[float, float] | None:

@@ -198,6 +198,8 @@ class SignDataset(Dataset[Item]):
         timed = own_rates > 0
         if self.fps is not None:
             lengths[timed] = resampled_length(lengths[timed], own_rates[timed], self.fps)
+        self.whole_lengths: NDArray[np.int64] = lengths
+        """Each sample's frames at `fps`, before `max_frames` or `frames` applies."""
         self.lengths: NDArray[np.int64] = np.minimum(lengths, self.max_frames or lengths)
         self.counts = Counts(
             used=len(used),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from signdata.devices import explaining_full_memory
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.loading import GlossVocabulary, resample_frames
 from signdata.progress import track
-from signdata.schema import Clip, Keypoints, Skeleton
+from signdata.schema import Clip, Keypoints, Recording, Skeleton, Span
 from signdata.selection import Selection
 from signdata.store import Corpus
 from signdata.translation import processes
@@ -31,6 +31,15 @@ from signdata.translation.data.compatibility import (
 )
 from signdata.translation.data.examples import Examples, Load, Values
 from signdata.translation.data.files import find_files, is_dataset, is_pose_file
+from signdata.translation.data.long_inputs import (
+    check_span,
+    cut,
+    most_frames,
+    read_spans,
+    require_sentence_length,
+    seconds_of,
+    span_name,
+)
 from signdata.translation.data.split import SplitData
 from signdata.translation.decoding import alike_in_length, on_device, search
 from signdata.translation.ensemble import check_partner
@@ -52,6 +61,14 @@ class Translation:
     id: str
     text: str
     log_probability: float
+
+
+@dataclass(frozen=True)
+class SpanTranslation(Translation):
+    """Of the seconds from `start` to `end` of a recording."""
+
+    start: float
+    end: float
 
 
 class Translator:
@@ -102,18 +119,73 @@ class Translator:
         source: Corpus | str | os.PathLike[str],
         selection: Selection | None = None,
         fps: float | None = None,
+        *,
+        start: float | None = None,
+        end: float | None = None,
     ) -> list[Translation]:
         """A data set, a video file, a folder of frames, a `.pose` file, or a folder of those.
 
-        `fps` is the rate of folders of frames and of `.pose` files that store none.
+        `fps` is the rate of folders of frames and of `.pose` files that store none. `start` and
+        `end` choose a part of one video or `.pose` file, in seconds. A file far longer than any
+        training sample is refused.
         """
+        if start is not None or end is not None:
+            return [*self.translate_spans(source, [Span.of(start, end)], selection, fps)]
         if isinstance(source, Corpus):
             return self._translate_corpus(source.select(selection))
         if is_dataset(path := Path(source)):
             return self._translate_corpus(store.open(path, selection))
+        files = self._find_files(path, selection)
+        self._check_files(files, fps)
+        return self._translate_each(
+            list(files), lambda id: self._read(self._open(files[id], fps), Span(), id), "files"
+        )
+
+    def translate_spans(
+        self,
+        source: Corpus | str | os.PathLike[str],
+        spans: Iterable[tuple[float, float]] | str | os.PathLike[str],
+        selection: Selection | None = None,
+        fps: float | None = None,
+    ) -> list[SpanTranslation]:
+        """Parts of one video, folder of frames or `.pose` file, each as a sentence of its own.
+
+        `spans` are starts and ends in seconds, or an SRT or WebVTT file whose cues give them.
+        A span that is given twice is translated once.
+        """
+        if isinstance(source, Corpus) or is_dataset(path := Path(source)):
+            raise UsageError(
+                "A data set's samples have their spans already. --start, --end, --spans and -o "
+                "are for one video or .pose file."
+            )
+        if isinstance(spans, str | os.PathLike):
+            spans = read_spans(Path(spans))
+        wanted = [check_span(Span.of(*span)) for span in spans]
+        if len(files := self._find_files(path, selection)) > 1:
+            raise UsageError(
+                f"{path} holds {len(files):,} recordings ({some_of(list(files), 3)}), but --start, "
+                "--end, --spans and -o are for one. Give that one."
+            )
+        self._check_files(files, fps)
+        ((name, file),) = files.items()
+        whole = self._open(file, fps)
+        if not (seconds := seconds_of(whole)):
+            raise UsageError(f"{file} states no length in seconds. Give its rate with --fps.")
+        named = {span_name(name, span): span for span in wanted}
+        if not named:
+            return []
+        found = self._translate_each([*named], lambda id: self._read(whole, named[id], id), "spans")
+        return [
+            SpanTranslation(
+                **asdict(each), start=named[each.id].start, end=min(named[each.id].end, seconds)
+            )
+            for each in found
+        ]
+
+    def _find_files(self, path: Path, selection: Selection | None) -> dict[str, Path]:
         if selection is not None and selection.criteria():
             raise UsageError(f"{path} is not a data set, so nothing can be selected from it.")
-        return self._translate_files(find_files(path, self.run.record.skeleton is not None), fps)
+        return find_files(path, self.run.record.skeleton is not None)
 
     def translate_inputs(self, inputs: Sequence[Input], fps: float | None = None) -> list[str]:
         """`(frames, width)` arrays at `fps`, `Keypoints`, lists of glosses, or sem2text's texts."""
@@ -140,9 +212,17 @@ class Translator:
         languages = [self.language_for(language) for language in split.languages]
         if split.inputs is None:
             return self._decode(self._sentences(split.ids, split.texts, languages))
+        # Not refused, since a score must cover every sample of its split.
+        if len(long := np.flatnonzero(split.inputs.whole_lengths > most_frames(self.run))):
+            log.warning(
+                "Far longer than anything %s trained on, so not to be trusted: %s. Convert the "
+                "data with a start and an end for each sentence.",
+                self.run.path,
+                some_of([split.ids[number] for number in long]),
+            )
         return self._decode(self._signs(split.ids, languages, split.load, split.inputs.lengths))
 
-    def _translate_files(self, files: dict[str, Path], fps: float | None) -> list[Translation]:
+    def _check_files(self, files: dict[str, Path], fps: float | None) -> None:
         from signdata.video import check_rate
 
         check_rate(fps)
@@ -155,13 +235,18 @@ class Translator:
                 f"({some_of(folders, 3)}) stores no rate. Give it with --fps; PHOENIX's is 25."
             )
         self.language_for(None)  # fail before the slow part
+
+    def _translate_each(
+        self, names: list[str], read: Callable[[str], Values], unit: str
+    ) -> list[Translation]:
+        """Among several, one that cannot be read is named and left out."""
         translations = []
-        with track("Reading files", len(names), "files") as advance:
+        with track(f"Reading {unit}", len(names), unit) as advance:
             for first in range(0, len(names), _FILES_AT_ONCE):
                 values = {}
                 for id in names[first : first + _FILES_AT_ONCE]:
                     try:
-                        values[id] = self._read(files[id], fps, id)
+                        values[id] = read(id)
                     except SigndataError as error:
                         if len(names) == 1:
                             raise
@@ -170,7 +255,7 @@ class Translator:
                 if values:
                     translations += self._decode(self._arrays([*values], [*values.values()]))
         if not translations:
-            raise SigndataError(f"None of the {len(names):,} files could be read.")
+            raise SigndataError(f"None of the {len(names):,} {unit} could be translated.")
         return translations
 
     def _require_readable(self, files: dict[str, Path]) -> None:
@@ -185,19 +270,27 @@ class Translator:
         if len(poses) < len(files):
             self._extractor  # noqa: B018
 
-    def _read(self, path: Path, fps: float | None, id: str) -> Values:
+    def _open(self, path: Path, fps: float | None) -> Recording | Keypoints:
         from signdata.video import recording_at
 
-        if is_pose_file(path):
-            from signdata.formats.pose import read_pose
+        if not is_pose_file(path):
+            return recording_at(path, fps)
+        from signdata.formats.pose import read_pose
 
-            keypoints = read_pose(path.read_bytes(), str(path))
-            if not (keypoints.fps or fps) and self.run.config.input.fps:
-                raise UsageError(f"{path} states no frame rate. Give it with --fps.")
-            return self._values(keypoints, fps, id)
-        recording, features = recording_at(path, fps), self.run.record.features
-        rate = (features and features.fps) or recording.info.fps
-        return self._values(self._extractor(Clip(recording)), rate, id)
+        keypoints = read_pose(path.read_bytes(), str(path))
+        if not (keypoints.fps or fps) and self.run.config.input.fps:
+            raise UsageError(f"{path} states no frame rate. Give it with --fps.")
+        return keypoints.replace(fps=keypoints.fps or fps)
+
+    def _read(self, source: Recording | Keypoints, span: Span, id: str) -> Values:
+        part = cut(source, span, id)
+        if isinstance(part, Keypoints):
+            return self._values(part, None, id)
+        if part.duration and (own_rate := self.run.config.input.fps):  # before the slow part
+            require_sentence_length(self.run, round(part.duration * own_rate), id)
+        features = self.run.record.features
+        rate = (features and features.fps) or part.recording.info.fps
+        return self._values(self._extractor(part), rate, id)
 
     @cached_property
     def _extractor(self) -> Callable[[Clip], Input]:
@@ -250,6 +343,7 @@ class Translator:
                 raise SigndataError(f"{id} has the shape {values.shape}; this run reads {wanted}.")
         if not len(values):
             raise SigndataError(f"{id} is empty, so there is nothing to translate.")
+        require_sentence_length(self.run, len(values), id)
         if len(values) > settings.max_frames:
             log.warning(
                 "%s is subsampled from %d to %d frames.", id, len(values), settings.max_frames
@@ -296,8 +390,8 @@ class Translator:
                         )
                     chosen[index] = best(hypotheses, self.length_penalty)
                 advance(len(indices))
-        if cut := [examples.ids[index] for index, each in chosen.items() if not each.ended]:
-            log.warning("Cut off at %d tokens: the translation of %s.", longest, some_of(cut))
+        if cut_off := [examples.ids[index] for index, each in chosen.items() if not each.ended]:
+            log.warning("Cut off at %d tokens: the translation of %s.", longest, some_of(cut_off))
         return [
             Translation(examples.ids[index], vocabulary.decode(each.tokens), each.log_probability)
             for index, each in sorted(chosen.items())

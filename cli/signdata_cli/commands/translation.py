@@ -1,9 +1,11 @@
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from signdata.errors import SigndataError, UsageError
 from signdata.selection import Selection
 from signdata_cli.options import AsJson, DataSet, Output, TrackName, with_selection
 from signdata_cli.output import print_json, print_table, printable, say
@@ -80,6 +82,16 @@ def translate(
         ),
     ],
     selection: Selection,
+    start: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Where to begin: 62.5 (seconds) or 1:02.5.")
+    ] = None,
+    end: Annotated[str | None, typer.Option(metavar="TIME", help="Where to stop.")] = None,
+    spans: Annotated[
+        Path | None, typer.Option(help="An SRT or VTT file; each cue's span is translated.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A new .srt or .vtt file to write.")
+    ] = None,
     beams: Beams = None,
     length_penalty: LengthPenalty = None,
     language: Language = None,
@@ -94,7 +106,16 @@ def translate(
 ) -> None:
     """Print the translation of a video; of several, a name, a tab and the text on each line."""
     import signdata
-    from signdata.translation import Translator
+    from signdata.formats.subtitles import check_new_subtitles, write_subtitles
+    from signdata.schema import Span
+
+    span = Span.of(_seconds(start, "--start"), _seconds(end, "--end"))
+    has_span = start is not None or end is not None
+    if spans and has_span:
+        raise UsageError("Give either --spans, or --start and --end.")
+    if output:
+        check_new_subtitles(output)
+    from signdata.translation import Translation, Translator
 
     translator = Translator(
         run,
@@ -106,14 +127,31 @@ def translate(
         ensemble=ensemble or (),
     )
     given = signdata.open(source).with_track(track) if track else source
-    translations = translator.translate(given, selection, fps)
+    translations: Sequence[Translation]
+    if spans or has_span or output:
+        translations = timed = translator.translate_spans(given, spans or [span], selection, fps)
+        if output:
+            write_subtitles(timed, output)
+    else:
+        translations = translator.translate(given, selection, fps)
     if as_json:
         print_json([asdict(translation) for translation in translations])
-    elif source.is_file():
+    elif source.is_file() and not spans:
         say(translations[0].text)
     else:
         # Not through the console, which would turn the tab into spaces.
         print("\n".join(printable(f"{each.id}\t{each.text}") for each in translations))
+
+
+def _seconds(text: str | None, option: str) -> float | None:
+    if text is None:
+        return None
+    from signdata.corpora.cells import parse_seconds
+
+    try:
+        return parse_seconds(text, option)
+    except SigndataError as error:
+        raise UsageError(str(error)) from None
 
 
 @app.command()

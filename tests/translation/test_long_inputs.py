@@ -1,0 +1,140 @@
+"""Inputs far longer than a run's training samples, and the spans that they are cut into."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import signdata
+from signdata.errors import SigndataError, UsageError
+from signdata.formats.pose import pose_bytes
+from signdata.formats.subtitles import Cue, read_subtitles, write_subtitles
+from signdata.schema import Clip
+from signdata.translation import Translator, train
+from signdata.video import encode_frames, recording_at
+from tests.factories import make_dataset, make_sample
+from tests.translation.task import WIDTH, tiny
+from tests.translation.test_run_format import FORMAT_1
+
+COLOURS = {"red": (220, 0, 0), "green": (0, 220, 0), "blue": (0, 0, 220)}
+
+
+def film(path, names, seed):
+    colours = np.repeat([COLOURS[name] for name in names], 10, axis=0)[:, None, None]
+    noise = np.random.default_rng(seed).integers(0, 30, (len(colours), 32, 32, 3))
+    path.write_bytes(encode_frames((noise + colours).astype(np.uint8), 25))
+    return path
+
+
+@pytest.fixture(scope="module")
+def colour_run(tmp_path_factory):
+    """It names the colour of a clip, and trained on 0.4 s at a time."""
+    from signdata.features import FeatureSettings, extract_features
+
+    folder, samples, clips = tmp_path_factory.mktemp("colours"), [], {}
+    for number, name in enumerate([*COLOURS] * 2):
+        split = "train" if number < 3 else "validation"
+        samples.append(make_sample(number, split=split, text=f"it is {name} today"))
+        clips[samples[-1].id] = [Clip(recording_at(film(folder / f"{number}.mp4", [name], number)))]
+    data = make_dataset(folder / "data", samples, clips=clips)
+    extract_features(data, FeatureSettings("test_efficientnet", "random", fps=25, size=32))
+    config = tiny(training={"steps": 60}, input={"max_frames": 10})
+    return train(data, folder / "run", system="sign2text", config=config).path
+
+
+@pytest.fixture
+def talk(tmp_path):
+    return film(tmp_path / "talk.mp4", ["blue", "red", "green"], seed=9)
+
+
+def test_a_run_of_format_1_refuses_as_far_as_its_record_tells(tmp_path):
+    minute, run = np.zeros((1500, WIDTH)), shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
+    with pytest.raises(SigndataError, match=r"lasts 60\.0 s.*nothing longer than 20\.5 s"):
+        Translator(run, language="en").translate_inputs([minute])
+    record = json.loads((run / "run.json").read_text())
+    record["counts"]["train"]["shortened"] = 1  # which may have lasted a minute too
+    (run / "run.json").write_text(json.dumps(record))
+    assert Translator(run, language="en").translate_inputs([minute])
+
+
+def test_a_long_video_is_refused_and_its_parts_are_translated(cli, colour_run, talk):
+    refused = cli("translate", colour_run, talk)
+    assert (refused.status, refused.out) == (1, "")
+    assert all(words in " ".join(refused.err.split()) for words in ("1.2 s", "0.4 s", "--start"))
+    middle = cli("translate", colour_run, talk, "--start", "0:00.4", "--end", "0.8")
+    assert middle.out == "it is red today\n"
+    translator = Translator(colour_run)
+    assert translator.translate(talk, end=0.4)[0].text == "it is blue today"
+    (last,) = translator.translate(talk, start=0.8)
+    assert (last.text, last.start, last.end) == ("it is green today", 0.8, pytest.approx(1.2))
+    with pytest.raises(SigndataError, match=r"lasts 1\.0 s"):
+        translator.translate(talk, start=0.2)
+
+
+def test_a_span_of_a_pose_file_reads_as_those_frames_alone(task, tmp_path):
+    config = tiny(training={"steps": 2}, search={"beams": 1}, input={"max_frames": 15})
+    translator = Translator(
+        train(task, tmp_path / "run", system="sign2text", input="keypoints", config=config)
+    )
+    parts = [sample.keypoints for sample in signdata.open(task, split="test")]
+    whole = parts[0].replace(values=np.concatenate([part.values for part in parts]))
+    (tmp_path / "whole.pose").write_bytes(pose_bytes(whole))
+    (tmp_path / "second.pose").write_bytes(pose_bytes(parts[1]))
+    with pytest.raises(SigndataError, match=f"{whole.frames} frames"):
+        translator.translate(tmp_path / "whole.pose")
+    start, end = parts[0].frames / 25, (parts[0].frames + parts[1].frames) / 25
+    (inside,) = translator.translate(tmp_path / "whole.pose", start=start, end=end)
+    (alone,) = translator.translate(tmp_path / "second.pose")
+    assert (inside.text, inside.log_probability) == (alone.text, alone.log_probability)
+
+
+def test_spans_that_cannot_be_meant(cli, colour_run, talk, task):
+    translator = Translator(colour_run)
+    for start, end in [(-1, 1), (0.5, 0.5), (None, 0), (float("nan"), 1)]:
+        with pytest.raises(UsageError, match="end after its start"):
+            translator.translate(talk, start=start, end=end)
+    with pytest.raises(SigndataError, match=r"past the end, which is at 1\.20 s"):
+        translator.translate(talk, start=20, end=30)
+    shutil.copy(talk, talk.with_name("other.mp4"))
+    for source, cause in [(task, "spans already"), (talk.parent, "2 recordings")]:
+        with pytest.raises(UsageError, match=cause):
+            translator.translate(source, end=0.4)
+    for options in (["--start", "soon"], ["--end", "1", "--spans", "a.srt"], ["-o", "a.txt"]):
+        assert cli("translate", colour_run, talk, *options).status == 2
+
+
+@pytest.mark.parametrize("name", ["out.srt", "out.vtt"])
+def test_subtitles_give_the_spans_and_take_the_translations(cli, colour_run, talk, name):
+    spans, out = talk.with_name("spans.srt"), talk.with_name(name)
+    spans.write_text(
+        "1\n00:00:00,800 --> 00:00:01,300\n\n"
+        "2\n00:00:00,000 --> 00:00:00,400\nanything\n\n"
+        "3\n00:00:09,000 --> 00:00:09,400\nafter the video\n\n"
+        "4\n00:00:00,500 --> 00:00:00,500\nno time\n"
+    )
+    result = cli("translate", colour_run, talk, "--spans", spans, "-o", out)
+    assert result.out.splitlines()[0] == "talk.mp4 from 0 s to 0.4 s\tit is blue today"
+    assert "from 9 s to 9.4 s is left out" in result.err
+    assert "left out: line 13" in " ".join(result.err.split())
+    cues = [cue[1:4] for cue in read_subtitles(out.read_bytes(), name).cues]
+    assert cues == [(0, 0.4, "it is blue today"), (0.8, 1.2, "it is green today")]
+    before = spans.read_bytes()
+    assert cli("translate", colour_run, talk, "--spans", spans, "-o", spans).status == 2
+    assert spans.read_bytes() == before
+
+
+@pytest.mark.parametrize(("end", "cause"), [("later", "line 2"), ("00:00:00,500", "no span")])
+def test_a_subtitle_file_with_wrong_times(colour_run, talk, end, cause):
+    talk.with_suffix(".srt").write_text(f"1\n00:00:01,000 --> {end}\ntext\n")
+    with pytest.raises(SigndataError, match=cause):
+        Translator(colour_run).translate_spans(talk, talk.with_suffix(".srt"))
+
+
+def test_written_subtitles_keep_their_text(tmp_path):
+    cues = [Cue(0, 1.5, 3661.25, "a {b} <i>\n\n& c")]
+    write_subtitles(cues, tmp_path / "a.srt")
+    write_subtitles(cues, tmp_path / "a.vtt")
+    srt, vtt = ((tmp_path / name).read_text() for name in ("a.srt", "a.vtt"))
+    assert srt == "1\n00:00:01,500 --> 01:01:01,250\na {b} <i> & c\n\n"
+    assert vtt == "WEBVTT\n\n1\n00:00:01.500 --> 01:01:01.250\na {b} &lt;i&gt; &amp; c\n\n"
