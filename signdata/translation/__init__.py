@@ -2,7 +2,7 @@
 
 from signdata.extras import require
 
-require("train", "torch", "safetensors", "sentencepiece", "tensorboard", "matplotlib")
+require("train", "torch", "langcodes", "safetensors", "sentencepiece", "tensorboard", "matplotlib")
 
 from signdata.translation.config import Config  # noqa: E402
 from signdata.translation.evaluation import evaluate  # noqa: E402

@@ -60,9 +60,13 @@ def search(
         assert network.decoder is not None
         assert memory is not None
         caches.append(network.decoder.start(memory))
+    cache = caches[0] if len(caches) == 1 else MeanCache(caches)
+    *opening, starts = batch.target[:, : vocabulary.given].unbind(1)
+    for tokens in opening:
+        cache.step(tokens[:, None])
     return beam_search(
-        caches[0] if len(caches) == 1 else MeanCache(caches),
-        batch.target[:, 0],
+        cache,
+        starts,
         end=vocabulary.end,
         banned=vocabulary.banned,
         beams=beams,

@@ -9,6 +9,7 @@ from torch import Tensor
 from signdata.errors import UsageError
 from signdata.translation.run import Run
 from signdata.translation.search import Cache
+from signdata.translation.vocabulary import PretrainedVocabulary
 
 
 class MeanCache:
@@ -37,9 +38,11 @@ def _conventions(run: Run) -> dict[str, object]:
     """How a run wants its input prepared, and what its token numbers mean."""
     record, config = run.record, run.config
     read = config.input.model_dump(include={"name", "fps", "max_frames", "keypoints"})
+    words = run.vocabulary if config.writes_text else None
     return {
         "input": (read, record.features, not config.input.keypoints.common and record.skeleton),
         "glosses": config.input.name == "glosses" and record.glosses,
         "teacher": config.input.name is None and (config.sem.teacher, config.text.lowercase),
         "vocabulary": (config.model.decoder, record.vocabulary_checksum, record.languages),
+        "special tokens": isinstance(words, PretrainedVocabulary) and words.templates,
     }

@@ -1,7 +1,9 @@
-"""Failures to load a pretrained model, put so that the user can act on them."""
+"""Loading a pretrained model, with its failures put so that the user can act on them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from signdata.errors import SigndataError
 
@@ -23,3 +25,10 @@ def fetching(name: str) -> Iterator[None]:
     finally:
         if bars:
             logging.enable_progress_bar()
+
+
+def model_config(source: str | Path) -> Any:
+    from transformers import AutoConfig
+
+    with fetching(str(source)):
+        return AutoConfig.from_pretrained(source, trust_remote_code=False)

@@ -18,6 +18,7 @@ from signdata.schema import Skeleton, StreamInfo
 from signdata.translation.config import Config, StageName
 from signdata.translation.network.model import Network, Sizes
 from signdata.translation.teacher import CACHE_FILE, Teacher
+from signdata.translation.templates import Template
 from signdata.translation.tensor_file import read_tensors, write_tensors
 from signdata.translation.vocabulary import OwnVocabulary, PretrainedVocabulary, Vocabulary
 from signdata.validation import describe, read_versioned
@@ -46,6 +47,8 @@ class RunRecord(BaseModel):
     languages: list[str]
     glosses: list[str] = []
     vocabulary_checksum: str | None = None
+    templates: dict[str, Template] | None = None
+    """For each language, a pretrained decoder's special tokens around a sentence."""
     longest_output: int
     length_penalty: float = 1.0
     data: dict[str, Any]
@@ -105,7 +108,9 @@ class Run:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         if self.config.model.pretrained:
-            return PretrainedVocabulary.load(self.path, self.record.languages)
+            return PretrainedVocabulary.load(
+                self.path, self.record.languages, self.record.templates
+            )
         return OwnVocabulary.load(self.path, self.record.vocabulary_checksum)
 
     def training_texts(self) -> list[str] | None:

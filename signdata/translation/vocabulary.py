@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import sentencepiece
 import xxhash
@@ -16,6 +16,7 @@ from signdata.errors import SigndataError
 from signdata.text import canonical
 from signdata.translation.hub import fetching
 from signdata.translation.network.model import DECODER_FOLDER
+from signdata.translation.templates import Template, pretrained_templates, unrecorded_templates
 
 UNKNOWN_LANGUAGE = "und"
 _FILE = "vocabulary.model"
@@ -31,7 +32,8 @@ class Vocabulary(Protocol):
     end: int
     unknown: int | None
     banned: list[int]  # what search must never write
-    starts: dict[str, int]  # the first token for each language
+    starts: dict[str, int]  # for each language, the token that its sentences follow
+    given: int  # how many tokens open a target; search is given them
 
     def target(self, text: str, language: str) -> list[int]:
         """The start token, and then the labels."""
@@ -43,6 +45,8 @@ class Vocabulary(Protocol):
 
 class OwnVocabulary:
     """One vocabulary for all languages; decoding starts from a token such as `<2de>`."""
+
+    given = 1
 
     def __init__(self, model: bytes) -> None:
         self._model = model
@@ -104,45 +108,35 @@ class OwnVocabulary:
 
 
 class PretrainedVocabulary:
-    """mBART's labels are `tokens </s> LANG`, and decoding starts from `LANG`.
+    """A Hugging Face model's tokeniser, and the special tokens that it puts around a sentence."""
 
-    T5 has no language tokens. For one language it starts as it was pretrained to; several take
-    one of its spare sentinel tokens each.
-    """
-
-    def __init__(self, source: str | Path, languages: Sequence[str]) -> None:
-        from transformers import AutoTokenizer
-
-        with fetching(str(source)):
-            self._tokenizer = tokenizer = AutoTokenizer.from_pretrained(
-                source, trust_remote_code=False
-            )
+    def __init__(self, tokenizer: Any, templates: Mapping[str, Template]) -> None:
+        self._tokenizer = tokenizer
+        self.templates = dict(templates)
         self.size: int = len(tokenizer)
         self.end: int = tokenizer.eos_token_id
         self.unknown: int | None = tokenizer.unk_token_id
         self.banned: list[int] = sorted(set(tokenizer.all_special_ids) - {self.end})
-        special = dict(zip(tokenizer.convert_ids_to_tokens(self.banned), self.banned, strict=True))
-        coded = {name[:2]: n for name, n in special.items() if re.fullmatch(r"\w\w_[A-Z]{2}", name)}
-        spare = [number for name, number in special.items() if name.startswith("<extra_id_")]
-        self._language_ends_labels = bool(coded)
-        if coded:
-            offered = {language: coded.get(language[:2]) for language in languages}
-        elif len(languages) == 1:
-            offered = {languages[0]: tokenizer.pad_token_id}
-        else:
-            offered = dict(zip(languages, spare, strict=False))
-        self.starts: dict[str, int] = {
-            language: start for language, start in offered.items() if start is not None
-        }
+        self.starts = {language: each.before[-1] for language, each in templates.items()}
+        self.given = max((len(each.before) for each in templates.values()), default=1)
 
     @classmethod
-    def load(cls, run: Path, languages: Sequence[str]) -> PretrainedVocabulary:
-        return cls(run / DECODER_FOLDER, languages)
+    def of(cls, model: str, languages: Sequence[str]) -> PretrainedVocabulary:
+        """For those of the languages that the model can be asked for."""
+        tokenizer = _tokenizer(model)
+        return cls(tokenizer, pretrained_templates(model, tokenizer, languages))
+
+    @classmethod
+    def load(
+        cls, run: Path, languages: Sequence[str], templates: Mapping[str, Template] | None
+    ) -> PretrainedVocabulary:
+        tokenizer = _tokenizer(run / DECODER_FOLDER)
+        return cls(tokenizer, templates or unrecorded_templates(tokenizer, languages))
 
     def target(self, text: str, language: str) -> list[int]:
-        start = self.starts[language]
+        before, after = self.templates[language]
         tokens = self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
-        return [start, *tokens, self.end, *([start] if self._language_ends_labels else [])]
+        return [*before, *tokens, *after]
 
     def decode(self, tokens: Sequence[int]) -> str:
         known = [token for token in tokens if token < self.size]  # T5 has outputs to spare
@@ -151,3 +145,10 @@ class PretrainedVocabulary:
 
     def save(self, run: Path) -> None:
         self._tokenizer.save_pretrained(run / DECODER_FOLDER)
+
+
+def _tokenizer(source: str | Path) -> Any:
+    from transformers import AutoTokenizer
+
+    with fetching(str(source)):
+        return AutoTokenizer.from_pretrained(source, trust_remote_code=False)

@@ -21,7 +21,7 @@ T5 = "google-t5/t5-small"
 def test_mbart_starts_from_the_language_and_its_labels_end_with_it(mbart):
     from transformers import AutoTokenizer
 
-    vocabulary = PretrainedVocabulary(mbart, ["de", "en", "ko"])
+    vocabulary = PretrainedVocabulary.of(mbart, ["de", "en", "ko"])
     for language, code in [("de", "de_DE"), ("en", "en_XX"), ("ko", "ko_KR")]:
         tokenizer = AutoTokenizer.from_pretrained(mbart, src_lang=code, tgt_lang=code)
         labels = tokenizer(text_target="der hund").input_ids
@@ -74,7 +74,7 @@ def test_t5s_decoder_and_our_search_give_t5s_own_translation():
     generated = whole.generate(**source, num_beams=1, max_new_tokens=20)
 
     memory = Packed.of(whole.encoder(**source).last_hidden_state, source.attention_mask.sum(1))
-    vocabulary = PretrainedVocabulary(T5, ["de"])
+    vocabulary = PretrainedVocabulary.of(T5, ["de"])
     found = beam_search(
         PretrainedDecoder(T5).eval().start(memory),
         torch.tensor([vocabulary.starts["de"]] * 2),

@@ -12,7 +12,7 @@ import transformers
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 
-from signdata.translation.hub import fetching
+from signdata.translation.hub import fetching, model_config
 from signdata.translation.network.layout import Packed
 
 
@@ -20,15 +20,13 @@ def _load(kind: Any, source: str | Path) -> Any:
     """The weights of a hub name or folder (str); of a run's folder (Path), the shape alone."""
     with fetching(str(source)):
         if isinstance(source, Path):
-            config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+            config = model_config(source)
             return kind.from_config(config, dtype=torch.float32, trust_remote_code=False)
         return kind.from_pretrained(source, dtype=torch.float32, trust_remote_code=False)
 
 
 def positions(name: str) -> int:
-    with fetching(name):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-    return int(getattr(config, "max_position_embeddings", sys.maxsize))
+    return int(getattr(model_config(name), "max_position_embeddings", sys.maxsize))
 
 
 class PretrainedEncoder(nn.Module):

@@ -89,6 +89,7 @@ def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
         languages=_languages(material),
         glosses=material.glosses,
         vocabulary_checksum=vocabulary.checksum if isinstance(vocabulary, OwnVocabulary) else None,
+        templates=vocabulary.templates if isinstance(vocabulary, PretrainedVocabulary) else None,
         longest_output=longest + longest // 4 + 2,
         data=material.identity(),
         counts=counts,
@@ -147,7 +148,7 @@ def _vocabulary(material: Material) -> Vocabulary:
         vocabulary, owner = earlier.vocabulary, str(earlier.path)
     elif config.model.pretrained:
         owner = config.model.decoder
-        vocabulary = PretrainedVocabulary(owner, material.languages)
+        vocabulary = PretrainedVocabulary.of(owner, material.languages)
     else:
         sentences = material.text_splits["train"].texts
         size = 1500 if material.corpora[0].manifest.corpus.name == "phoenix2014t" else 5000
@@ -161,7 +162,7 @@ def _vocabulary(material: Material) -> Vocabulary:
     if missing := [each for each in material.languages if each not in vocabulary.starts]:
         raise SigndataError(
             f"{owner} has no token for the language {some_of(missing)}. Choose another, or give "
-            "the samples a language that it knows."
+            "the samples the ISO 639 code of a language that it knows, such as de or deu."
         )
     return vocabulary
 
