@@ -42,7 +42,7 @@ both_kinds = pytest.mark.parametrize("name", ["take.avi", "take"])
 
 
 @both_kinds
-def test_a_replaced_video_is_refused_by_every_interface(tmp_path, name, cli):
+def test_a_replaced_video_is_refused_by_every_interface(tmp_path, name, cli, caplog):
     dataset = linked(tmp_path, path := write(tmp_path / name))
     corpus = signdata.open(dataset, has_video=True)
     with serving(corpus) as address:
@@ -56,7 +56,8 @@ def test_a_replaced_video_is_refused_by_every_interface(tmp_path, name, cli):
     with pytest.raises(VideoError, match=r"not the video that was converted.*--update.*relink"):
         corpus[0].frames()
     write_page(corpus, "s000", tmp_path / "page.html")
-    assert "its content has changed" in (tmp_path / "page.html").read_text()
+    assert "its content has changed" in caplog.text
+    assert '"unreadable":true' in (tmp_path / "page.html").read_text()
     assert verify(dataset).lost_links == [path]
     assert "--update" in cli("verify", dataset).err
     if shutil.which("ffmpeg"):
