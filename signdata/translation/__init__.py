@@ -10,11 +10,12 @@ from signdata.translation.presets import configure  # noqa: E402
 from signdata.translation.run import Run, Validation  # noqa: E402
 from signdata.translation.sharing import export_model  # noqa: E402
 from signdata.translation.training.job import train  # noqa: E402
-from signdata.translation.translator import Translation, Translator  # noqa: E402
+from signdata.translation.translator import SpanTranslation, Translation, Translator  # noqa: E402
 
 __all__ = [
     "Config",
     "Run",
+    "SpanTranslation",
     "Translation",
     "Translator",
     "Validation",

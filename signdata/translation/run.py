@@ -49,6 +49,9 @@ class RunRecord(BaseModel):
     vocabulary_checksum: str | None = None
     templates: dict[str, Template] | None = None
     """For each language, a pretrained decoder's special tokens around a sentence."""
+    longest_input: int | None = None
+    """The longest training sample, in frames at the input's rate before any subsampling. None
+    for a run that reads sentences, and in records that were written without it."""
     longest_output: int
     length_penalty: float = 1.0
     data: dict[str, Any]

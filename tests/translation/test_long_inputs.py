@@ -14,7 +14,7 @@ from signdata.schema import Clip
 from signdata.translation import Translator, train
 from signdata.video import encode_frames, recording_at
 from tests.factories import make_dataset, make_sample
-from tests.translation.task import WIDTH, tiny
+from tests.translation.task import WIDTH, tiny, write_task
 from tests.translation.test_run_format import FORMAT_1
 
 COLOURS = {"red": (220, 0, 0), "green": (0, 220, 0), "blue": (0, 0, 220)}
@@ -39,13 +39,36 @@ def colour_run(tmp_path_factory):
         clips[samples[-1].id] = [Clip(recording_at(film(folder / f"{number}.mp4", [name], number)))]
     data = make_dataset(folder / "data", samples, clips=clips)
     extract_features(data, FeatureSettings("test_efficientnet", "random", fps=25, size=32))
-    config = tiny(training={"steps": 60}, input={"max_frames": 10})
+    config = tiny(training={"steps": 60})
     return train(data, folder / "run", system="sign2text", config=config).path
 
 
 @pytest.fixture
 def talk(tmp_path):
     return film(tmp_path / "talk.mp4", ["blue", "red", "green"], seed=9)
+
+
+def test_arrays_up_to_twice_the_longest_training_sample_are_translated(trained, task):
+    longest = max(len(each.features["noisy"]) for each in signdata.open(task, split="train"))
+    translator = Translator(trained)
+    assert trained.record.longest_input == longest
+    assert translator.translate_inputs([np.zeros((2 * longest, WIDTH))])
+    assert translator.translate_inputs([np.zeros((4 * longest, WIDTH))], fps=50)
+    with pytest.raises(SigndataError, match=rf"\({2 * longest + 1} frames.*\({longest} frames"):
+        translator.translate_inputs([np.zeros((2 * longest + 1, WIDTH))])
+
+
+def test_a_training_sample_counts_at_its_length_before_subsampling(tmp_path, trained, caplog):
+    data = write_task(
+        tmp_path / "data", change=lambda _, all: all.update(en03=np.ones((90, WIDTH)))
+    )
+    config = tiny(input={"max_frames": 20}, training={"steps": 2}, search={"beams": 1})
+    run = train(data, tmp_path / "run", system="sign2text", config=config)
+    assert run.record.longest_input == 90
+    assert Translator(run).translate_inputs([np.zeros((180, WIDTH))])
+    assert "Far longer" not in caplog.text
+    assert len(Translator(trained, beams=1).translate(data)) == 64
+    assert "not to be trusted: en03." in caplog.text
 
 
 def test_a_run_of_format_1_refuses_as_far_as_its_record_tells(tmp_path):
@@ -73,7 +96,7 @@ def test_a_long_video_is_refused_and_its_parts_are_translated(cli, colour_run, t
 
 
 def test_a_span_of_a_pose_file_reads_as_those_frames_alone(task, tmp_path):
-    config = tiny(training={"steps": 2}, search={"beams": 1}, input={"max_frames": 15})
+    config = tiny(training={"steps": 2}, search={"beams": 1})
     translator = Translator(
         train(task, tmp_path / "run", system="sign2text", input="keypoints", config=config)
     )

@@ -27,9 +27,9 @@ def _longest_trained(run: Run) -> int | None:
     record, settings = run.record, run.config.input
     if settings.name in (None, "glosses"):
         return None
-    # The record shows only whether any sample had more than max_frames.
+    # An older record shows only whether any sample had more than max_frames.
     none_longer = record.counts.get("train", {}).get("shortened") == 0
-    return settings.max_frames if none_longer else None
+    return record.longest_input or (settings.max_frames if none_longer else None)
 
 
 def require_sentence_length(run: Run, frames: int, name: str) -> None:

@@ -80,6 +80,7 @@ def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
         vocabulary=vocabulary.size if vocabulary else 0,
     )
     longest = max(len(examples.targets[index]) for index in examples.usable)
+    lengths = train.inputs.whole_lengths if train.inputs else None
     record = RunRecord(
         config=config,
         sizes=sizes,
@@ -90,6 +91,7 @@ def prepare(folder: Path, material: Material, teacher: Teacher | None) -> None:
         glosses=material.glosses,
         vocabulary_checksum=vocabulary.checksum if isinstance(vocabulary, OwnVocabulary) else None,
         templates=vocabulary.templates if isinstance(vocabulary, PretrainedVocabulary) else None,
+        longest_input=int(lengths[examples.usable].max()) if lengths is not None else None,
         longest_output=longest + longest // 4 + 2,
         data=material.identity(),
         counts=counts,
