@@ -144,6 +144,8 @@ class Stage(Settings):
     """Passes for each update of the weights."""
     optimiser: Annotated[Literal["adamw", "adam"], _any_case] = "adamw"
     learning_rate: PositiveFloat = 1e-3
+    decoder_learning_rate: Annotated[PositiveFloat | Literal["auto"] | None, _any_case] = None
+    """For a pretrained decoder's own weights; `auto` goes by its size. Unset: `learning_rate`."""
     betas: tuple[Fraction, Fraction] = (0.9, 0.999)
     weight_decay: NonNegativeFloat = 0.01
     clip: NonNegativeFloat = 1.0
@@ -220,6 +222,9 @@ class Config(Settings):
             raise ValueError(f"gloss2text reads glosses, not {self.input.name}: use sign2text")
         if self.system == "sem2text" and self.input.name is not None:
             raise ValueError("sem2text reads the teacher's vectors, so it takes no input")
+        own_rates = {stage.decoder_learning_rate for stage in self.stages.values()} - {None}
+        if own_rates and not self.model.pretrained:
+            raise ValueError("decoder_learning_rate is for a pretrained decoder, not for sltr")
         if not self.stages:
             raise ValueError("every stage has 0 epochs or steps, which leaves nothing to train")
         return self

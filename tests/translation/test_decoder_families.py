@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file
 
 from signdata.errors import SigndataError, UsageError
 from signdata.translation import Run, Translator, train
@@ -14,7 +15,8 @@ from signdata.translation.decoding import search
 from signdata.translation.network.layout import Packed
 from signdata.translation.search import best
 from signdata.translation.vocabulary import PretrainedVocabulary
-from tests.translation.task import WORDS, tiny
+from tests.translation.interruptions import interrupt
+from tests.translation.task import TINY, WORDS, tiny
 
 _WORDS = sorted({word for slots in WORDS.values() for word in " ".join(slots).split()} - {"{}"})
 _SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
@@ -137,3 +139,46 @@ def test_a_run_that_recorded_no_templates_keeps_those_it_learnt(families, task, 
     assert Run(old).vocabulary.target("", "en") == [english, 2, english]
     with pytest.raises(SigndataError, match="differ in special tokens"):
         Translator(run, ensemble=[old])
+
+
+@pytest.fixture(scope="module")
+def wide(mbart, tmp_path_factory):
+    """As wide as mBART, with one layer. The settings leave the rates to the preset."""
+    folder = shutil.copytree(mbart, tmp_path_factory.mktemp("wide") / "mbart")
+    config = transformers.AutoConfig.from_pretrained(folder, d_model=1024, encoder_layers=0)
+    config.init_std, config.max_position_embeddings = 0.02, 32
+    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+    training = {"steps": 1, "batch_size": 4, "warmup": 0, "weight_decay": 0, "average": 0}
+    model = {**TINY["model"], "decoder": str(folder)}
+    return {"system": "gloss2text", "model": model, "training": training, "search": {"beams": 1}}
+
+
+@pytest.mark.parametrize(
+    ("rates", "decoder", "others"),
+    [
+        ({}, 1e-5, 5e-4),
+        ({"learning_rate": 2e-4}, 2e-4, 2e-4),
+        ({"learning_rate": 2e-3, "decoder_learning_rate": "auto"}, 1e-5, 2e-3),
+        ({"decoder_learning_rate": 1e-4}, 1e-4, 5e-4),
+    ],
+)
+def test_a_large_decoder_moves_slower_than_new_layers(wide, task, tmp_path, rates, decoder, others):
+    run = train(task, tmp_path, config={**wide, "training": wide["training"] | rates})
+    before, after = load_file(f"{wide['model']['decoder']}/model.safetensors"), run.weights()
+    # Adam's first step moves a weight by the rate, and our biases start at zero.
+    for name in ("model.decoder.layers.0.fc2.weight", "model.decoder.layers.0.fc2.bias"):
+        moved = (after[f"decoder.model.{name}"] - before[name]).abs().max()
+        assert moved.item() == pytest.approx(decoder, rel=0.02)
+    assert after["to_decoder.bias"].abs().max().item() == pytest.approx(others, rel=0.02)
+
+
+def test_a_run_begun_with_one_rate_for_all_keeps_it(wide, task, tmp_path):
+    config = {**wide, "training": wide["training"] | {"steps": 2}}
+    one_rate = {**config, "training": config["training"] | {"decoder_learning_rate": None}}
+    interrupt(1, task, tmp_path, config=one_rate)
+    for _ in ("resumed", "finished"):
+        run = train(task, tmp_path, config=config)
+        assert run.config.training.translation.decoder_learning_rate is None
+    other = {**config, "training": config["training"] | {"decoder_learning_rate": 1e-4}}
+    with pytest.raises(SigndataError, match="other data or settings"):
+        train(task, tmp_path, config=other)

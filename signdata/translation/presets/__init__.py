@@ -58,7 +58,7 @@ def configure(
 
     merged: Layer = {}
     for layer in [*layers, own, options]:
-        merged = _merge(merged, _to_every_stage(layer))
+        merged = _merge(merged, _with_decoder_rates(_to_every_stage(layer)))
     try:
         return _anchored(Config.model_validate(merged), folder)
     except ValidationError as error:
@@ -121,6 +121,16 @@ def _to_every_stage(layer: Layer) -> Layer:
     common = {key: value for key, value in training.items() if key not in Training.model_fields}
     own = {key: value for key, value in training.items() if key in Training.model_fields}
     return {**layer, "training": _merge(dict.fromkeys(Training.model_fields, common), own)}
+
+
+def _with_decoder_rates(layer: Layer) -> Layer:
+    """A layer's `learning_rate` is the decoder's too, unless that layer gives the decoder one."""
+    unset = {
+        name: {"decoder_learning_rate": None}
+        for name in Training.model_fields
+        if isinstance(stage := _setting(layer, "training", name), dict) and "learning_rate" in stage
+    }
+    return _merge({"training": unset}, layer) if unset else layer
 
 
 def _merge(below: Layer, above: Layer) -> Layer:

@@ -21,6 +21,7 @@ from signdata.store import Corpus
 from signdata.translation import processes
 from signdata.translation.config import Config, StageName
 from signdata.translation.data.feed import CorpusOrder, Order, StreamOrder
+from signdata.translation.hub import model_config
 from signdata.translation.presets import configure
 from signdata.translation.run import RECORD_FILE, Run, write_record
 from signdata.translation.teacher import CACHE_FILE, Teacher
@@ -28,6 +29,7 @@ from signdata.translation.training.checkpoint import Checkpoint, Progress, copy_
 from signdata.translation.training.curves import Curves
 from signdata.translation.training.loop import Session, StageTrainer
 from signdata.translation.training.material import Material
+from signdata.translation.training.optimiser import rate_for_width
 from signdata.translation.training.preparation import first_network, prepare, teacher_sentences
 from signdata.translation.training.validation import Validator
 
@@ -59,7 +61,8 @@ def train(
     with processes.first_one_speaks():
         many = [datasets] if isinstance(datasets, str | Path | Corpus) else datasets
         begun = Run(folder) if (folder / RECORD_FILE).exists() else None
-        material = Material(many, selection, _with_total_batches(settings), begun)
+        settings = _with_decoder_rates(_with_total_batches(settings), begun)
+        material = Material(many, selection, settings, begun)
         if begun is None:
             material.check_held_out()  # A run under way cannot change its samples, and may finish.
         finished = begun is not None and _check_same_job(begun, material)
@@ -87,10 +90,33 @@ def _with_total_batches(config: Config) -> Config:
     return config.model_copy(update={"training": config.training.model_copy(update=stages)})
 
 
+def _with_decoder_rates(config: Config, begun: Run | None) -> Config:
+    """`auto` becomes what suits the decoder, or what the run was begun with."""
+
+    def rate(name: str) -> object:
+        if begun is not None:
+            return getattr(begun.config.training, name).decoder_learning_rate
+        if not config.model.pretrained:
+            return None
+        return rate_for_width(model_config(config.model.decoder).hidden_size)
+
+    stages = {
+        name: stage.model_copy(update={"decoder_learning_rate": rate(name)})
+        for name, stage in config.training
+        if stage.decoder_learning_rate == "auto"
+    }
+    return config.model_copy(update={"training": config.training.model_copy(update=stages)})
+
+
 def _identity(config: Config, data: dict[str, Any]) -> dict[str, Any]:
     movable: Any = {"machine": True, "sem": {"cache"}, "text": {"pretrain"}}
     if not config.input.keypoints.common:  # as runs were begun before there was that setting
         movable["input"] = {"keypoints": {"common"}}
+    movable["training"] = {  # likewise
+        name: {"decoder_learning_rate"}
+        for name, stage in config.training
+        if stage.decoder_learning_rate is None
+    }
     return {**config.model_dump(mode="json", exclude=movable), **data}
 
 

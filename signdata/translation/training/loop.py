@@ -149,8 +149,10 @@ class StageTrainer:
         )
 
     def _cure_for_divergence(self) -> str:
-        rate = self._stage.learning_rate
-        return f"lower training.{self._name}.learning_rate (now {rate:g}), or set warmup or clip"
+        rates = f"learning_rate (now {self._stage.learning_rate:g})"
+        if own := self._stage.decoder_learning_rate:
+            rates += f" and decoder_learning_rate (now {own:g})"
+        return f"lower training.{self._name}.{rates}, or set warmup or clip"
 
     def _changing(self) -> dict[str, Tensor]:
         buffers = dict(self._session.network.named_buffers())

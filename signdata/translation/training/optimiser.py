@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 
 import torch
 from torch import Tensor, distributed
@@ -19,7 +20,10 @@ _ALIGNMENT = 64  # values; vectorised kernels want each tensor to start on a bou
 class Optimiser:
     """The parameters become views of `values`, and their gradients are added into `gradients`."""
 
-    def __init__(self, parameters: Iterable[Tensor], stage: Stage) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], stage: Stage, pretrained: Iterable[Tensor] = ()
+    ) -> None:
+        """Those that are `pretrained` move at the stage's rate for the decoder."""
         self._stage = stage
         self.parameters = sorted(parameters, key=lambda parameter: parameter.ndim < 2)
         sizes = [-(-each.numel() // _ALIGNMENT) * _ALIGNMENT for each in self.parameters]
@@ -34,11 +38,21 @@ class Optimiser:
         self.state = {name: torch.zeros_like(self.values) for name in ("momentum", "variance")}
         if stage.average:
             self.state["average"] = self.values.clone()
-        # AdamW leaves biases and norms undecayed; Signjoey's Adam decays everything.
-        decayed = sum(sizes[: sum(parameter.ndim >= 2 for parameter in self.parameters)])
-        self._groups = [(slice(None), stage.weight_decay)]
-        if stage.optimiser == "adamw":
-            self._groups = [(slice(decayed), stage.weight_decay), (slice(decayed, None), 0.0)]
+        slower, rate = set(pretrained), stage.decoder_learning_rate or stage.learning_rate
+        assert rate != "auto"
+
+        def treatment(index: int) -> tuple[float, float]:
+            parameter = self.parameters[index]
+            # AdamW leaves biases and norms undecayed; Signjoey's Adam decays everything.
+            decayed = parameter.ndim >= 2 or stage.optimiser == "adam"
+            share = rate / stage.learning_rate if parameter in slower else 1.0
+            return stage.weight_decay if decayed else 0.0, share
+
+        self._groups: list[tuple[slice, float, float]] = []
+        end = 0
+        for (decay, share), indices in groupby(range(len(sizes)), treatment):
+            start, end = end, end + sum(sizes[index] for index in indices)
+            self._groups.append((slice(start, end), decay, share))
 
     def update(self, step: int, rate: float, sentence_length: float) -> Tensor:
         """Apply and clear the gradient, and return its norm. Steps count from zero."""
@@ -50,7 +64,7 @@ class Optimiser:
         # Adam's decay is part of the gradient. Signjoey sets it against a loss for each sentence,
         # and ours is for each token.
         scale = 1 / sentence_length if stage.optimiser == "adam" else 1
-        for part, decay in self._groups:
+        for part, decay, share in self._groups:
             adam(
                 [self.values[part]],
                 [self._gradient[part]],
@@ -64,7 +78,7 @@ class Optimiser:
                 amsgrad=False,
                 beta1=stage.betas[0],
                 beta2=stage.betas[1],
-                lr=rate,
+                lr=rate * share,
                 weight_decay=decay * scale,
                 eps=1e-8,
                 maximize=False,
@@ -88,6 +102,14 @@ class Optimiser:
             yield
         finally:
             self.values.copy_(current)
+
+
+def rate_for_width(width: int) -> float | None:
+    """For a pretrained decoder. One of T5-small's size bears the rate of the new layers; one of
+    mBART's gets the paper's."""
+    if width <= 512:
+        return None
+    return 1e-4 if width <= 768 else 1e-5
 
 
 def learning_rate(stage: Stage, step: int, steps: int, cuts: int) -> float:

@@ -24,7 +24,8 @@ class Stepper:
         self._network, self._name, self._stage, self._bfloat16 = network, name, stage, bfloat16
         network.requires_grad_(False)
         trained = [each.requires_grad_() for each in network.trained_in(name, frozen_words)]
-        self.optimiser = Optimiser(trained, stage)
+        decoder = network.decoder if network.config.model.pretrained else None
+        self.optimiser = Optimiser(trained, stage, decoder.parameters() if decoder else ())
         self._device = device = self.optimiser.values.device
 
         config = network.config
