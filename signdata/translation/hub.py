@@ -1,11 +1,14 @@
 """Loading a pretrained model, with its failures put so that the user can act on them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from signdata.errors import SigndataError
+
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
 @contextmanager
@@ -14,6 +17,9 @@ def fetching(name: str) -> Iterator[None]:
 
     bars = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()  # they would tear our own
+    # Or transformers would have the Hub convert a `.bin` file, and download the copy as well.
+    ours = _NO_CONVERSION not in os.environ
+    os.environ.setdefault(_NO_CONVERSION, "1")
     try:
         yield
     except (OSError, ValueError) as error:
@@ -23,6 +29,8 @@ def fetching(name: str) -> Iterator[None]:
             "machine without internet, download the model elsewhere and give its folder instead."
         ) from error
     finally:
+        if ours:
+            os.environ.pop(_NO_CONVERSION, None)
         if bars:
             logging.enable_progress_bar()
 
