@@ -40,7 +40,7 @@ machine, on which a ratio can move by a third from one run to the next, and by m
 sets the pace. The GPU figures are from one run of 0.1.0.
 
 ```console
-$ make benchmarks                          # about 25 minutes on two cores; rewrites this page
+$ make benchmarks                          # about 45 minutes on two cores; rewrites this page
 $ .venv/bin/python -m benchmarks convert   # one area
 ```
 

@@ -5,6 +5,11 @@ its own linked video of four 320 by 240 frames. Real videos take longer to conve
 update. The long recordings are 200 simulated ones of 500 seconds, each with subtitles for 500
 sentences and a `.pose` file of 137 points at 5 frames a second. They are set beside a tenth of that
 input, so a ratio of 1 means linear time or flat memory. `SIGNDATA_CONVERT_SCALE` scales the inputs.
+
+The update misses its target because it still checks every row and every file's date, in one
+process, and writes the tables and the report again; no function takes over a tenth of its time. The
+main process holds a few kilobytes for each sample. A worker holds one shard's samples, and the
+smaller input does not fill a shard.
 """
 
 import os
