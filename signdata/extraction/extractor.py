@@ -22,6 +22,7 @@ from signdata.extraction.decoding import Chunk, Decoders, Event, Framing, LastFr
 from signdata.jobs import per_worker
 from signdata.jobs.spool import Spooled, spool_file
 from signdata.schema import FRONT_VIEW, Clip, Skeleton, StreamKind
+from signdata.store.tracks import RowDetails
 from signdata.video import Pixels, VideoError, check_length, recording_at
 
 logger = logging.getLogger(__name__)
@@ -89,6 +90,10 @@ class Extractor:
     def extract(self, frames: Iterator[Pixels], clip: Clip) -> ArrayLike | Doubtful:
         """(frames, width) from RGB frames, each (height, width, 3). NaN means missing."""
         raise NotImplementedError
+
+    def picture_size(self, clip: Clip) -> tuple[int, int] | None:
+        """Of the picture in which a track's points lie, if that is not the video's own."""
+        return None
 
     def recipe(self) -> dict[str, Any]:
         """All that decides the values. Arrays of two recipes never share a stream."""
@@ -219,6 +224,8 @@ class Extracted:
     """Each with its sample's id and the fingerprint of its clip."""
     problems: list[tuple[str, Problem]] = field(default_factory=list)
     """Each with the fingerprint of its clip."""
+    details: dict[str, str] = field(default_factory=dict)
+    """By sample, for those rows of a track that their video does not describe."""
 
 
 def run_task(
@@ -232,12 +239,18 @@ def run_task(
         extractor = per_worker(PackedExtractor.load, packed)
     else:
         extractor = per_worker(_PerThread, packed).extractor
-    made_from = {sample: clip.fingerprint for clips in passes for sample, clip in clips.items()}
+    clips = {sample: clip for each in passes for sample, clip in each.items()}
+    made_from = {sample: clip.fingerprint for sample, clip in clips.items()}
     result = Extracted()
     with spool_file(spool, key) as file, closing(extractor.extract_passes(passes)) as outcomes:
         for sample, array, problem in outcomes:
             if array is not None:
                 result.arrays.append((sample, made_from[sample], file.add(array)))
+                if size := extractor.picture_size(clip := clips[sample]):
+                    fps, (width, height) = extractor.fps or clip.recording.info.fps, size
+                    result.details[sample] = RowDetails(
+                        kind="2d", fps=fps, width=width, height=height, timing=clip.timing
+                    ).model_dump_json()
             if problem:
                 kind = "unreadable" if array is None else DOUBTFUL
                 result.problems.append((made_from[sample], Problem(sample, kind, problem)))

@@ -234,8 +234,12 @@ def _earlier_results(work: Workspace) -> Iterator[Extracted]:
 
 def _new_rows(results: Sequence[Extracted], clips: dict[str, str]) -> dict[str, NewRow]:
     """Only those that were made from the clip that their sample has now."""
-    arrays = (item for result in results for item in result.arrays)
-    return {name: NewRow(array, clip) for name, clip, array in arrays if clips.get(name) == clip}
+    return {
+        name: NewRow(array, clip, result.details.get(name))
+        for result in results
+        for name, clip, array in result.arrays
+        if clips.get(name) == clip
+    }
 
 
 def _problems(results: Sequence[Extracted], clips: dict[str, str]) -> list[Problem]:

@@ -125,6 +125,16 @@ def frame_table(recording: Recording) -> FrameTable:
         return FrameTable(times, float(video.rate), video.rounding, origin, shape)
 
 
+def pixel_shape_of(recording: Recording) -> Fraction:
+    """How much wider than high a pixel of the upright picture is shown."""
+    if recording.kind == "frames":
+        return Fraction(1)
+    with open_file(recording.extents[0], describe(recording.extents[0], recording.name)) as video:
+        if video.pixel_shape == 1:
+            return Fraction(1)
+        return Orientation.of(video.first_frame()).pixel_shape(video.pixel_shape)
+
+
 def _known(recording: Recording) -> Recording:
     return replace(recording, fingerprint=fingerprint_of(recording))
 

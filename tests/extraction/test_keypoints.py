@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import subprocess
 import zipfile
 from functools import cache
 
@@ -77,6 +78,18 @@ def test_the_points_are_where_the_figure_was_drawn(estimator, tmp_path):
     assert np.isnan(hands).mean() < 0.15
     assert not np.isnan(keypoints.part("face")).any()
     assert np.isnan(keypoints.values[:, MEDIAPIPE_543.index("body", "left_ankle")]).all()
+
+
+def test_pixels_that_are_not_square_do_not_squeeze_the_figure(estimator, tmp_path):
+    square, narrow = film(tmp_path / "a.mp4", signing()[0][:4]), tmp_path / "narrow.mp4"
+    subprocess.run(["ffmpeg", "-i", square, "-vf", "scale=160:240,setsar=3/2", narrow], check=True)
+    clips = {"s000": [Clip(recording_at(narrow), crop=(10, 0, 150, HEIGHT))]}
+    dataset = make_dataset(tmp_path / "set", [make_sample(0, keypoints=None)], clips=clips)
+    extract_keypoints(dataset, engine=Engine(workers=1))
+    stored = signdata.open(dataset)[0].keypoints
+    assert (stored.width, stored.height, stored.fps) == (WIDTH, HEIGHT, FPS)
+    assert stored == estimator(clips["s000"][0])
+    assert np.abs(body(stored.values) - body(estimator(square).values)).mean() < 3
 
 
 def test_it_keeps_to_the_signer_and_finds_them_again(estimator, tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ from signdata.extraction.keypoints.skeleton import MEDIAPIPE_543
 from signdata.extraction.keypoints.weights import RELEASE, read_weights
 from signdata.extras import require
 from signdata.jobs import available_cores
-from signdata.schema import FRONT_VIEW, Clip, Keypoints, StreamInfo
-from signdata.video import Crop, Pixels, box_of, check_rate, frame_size
+from signdata.schema import FRONT_VIEW, Clip, Keypoints, Recording, StreamInfo
+from signdata.video import Crop, Pixels, VideoError, box_of, check_rate, frame_size
+from signdata.video.probing import pixel_shape_of
 
 logger = logging.getLogger(__name__)
 
@@ -77,15 +79,32 @@ class MediaPipeExtractor(Extractor):
             self._models = Models(weights, threads)
 
     def extract(self, frames: Iterator[Pixels], clip: Clip) -> ArrayLike | Doubtful:
+        import cv2
+
         from signdata.extraction.keypoints.tracking import follow_signer
 
+        if (stretch := _stretch(clip.recording, clip.recording.fingerprint)) != 1:
+            frames = (cv2.resize(frame, None, fx=stretch, fy=1) for frame in frames)  # type: ignore[misc]
         fps = self.fps or clip.recording.info.fps or _USUAL_FPS
         rows, rivalled = follow_signer(self._models, frames, fps)
         if box := box_of(clip, self.crop):
-            rows[..., :2] += box[:2]
+            rows[..., :2] += box.x * stretch, box.y
         if rivalled:
             return Doubtful(rows, "Two people sign in it. Check the choice, or give a crop box.")
         return rows
+
+    def picture_size(self, clip: Clip) -> tuple[int, int] | None:
+        info, stretch = clip.recording.info, _stretch(clip.recording, clip.recording.fingerprint)
+        return None if stretch == 1 else (round((info.width or 0) * stretch), info.height or 0)
+
+
+@lru_cache(8)
+def _stretch(recording: Recording, fingerprint: str | None) -> float:
+    """What makes its pixels square. Otherwise the figure would be squeezed, as from 1440x1080."""
+    try:
+        return float(pixel_shape_of(recording))
+    except VideoError:  # Reading its frames reports that.
+        return 1
 
 
 @contextmanager
@@ -132,13 +151,14 @@ class PoseEstimator:
             extractor = copy(extractor)
             extractor.crop = None
         rows = extract_clip(extractor, clip)
+        width, height = extractor.picture_size(clip) or (info.width, info.height)
         return Keypoints(
             values=rows.reshape(len(rows), MEDIAPIPE_543.size, 3),
             kind="2d",
             skeleton=MEDIAPIPE_543,
             fps=self._extractor.fps or info.fps,
-            width=info.width,
-            height=info.height,
+            width=width,
+            height=height,
             timing=clip.timing,
         )
 
