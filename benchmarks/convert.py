@@ -1,20 +1,24 @@
 """Conversion, as whole processes on all cores, with the input read once beforehand; best of two.
 
 The inputs are simulated, with the real files' layouts and sizes: 5.4 GB of NIASL2021 labels in a
-folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz, and
-20,000 small ELAN files and 1,000 like a 15-minute dialogue.
-The 7z is packed twice: as one LZMA2 run, and with the restarts that a
-multi-threaded 7-Zip leaves, which can be decompressed side by side. The Dask cluster is on the same
-machine, running already, with a process for each core. Memory is the peak resident size of the
-largest process. `SIGNDATA_CONVERT_SCALE` scales the inputs.
+folder, 2 GB of them in solid 7z, 2 GB of OpenPose frames and 2.5 GB of PNG frames in tar.gz, 20,000
+small ELAN files, and 1,000 like a 15-minute dialogue. The 7z is packed twice: as one LZMA2 run, and
+with the restarts that a multi-threaded 7-Zip leaves, which can be decompressed side by side. The
+Dask cluster is on the same machine, running already, with a process for each core. Memory is the
+peak resident size of the largest process. `SIGNDATA_CONVERT_SCALE` scales the inputs.
 
-signdata validates every record, accounts for every file, checksums its shards and flushes them to
-disk; the scripts do none of that, which tells most on the small ELAN files. Its figures include
-about a second of start-up, which weighs on these inputs and not on a real download. PHOENIX is
-bound by inflating, and its ratio moves mostly with the baseline, from 0.6 to 0.9 between runs. Half
-of the NIASL2021 folder's time is simdjson reading 17-digit numbers, and validating and storing the
-annotations is spread over the rest, which keeps it under its target. 7z takes more memory at full
-size because its read-ahead, capped at 512 MiB, is then full.
+signdata validates every record, accounts for every file, fingerprints video, checksums its shards
+and flushes them to disk; the scripts do none of that. Its figures include about a second of
+start-up, which weighs on these inputs and not on a real download. PHOENIX is bound by inflating,
+and its ratio moves from 0.6 to 0.9 between runs. Half of the NIASL2021 folder's time is simdjson
+reading 17-digit numbers, and validating and storing the annotations is spread over the rest, which
+keeps it under its target. 7z takes more memory at full size because its read-ahead, capped at
+512 MiB, is then full.
+
+Both ELAN rows miss their targets. With small files, the part that runs in one process (matching
+rows to files, and the report) takes over half as long as the whole baseline. With dialogues, the
+XML parser that both sides use is two thirds of reading a file, and the same part takes a fifth of
+the run.
 """
 
 import os

@@ -37,7 +37,8 @@ Each row sets signdata beside a baseline, measured in the same run on the same i
 1 is in signdata's favour. Where the baseline does only a part of the work, such as decompressing,
 or is a smaller input, a ratio near 1 is the aim. The CPU figures come from a shared virtual
 machine, on which a ratio can move by a third from one run to the next, and by more where the disk
-sets the pace. The GPU figures are from one run of 0.1.0.
+sets the pace. The GPU figures are from one run of 0.1.0. Those at full size, and for CPU features,
+video, translating and exporting, were measured on 0.2.0.
 
 ```console
 $ make benchmarks                          # about 45 minutes on two cores; rewrites this page

@@ -1,10 +1,10 @@
 """Simulated data sets: 200,000 samples with two-frame tracks for selecting, and 1,500 samples of
 600 frames (1.5 GB) for reading and copying, all in the page cache. `datasets` works on the same
 shards, batched, with only the columns it needs and no cache file to reuse. Figures are the best of
-three, and in-process rows leave imports out on both sides. Reading through `datasets` is bound by
-that library's row formatting; `signdata.open` and the [loaders](loading.md) go round it. `filter`
-also checks its source's checksums and flushes its output to disk. `relink` works out where
-each file went, where its baseline is told; the files are empty.
+three, and in-process rows leave imports out on both sides. `filter` also checks its source's
+checksums and flushes its output to disk. `relink` works out where each file went, where its
+baseline is told; the files are empty. Plain `datasets` is slower than `signdata.load`, since it is
+bound by its own row formatting.
 """
 
 from collections.abc import Callable, Iterator
@@ -94,7 +94,7 @@ def _reading(folder: Path, loose: Path) -> Iterator[Figure]:
     yield Figure("`signdata.open`: whole samples, shuffled", rate(values), *baseline)
     ours = rate(lambda row: loaded[row]["keypoints"])
     from_files = rate(lambda row: np.load(loose / f"{row}.npy")), "samples/s", "a `.npy` file each"
-    yield Figure("`signdata.load` or plain `datasets`: keypoints, shuffled", ours, *from_files)
+    yield Figure("`signdata.load`: keypoints, shuffled", ours, *from_files)
 
 
 def _copying(folder: Path, out: Path) -> Iterator[Figure]:
