@@ -40,6 +40,7 @@ from signdata.schema import (
     TierFile,
     only_split,
 )
+from signdata.schema.media import front_clip
 from signdata.schema.tiers import Media
 from signdata.video import is_frame_name, is_video_name
 
@@ -176,7 +177,7 @@ class OwnRecordings(TableReader):
             spans.setdefault(files["elan"].get(row, clips), set()).add(span)
         for row, clips in rows:
             metadata, lacks = row.sample.metadata, dict(row.lacks)
-            clip = clips[0] if clips and clips[0].recording.view == FRONT_VIEW else None
+            clip = front_clip(clips)
             changes: dict[str, Any] = {}
             keypoints, tiers = None, row.tiers
             span = Span.of(clip.start, clip.end) if clip else self._span_without_video(metadata)
@@ -248,13 +249,9 @@ class _Companions:
     def get(self, row: Row, clips: Sequence[Clip]) -> str | None:
         if not self._beside:
             return None
-        if (
-            clips
-            and clips[0].recording.view == FRONT_VIEW
-            and self._column not in row.sample.metadata
-        ):
-            key = self._beside.get(without_extension(clips[0].recording.name))
-            if key or clips[0].recording.name == row.file:
+        if (front := front_clip(clips)) and self._column not in row.sample.metadata:
+            key = self._beside.get(without_extension(front.recording.name))
+            if key or front.recording.name == row.file:
                 return key
         return self._references.get(self._cell(row))
 

@@ -1,5 +1,6 @@
 """Where a sample's video is: a span of a recording, which may serve many samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -74,3 +75,8 @@ class Clip:
     def duration(self) -> float | None:
         ends = [end for end in (self.end, self.recording.info.duration) if end is not None]
         return max(min(ends) - (self.start or 0.0), 0.0) if ends else None
+
+
+def front_clip(clips: Sequence[Clip]) -> Clip | None:
+    """Of a sample's clips, main view first, the one by whose clock keypoints and tiers go."""
+    return clips[0] if clips and clips[0].recording.view == FRONT_VIEW else None
