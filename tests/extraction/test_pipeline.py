@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import signdata
@@ -239,8 +240,10 @@ def test_a_killed_run_continues_with_other_workers(tmp_path):
             b"s001" in path.read_bytes() for path in receipts.glob("*l")
         ):
             time.sleep(0.02)
+        workers = psutil.Process(process.pid).children()
         process.kill()
     assert process.returncode == -signal.SIGKILL
+    psutil.wait_procs(workers, timeout=5)  # One that is still alive would finish the held video.
     (tmp_path / "7.hold").unlink()
     assert len(signdata.open(dataset)["s000"].features["numbers"]) == 70
     assert (run(dataset).added, "1" in opened, "7" in opened) == (7, False, True)
