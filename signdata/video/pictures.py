@@ -155,8 +155,10 @@ class Renderer:
 def _rgb(scaler: VideoReformatter, frame: av.VideoFrame, size: tuple[int, int]) -> Pixels:
     # The scaler follows the frame's own matrix and range; untagged video is limited BT.601.
     # Unscaled, its fast path is 15 times quicker than the exact one, and within two levels of it.
-    flags = Interpolation.BICUBIC if size == (frame.width, frame.height) else _BICUBIC
-    scaled = scaler.reformat(frame, *size, format="rgb24", interpolation=flags, threads=1)
+    # Scaled, planar RGB has the same values as packed, in half the time; the array is packed.
+    unscaled = size == (frame.width, frame.height)
+    layout, flags = ("rgb24", Interpolation.BICUBIC) if unscaled else ("gbrp", _BICUBIC)
+    scaled = scaler.reformat(frame, *size, format=layout, interpolation=flags, threads=1)
     return cast(Pixels, scaled.to_ndarray())
 
 
