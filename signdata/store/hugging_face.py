@@ -22,7 +22,7 @@ from signdata.store.corpus import Corpus, open_corpus
 from signdata.store.files import as_array
 from signdata.store.folder import Folder
 from signdata.store.manifests import damaged
-from signdata.store.shard_set import existing
+from signdata.store.shard_set import existing, open_shard
 from signdata.store.streams import StaleError
 
 if TYPE_CHECKING:
@@ -42,9 +42,10 @@ def _mapped(root: Path, shards: Sequence[Shard], dropped: str) -> list[Any]:
     for shard in shards:
         path = existing(root, shard)
         try:
-            blocks.append(MemoryMappedTable.from_file(str(path), [("drop", ([dropped],), {})]))
-        except (pa.ArrowException, OSError) as error:
+            table = open_shard(path).read_all().drop_columns(dropped)
+        except (pa.ArrowException, OSError, KeyError) as error:
             raise damaged(path, error) from None
+        blocks.append(MemoryMappedTable(table, str(path), [("drop", ([dropped],), {})]))
     return blocks
 
 

@@ -34,6 +34,14 @@ def existing(root: Path, shard: Shard) -> Path:
     return path
 
 
+def open_shard(path: Path) -> pa.RecordBatchReader:
+    """The batches of a mapped file, whose pages are read from the disk only when they are used."""
+    with pa.memory_map(str(path)) as mapped:
+        # Arrow has the system fetch every range that it reads from a map, so it reads one byte.
+        start = mapped.read_buffer(1)
+        return pa.ipc.open_stream(pa.foreign_buffer(start.address, mapped.size(), start))
+
+
 class _Batch:
     def __init__(self, path: Path, batch: pa.RecordBatch) -> None:
         self.path = path
@@ -90,8 +98,7 @@ class ShardSet:
         shard, start = self.shards[number], self._starts[number]
         path = existing(self.root, shard)
         try:
-            with pa.memory_map(str(path)) as mapped:
-                batches = list(pa.ipc.open_stream(mapped))
+            batches = list(open_shard(path))
             ids = pa.chunked_array([batch["id"] for batch in batches])
             ids.validate(full=True)
         except (pa.ArrowException, OSError, KeyError, ValueError) as error:
