@@ -51,6 +51,8 @@ class LastFrame(NamedTuple):
     problem: str | None = None
     evenly: list[int] | None = None
     """Where the rate varies: `even_frames` of those that it had."""
+    times: Sequence[float] = ()
+    """Where the rate varies: when each of those appears in the recording."""
 
 
 Event = Chunk | LastFrame
@@ -74,7 +76,8 @@ def decode(clips: Pass, framing: Framing) -> Iterator[Event]:
             frames, owners = [], []
         if not isinstance(event, Shown):
             sample, problem = ids[event.clip], str(event.error) if event.error else None
-            yield LastFrame(sample, problem, even_frames(times.pop(event.clip, []), clips[sample]))
+            evenly = even_frames(own := times.pop(event.clip, []), clips[sample])
+            yield LastFrame(sample, problem, evenly, own if evenly else ())
 
 
 def even_frames(times: Sequence[float], clip: Clip) -> list[int] | None:

@@ -1,5 +1,6 @@
 """What an extractor is, and how a worker runs one. This needs the videos, and not the data set."""
 
+import json
 import logging
 import math
 import os
@@ -45,6 +46,8 @@ class Outcome(NamedTuple):
     id: str
     array: NDArray[Any] | None
     problem: str | None = None
+    times: Sequence[float] | None = None
+    """When each row's frame appears in the recording. Empty if that is evenly; None if unknown."""
 
 
 class Doubtful(NamedTuple):
@@ -181,7 +184,8 @@ class Extractor:
             return Outcome(end.id, None, f"Its values are invalid, or too large for {self.dtype}.")
         if np.isnan(array[0]).all() and np.isnan(array).all():
             doubt = doubt or _ALL_MISSING
-        return Outcome(end.id, array.reshape(len(array), self.width), doubt)
+        times = None if self.skeleton or self.fps else end.times
+        return Outcome(end.id, array.reshape(len(array), self.width), doubt, times)
 
 
 def _without_overlap(clips: Pass) -> list[Pass]:
@@ -259,7 +263,7 @@ class Extracted:
     problems: list[tuple[str, Problem]] = field(default_factory=list)
     """Each with the fingerprint of its clip."""
     details: dict[str, str] = field(default_factory=dict)
-    """By sample, for those rows of a track that their video does not describe."""
+    """By sample: what a track's video does not say of it, or when features' frames are shown."""
 
 
 def run_task(
@@ -277,7 +281,7 @@ def run_task(
     made_from = {sample: clip.fingerprint for sample, clip in clips.items()}
     result = Extracted()
     with spool_file(spool, key) as file, closing(extractor.extract_passes(passes)) as outcomes:
-        for sample, array, problem in outcomes:
+        for sample, array, problem, times in outcomes:
             if array is not None:
                 result.arrays.append((sample, made_from[sample], file.add(array)))
                 if size := extractor.picture_size(clip := clips[sample]):
@@ -285,9 +289,19 @@ def run_task(
                     result.details[sample] = RowDetails(
                         kind="2d", fps=fps, width=width, height=height, timing=clip.timing
                     ).model_dump_json()
+                elif times is not None:
+                    result.details[sample] = _frame_times(times, len(array), clip)
             if problem:
                 kind = "unreadable" if array is None else DOUBTFUL
                 result.problems.append((made_from[sample], Problem(sample, kind, problem)))
             if advance:
                 advance(sample)
     return result
+
+
+def _frame_times(times: Sequence[float], rows: int, clip: Clip) -> str:
+    """On the sample's clock, so that a loader can space the rows evenly without the video."""
+    if len(times) != rows or not clip.duration:
+        return "{}"
+    starts = [time - (clip.start or 0) for time in times]
+    return json.dumps({"times": np.round([*starts, clip.duration], 7).tolist()})

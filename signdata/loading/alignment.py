@@ -28,14 +28,18 @@ class Timeline(NamedTuple):
     """What each frame shows."""
     changes: Seconds
     """When each frame gives way to the next."""
-    edges: Seconds | None = None
-    """Where the frames are unevenly timed: the start of the first, and the end of the last."""
+    end: float | None = None
+    """Where the frames are unevenly timed: that of the last."""
     rate: float | None = None
     """Of a video whose own frames lie between these, and are reached by fractional numbers."""
 
     @classmethod
     def between(cls, edges: Seconds) -> Self:
         return cls((edges[:-1] + edges[1:]) / 2, edges[1:-1])
+
+    @classmethod
+    def uneven(cls, edges: Seconds) -> Self:
+        return cls.between(edges)._replace(end=float(edges[-1]))
 
     def within(self, clip: Clip | None, rate: float) -> Self:
         """Tiers are cut at the span's end, and the middle of its last frame may lie past that."""
@@ -55,9 +59,9 @@ class Timeline(NamedTuple):
 
     def spread(self, count: int) -> NDArray[np.intp]:
         """So many of the frames, evenly spaced in time."""
-        if self.edges is None or count == len(self.moments):
+        if self.end is None:
             return spread(len(self.moments), count)
-        times = np.linspace(float(self.edges[0]), float(self.edges[1]), 2 * count + 1)[1::2]
+        times = (np.arange(count) + 0.5) * (self.end / count)
         return self.changes.searchsorted(times + _NOISE)
 
 
@@ -88,11 +92,13 @@ def stream_timeline(
 
 def uneven_timeline(clip: Clip, frames: int) -> Timeline | None:
     """Of a row for each of the clip's frames. None if it is steady, or has another count."""
+    if Span.of(clip.start, clip.end).whole and clip.recording.info.frames != frames:
+        return None
     if not (table := _uneven(clip)) or len(shown := table.frames_of(clip)) != frames:
         return None
     edges = table.times[shown.start : shown.stop + 1] - (clip.start or 0)
     edges[-1] = min(edges[-1], clip.duration or np.inf)
-    return Timeline.between(edges)._replace(edges=edges[[0, -1]])
+    return Timeline.uneven(edges)
 
 
 def _extracted_moments(clip: Clip, filmed: float, steps: Seconds) -> Seconds:
@@ -131,8 +137,8 @@ def _uneven(clip: Clip) -> FrameTable | None:
     except VideoError as error:
         if not _is_usual(recording.info.fps or 1):
             raise VideoError(
-                f"{error} Its frame rate may vary, so only the video itself can tell which frames "
-                "and labels belong together."
+                f"{error} Its frame rate may vary, so only the video itself can tell when each "
+                "frame is shown."
             ) from None
         table = None
     if table is None:
@@ -160,13 +166,13 @@ def align(timelines: Sequence[Timeline], count: int) -> tuple[Seconds, list[Fram
     if not first.known:
         return times, [numbers] * len(timelines)
     # Unevenly timed rows are all that the video has, however few.
-    even = (each for each in timelines if each.known and (each.edges is None or each is first))
+    even = (each for each in timelines if each.known and (each.end is None or each is first))
     sparsest = min(even, key=lambda each: len(each.moments))
     if sparsest is not first and len(sparsest.moments) >= count:
         # The others have its frames too, while it may lack theirs.
         times = sparsest.moments[sparsest.spread(count)]
         numbers = first.frames_at(times)
-        if not first.rate and first.edges is None:
+        if not first.rate and first.end is None:
             times = first.moments[numbers]
     whole = np.clip(np.rint(numbers), 0, len(first.moments) - 1).astype(np.intp)
     others = (each.frames_at(times) if each.known else whole for each in timelines[1:])

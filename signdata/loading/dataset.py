@@ -356,6 +356,8 @@ class SignDataset(Dataset[Item]):
             timelines = [each.timeline(row) for each in inputs]
             times, numbers = align(timelines, self.lengths[index])
             arrays = [each.take(row, own, seed) for each, own in zip(inputs, numbers, strict=True)]
+        elif timeline := first.uneven(row):
+            arrays = [first.take(row, timeline.spread(self.lengths[index]), seed)]
         elif self._by_number:
             arrays = [first.take(row, spread(first.frames[row], self.lengths[index]), seed)]
         else:

@@ -1,5 +1,6 @@
 """Features, keypoints and glosses as model input, behind the interface that video has too."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -11,9 +12,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from signdata.errors import UsageError, some_of
-from signdata.loading.alignment import Timeline, stream_timeline, video_timeline
+from signdata.loading.alignment import Timeline, stream_timeline, uneven_timeline, video_timeline
 from signdata.pose import Augmentation, KeypointPipeline
 from signdata.pose.timing import resample_frames
+from signdata.schema import FRONT_VIEW
 from signdata.store import Corpus, Track
 
 
@@ -82,6 +84,9 @@ class Input(Protocol):
     def timeline(self, row: int) -> Timeline:
         """When a row's frames are shown."""
 
+    def uneven(self, row: int) -> Timeline | None:
+        """The same, but only if their numbers are no measure of time, since the rate varies."""
+
     def timings(self) -> list[str | None]:
         """Which of the corpus's segmentations each row follows, where it has several."""
 
@@ -102,7 +107,9 @@ class FeatureInput:
         self.width = features.info.width
         self.frames = np.asarray(features.frame_counts, dtype=np.int64)
         self._rates = np.full(len(corpus.folder.index), features.info.fps or np.nan)
-        if features.info.fps is None and features.info.views:  # a row for each frame of the video
+        self._row_per_frame = features.info.fps is None and bool(features.info.views)
+        self._uneven: dict[int, Timeline | None] = {}
+        if self._row_per_frame:
             counts = corpus.folder.stream("features", name).frame_counts
             self._rates = _rates_in_spans(corpus, features.info.views[0], counts)
         self.rates = self._rates[corpus.rows]
@@ -117,7 +124,24 @@ class FeatureInput:
     def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
         return self.features[row][numbers]
 
+    def uneven(self, row: int) -> Timeline | None:
+        if self._row_per_frame and row not in self._uneven:
+            self._uneven[row] = self._read_times(row)
+        return self._uneven.get(row)
+
+    def _read_times(self, row: int) -> Timeline | None:
+        """Extraction records them. For features that lack the record, the video is asked."""
+        corpus, info = self.features.corpus, self.features.info
+        stream = corpus.folder.stream("features", self.features.name)
+        if details := stream.details[corpus.rows.item(row)].as_py():
+            times = json.loads(details).get("times")
+            return Timeline.uneven(np.array(times)) if times else None
+        clip = corpus.clips(row).get(info.views[0])
+        return uneven_timeline(clip, self.frames[row]) if clip else None
+
     def timeline(self, row: int) -> Timeline:
+        if timeline := self.uneven(row):
+            return timeline
         corpus, info = self.features.corpus, self.features.info
         stored = corpus.rows.item(row)
         return stream_timeline(corpus.folder, stored, info, self.frames[row], self.rates[row])
@@ -147,6 +171,7 @@ class KeypointInput:
         self.track, self.pipeline, self.augment = track, pipeline, augment
         self.width = pipeline.width(track.skeleton) if pipeline else track.skeleton.width
         self.frames, self.rates = track.frame_counts, track.rates
+        self._uneven: dict[int, Timeline | None] = {}
 
     def whole_rates(self) -> NDArray[np.float64]:
         return replace(self.track, rows=np.arange(len(self.track.folder.index))).rates
@@ -161,6 +186,14 @@ class KeypointInput:
 
     def take(self, row: int, numbers: NDArray[np.intp], seed: tuple[int, ...]) -> NDArray[Any]:
         return self.read(row, None, seed)[numbers]
+
+    def uneven(self, row: int) -> Timeline | None:
+        """A conversion keeps a row for each frame. A further track was spaced evenly."""
+        track = self.track
+        if track.info is None and self.rates[row] > 0 and row not in self._uneven:
+            clip = track.folder.clips(track.rows.item(row)).get(FRONT_VIEW)
+            self._uneven[row] = uneven_timeline(clip, self.frames[row]) if clip else None
+        return self._uneven.get(row)
 
     def timeline(self, row: int) -> Timeline:
         track, stored = self.track, self.track.rows.item(row)
@@ -189,6 +222,9 @@ class GlossInput:
 
     def timeline(self, row: int) -> Timeline:
         return video_timeline(None, self.frames[row], self.rates[row])
+
+    def uneven(self, row: int) -> None:
+        return None
 
     def timings(self) -> list[str | None]:
         return [None] * len(self.frames)

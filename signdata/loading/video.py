@@ -155,6 +155,9 @@ class VideoInput:
         clip = self.corpus.clips(row)[self.view]
         return video_timeline(clip, self.frames[row], self.rates[row], original=not self.copy)
 
+    def uneven(self, row: int) -> None:
+        """`take` reads by time: its numbers are ticks of the mean rate."""
+
     def timings(self) -> list[str | None]:
         return clip_timings(self.corpus, self.view)
 

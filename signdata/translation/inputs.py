@@ -219,8 +219,7 @@ class InputReader:
             return self.values(rows, rate or clip.recording.info.fps, id)
         # There is a row for each frame, and a phone's frames are unevenly timed.
         if count and (timeline := uneven_timeline(clip, len(rows))):
-            moments = (np.arange(count) + 0.5) * (seconds / count)
-            return self.values(rows[timeline.frames_at(moments).astype(np.intp)], own_rate, id)
+            return self.values(rows[timeline.spread(count)], own_rate, id)
         return self.values(rows, clip.recording.info.fps, id)
 
     @cached_property

@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 import signdata
+from signdata.corpora import convert
 from signdata.extraction import extract
 from signdata.schema import Annotation, Clip, Part, Skeleton
-from signdata.video import recording_at
+from signdata.store import write_stream
+from signdata.video import VideoError, recording_at
+from tests.corpora.test_clock import numbered_pose, numbers
 from tests.loading.test_video import ALONE, SIZE, FrameLabels, FrameNumber, SignDataset, one_clip
 from tests.video.numbered import indices, write_video
 
@@ -69,3 +72,62 @@ def test_a_track_meets_the_frames_that_it_was_made_from(corpus):
 def test_a_rate_gives_as_many_rows_as_the_span_has_time_for(corpus):
     seconds = corpus.clips(0)["front"].duration
     assert SignDataset(corpus, "every", fps=10).lengths[0] == pytest.approx(10 * seconds, abs=1)
+
+
+PACES = [{}, {"fps": 10}, {"fps": 60}, {"frames": 7}, {"max_frames": 9}]
+
+
+def on_screen(times, clip, count):
+    """At the middle of each of so many equal steps; before its first frame, that one."""
+    start, times = clip.start or 0, np.array(times) / 1000
+    middles = start + (np.arange(count) + 0.5) * clip.duration / count
+    frames = times.searchsorted(middles + 1e-6) - 1
+    return np.maximum(frames, times.searchsorted(start)).tolist()
+
+
+def copy_without_times(path):
+    features = signdata.open(path).features("number")
+    info = features.info.model_copy(update={"name": "unrecorded"})
+    write_stream(path, "features", info, lambda _: features[0])
+
+
+@pytest.mark.parametrize("times", TIMES.values(), ids=TIMES)
+@pytest.mark.parametrize("span", [(None, None), (0.21, 1.5)])
+def test_features_alone_are_evenly_timed_even_without_their_video(tmp_path, times, span):
+    clip = Clip(recording_at(video := write_video(tmp_path / "v.mp4", times=times)), *span)
+    extract(path := one_clip(tmp_path, clip).path, FrameNumber(None), engine=ALONE)
+    copy_without_times(path)
+
+    def check(name):
+        for pace in PACES:
+            data = SignDataset(signdata.open(path), name, **pace)
+            assert data[0].values[:, 0].tolist() == on_screen(times, clip, data.lengths[0])
+
+    check("unrecorded")
+    video.unlink()
+    check("number")
+
+
+def test_features_with_no_record_of_their_times_need_the_video(tmp_path):
+    video = write_video(tmp_path / "v.mp4", times=TIMES["random"][:20])
+    path = one_clip(tmp_path, Clip(recording_at(video))).path
+    extract(path, FrameNumber(None), engine=ALONE)
+    copy_without_times(path)
+    video.unlink()
+    with pytest.raises(VideoError, match=r"is missing.*frame rate may vary"):
+        SignDataset(signdata.open(path), "unrecorded")[0]
+
+
+@pytest.mark.parametrize("times", TIMES.values(), ids=TIMES)
+def test_converted_keypoints_alone_are_evenly_timed(tmp_path, times):
+    (source := tmp_path / "source").mkdir()
+    write_video(source / "v.mp4", times=times)
+    (source / "v.pose").write_bytes(numbered_pose(range(len(times)), 25))
+    (source / "samples.csv").write_text("id,text,video,start,end\na,x,v,,\nb,y,v,0.21,1.5")
+    convert("custom", source, tmp_path / "out", engine=ALONE)
+    corpus = signdata.open(tmp_path / "out")
+    for pace in PACES:
+        data = SignDataset(corpus, "keypoints", pipeline="raw", **pace)
+        for row, length in enumerate(data.lengths):
+            wanted = on_screen(times, corpus.clips(row)["front"], length)
+            assert numbers(data[row].values) == wanted

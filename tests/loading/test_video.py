@@ -269,7 +269,8 @@ def test_labels_meet_their_frames_in_a_span_that_starts_between_two(tmp_path, la
         item = SignDataset(corpus, name, size=SIZE, targets={"signs": labels})[0]
         shown = indices(item.values) if name == "video" else item.values[:, 0].tolist()
         assert list(map(int, labels.vocabulary.decode(item.targets["signs"].values))) == shown
-        assert shown[-1] == 18
+        # Frame 18 lasts 10 ms of the span, and evenly timed steps of 88 ms pass over it.
+        assert shown[-1] == (17 if late and name == "number" else 18)
 
 
 def test_features_of_unevenly_timed_frames_keep_their_times(tmp_path):
@@ -281,10 +282,11 @@ def test_features_of_unevenly_timed_frames_keep_their_times(tmp_path):
     labelled = SignDataset(corpus, "number", targets={"signs": FrameLabels(corpus, "right")})
 
     video.rename(away := tmp_path / "away.mp4")
+    steps = (np.arange(len(times)) + 0.5) / labelled.fps
+    assert labelled[0].targets["signs"].values.tolist() == [2 * (0.4 <= t < 1.2) for t in steps]
     with pytest.raises(VideoError, match=r"is missing.*frame rate may vary"):
-        labelled[0]
+        SignDataset(corpus, ["number", "video"], size=SIZE)[0]
     away.rename(video)
-    assert labelled[0].targets["signs"].values.tolist() == [2 * (400 <= t < 1200) for t in times]
     both = SignDataset(corpus, ["video", "number"], size=SIZE, frames=8)[0].values
     assert indices(both["video"]) == both["number"][:, 0].tolist()
 
