@@ -140,12 +140,20 @@ class Catalog:
         self.drop_packed_copies("keypoints", self.keypoints, lambda file: file.digest)
         self.drop_packed_copies("file", self.annotations, lambda file: file.digest)
         # An archive often lies beside its unpacked self, which must not double the samples.
-        firsts: dict[tuple[str, str], str] = {}
+        twins: dict[tuple[str, str], list[str]] = defaultdict(list)
         for name in sorted(self.tables):
-            first = firsts.setdefault((self.tables[name].digest, posixpath.basename(name)), name)
-            if first != name:
-                del self.tables[name]
-                self.ignore("table", name, f"a copy of {first}.")
+            twins[self.tables[name].digest, posixpath.basename(name)].append(name)
+        repeated = [names for names in twins.values() if len(names) > 1]
+        filmed = by_stem(self.videos.values() if repeated else ())
+        for names in repeated:
+            # The same subtitles beside another video are no copy.
+            videos = {name: video_beside(name, filmed) for name in names}
+            firsts = {video: name for name, video in reversed(videos.items()) if video}
+            for name, video in videos.items():
+                first = firsts[video] if video else min(firsts.values(), default=names[0])
+                if first != name:
+                    del self.tables[name]
+                    self.ignore("table", name, f"a copy of {first}.")
 
     def drop_packed_copies(
         self, kind: Kind, files: dict[str, File], content: Callable[[File], object]
@@ -209,6 +217,17 @@ class Catalog:
         gaps = orjson.dumps(sorted(set(range(whole.frames)) - present)).decode()
         repair = {"kind": "absent_frames", "where": "keypoints", "original": gaps}
         return whole._replace(files=len(present), repairs=(repair,) * (gaps != "[]"))
+
+
+def by_stem(videos: Iterable[Candidate]) -> dict[str, str | None]:
+    """Their fingerprints, by their paths without the extension."""
+    return {posixpath.splitext(each.file)[0]: each.recording.fingerprint for each in videos}
+
+
+def video_beside(file: str, videos: Mapping[str, str | None]) -> str | None:
+    """The fingerprint of the video that a file is named after, among `videos` by their stems."""
+    stem = posixpath.splitext(file)[0]  # which may still end in a language
+    return videos.get(stem) or videos.get(posixpath.splitext(stem)[0])
 
 
 def _readable_frames(file: KeypointFile) -> int:

@@ -209,10 +209,12 @@ def _reader(
     options = {name: merged(name, stored.get(name), value) for name, value in options.items()}
     changed = [name for name in options if options[name] != stored.get(name)]
     if changed and (not update or folder.manifest.selections):
-        name = changed[0]
+        name, cure = changed[0], "Add --update to change that, or convert into a new folder."
+        if folder.manifest.selections:
+            cure = "It is a subset: update the whole data set, and filter that again."
         raise SigndataError(
             f"{root} was converted with {flag_of(name)} {stored.get(name) or 'unset'}, not "
-            f"{options[name]}. Add --update to change that, or convert into a new folder."
+            f"{options[name]}. {cure}"
         )
     return reader_for(corpus, **stored | options), stored | options, not changed
 
@@ -291,7 +293,7 @@ class _Request:
         scope = self.scoped(fixed=False).rereading(
             [s for s in sources if s.name not in scope.given]
         )
-        earlier = replace(earlier, scope=scope, fixed=False, orphans=set())
+        earlier = replace(earlier, scope=scope, fixed=False, orphans=set(), moved={})
         return replace(self, sources=sources, earlier=earlier, recut=error)
 
     def _in_workspace(self, root: Path, dry_run: bool) -> Conversion:

@@ -1,5 +1,6 @@
 """The samples that the data set is to have, in its order, before any is written."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from signdata.conversion.report import Kind, ReportLine
 from signdata.conversion.staged import LabelFile
 from signdata.conversion.unused_files import Refusal
 from signdata.conversion.update import Earlier
+from signdata.corpora.own_recordings import OwnRecordings
 from signdata.corpora.reader import Origin, Reader, Rejected, Remark, Role, Row, TableReader
 from signdata.schema import SPLITS, Clip
 from signdata.startup import uncollected
@@ -62,6 +64,8 @@ def list_samples(
             for draft in _rows(reader, catalog, found):
                 _add(drafts, draft, catalog, earlier)
         stored = _without_replaced_tables(stored, drafts, catalog)
+        if isinstance(reader, OwnRecordings) and reader.links:
+            _refuse_retimed(stored, drafts, earlier)
     elif not earlier.fixed:
         _add_labels(drafts, catalog, earlier, staying_labels)
     ordered = [*stored, *drafts.values()]
@@ -192,3 +196,25 @@ def _without_replaced_tables(
             )
         del catalog.tables[table]
     return [draft for draft in stored if draft.id not in given]
+
+
+def _refuse_retimed(stored: Sequence[Draft], given: Mapping[str, Draft], earlier: Earlier) -> None:
+    """Subtitles' ids hold their times, so an edit that shifts them all shares no id."""
+    if not (stored and given and earlier.folder):
+        return
+
+    def subject(draft: Draft) -> tuple[str, object]:
+        return posixpath.basename(draft.origin.file), draft.origin.metadata.get("recording")
+
+    texts = earlier.folder.index["text"].to_pylist()
+    new = {(subject(d), d.row.sample.text): d.origin.file for d in given.values() if d.row}
+    again: dict[str, list[str | None]] = defaultdict(list)
+    for draft in stored:
+        again[draft.origin.file].append(new.get((subject(draft), texts[earlier.rows[draft.id]])))
+    for table, own in again.items():
+        if 2 * len(files := [file for file in own if file]) > len(own):
+            raise Refusal(
+                f"{files[0]} has the texts of {table}, which was not given, at other times. To "
+                "replace that file, add --prune and give all the sources. To keep both, give both, "
+                "or give this one under another name."
+            )

@@ -1,14 +1,17 @@
 """When a conversion into a finished data set stops, since it might lose something by mistake."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from signdata.conversion.catalog import Catalog
 from signdata.conversion.corrections import CORRECTED
 from signdata.conversion.drafts import Draft
+from signdata.conversion.moved_files import is_gone
 from signdata.conversion.plan import Plan
 from signdata.conversion.report import Changes
 from signdata.conversion.unused_files import Refusal
 from signdata.conversion.update import Earlier
+from signdata.corpora.own_recordings import OwnRecordings
 from signdata.errors import some_of
 from signdata.sources import is_archive_name
 from signdata.store import layout
@@ -103,9 +106,39 @@ def refuse_loss(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> None:
     if mixed := [name for name in replaced if own[name].origin.file in earlier.orphans]:
         finding = f"{some_of(mixed)} came with an earlier part, and would get a video of this one."
         raise stop(finding, "Give this part under another name")
+    if overwritten := _overwritten(plan, drafts, changes):
+        raise stop(*overwritten)
     has_streams = any(folder.stream_names(kind) for kind in layout.STREAM_KINDS)
     for name in unfilmed if has_streams or not earlier.ledger.knows_samples else ():
         clips = folder.clips(earlier.rows[name]).values()
         still_there = all(clip.recording.name in catalog.recordings for clip in clips)
         if still_there and (findings := own[name].findings):
             raise stop(f"{name} would lose its video and features: {findings[0][0]}", "Mend that")
+
+
+def _overwritten(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> tuple[str, str] | None:
+    """A file that has another's ids for other sentences may be a further part. With the cure."""
+    earlier, reader = plan.earlier, plan.job.reader
+    if not isinstance(reader, OwnRecordings) or not (retold := {*changes.changed.get("text", ())}):
+        return None
+    refilmed = {
+        *changes.changed.get("video replaced", ()),
+        *changes.changed.get("video removed", ()),
+    }
+    taken: dict[str, list[Draft]] = defaultdict(list)
+    for draft in (draft for draft in drafts if draft.id in earlier.rows):
+        old = earlier.ledger.samples[earlier.rows[draft.id]].file
+        if old != draft.origin.file and old not in earlier.moved:
+            taken[old].append(draft)
+    for old, own in taken.items():
+        if 2 * len(others := [draft for draft in own if draft.id in retold]) <= len(own):
+            continue
+        doubtful, cure = any(draft.id in refilmed for draft in others), "give it ids of its own"
+        if reader.links:  # Its ids come from a name and times, which a translation has too.
+            gone = is_gone(plan.catalog, earlier.orphans, old)
+            doubtful |= not (gone and others[0].clips)
+            cure = "give it under another name" if gone else "give both"
+        if doubtful:
+            finding = f"{others[0].origin.file} would replace the samples of {old} by others."
+            return finding, f"If it is a further part, {cure}"
+    return None

@@ -14,9 +14,10 @@ from typing import TypeVar
 
 import orjson
 
-from signdata.conversion.catalog import Catalog, KnownSource
+from signdata.conversion.catalog import Catalog, KnownSource, by_stem, video_beside
 from signdata.conversion.format_1 import Adoption
 from signdata.conversion.ledger import Ledger, RecordingEntry
+from signdata.conversion.moved_files import find_moves
 from signdata.conversion.report import STORED, ReportLine
 from signdata.conversion.scope import Scope
 from signdata.conversion.staged import (
@@ -28,7 +29,7 @@ from signdata.conversion.staged import (
     stamp_of,
 )
 from signdata.conversion.tasks import HASH_RANGE
-from signdata.corpora.reader import Entry, Origin, Outline
+from signdata.corpora.reader import Entry, Origin
 from signdata.schema import Recording
 from signdata.sources import Member
 from signdata.startup import uncollected
@@ -52,6 +53,8 @@ class Earlier:
     same_options: bool
     orphans: set[str] = field(default_factory=set)
     """The files found to stay although their source no longer holds them."""
+    moved: dict[str, str] = field(default_factory=dict)
+    """The annotation files found to have come again, with their new names."""
 
     @property
     def subset(self) -> bool:
@@ -169,22 +172,11 @@ class Earlier:
     def _unmoved(self, catalog: Catalog, files: list[AnnotationFile]) -> list[AnnotationFile]:
         """Without those that have come again from another place, as they were or edited."""
         known = {file.file for file in self.ledger.annotations}
-        arrivals: dict[str, list[AnnotationFile]] = defaultdict(list)
-        for name in catalog.annotations.keys() - known:
-            arrivals[posixpath.basename(name)].append(catalog.annotations[name])
-        pairs = [(o, new) for o in files for new in arrivals.get(posixpath.basename(o.file), ())]
-        same = [
-            (o, n) for o, n in pairs if n.digest == o.digest or _footage(n) == _footage(o) != []
-        ]
-        # One such file only suggests a renamed folder: each session may hold the same template.
-        renamings = {_renaming(old.file, new.file) for old, new in same}
-        edited = [
-            (old, new)
-            for old, new in pairs
-            if _renaming(old.file, new.file) in renamings and _same_take(old.outline, new.outline)
-        ]
-        moved = {old.file for old, _ in (*same, *edited)}
-        return [old for old in files if old.file not in moved]
+        arrivals = [file for name, file in catalog.annotations.items() if name not in known]
+        if files and arrivals and self.folder:
+            rows = {entry.file: row for row, entry in enumerate(self.ledger.samples)}
+            self.moved.update(find_moves(files, arrivals, catalog, self.folder, rows, self.orphans))
+        return [old for old in files if old.file not in self.moved]
 
     def _unseen(self, catalog: Catalog, files: list[File], seen: set[str]) -> Iterator[File]:
         """A source that shares no file with its earlier self is taken for a further part."""
@@ -295,16 +287,12 @@ class Earlier:
             source = catalog.source_of(file)
             return file[len(source.name) :] if source else file[file.find("/") :]
 
-        filmed = {
-            posixpath.splitext(each.file)[0]: each.recording.fingerprint
-            for each in (*self.recordings.values(), *videos)
+        filmed = by_stem((*self.recordings.values(), *videos))
+        moves = {
+            old: new
+            for old in gone
+            if (new := self.moved.get(old)) and posixpath.basename(old) == posixpath.basename(new)
         }
-
-        def video_beside(file: str) -> str | None:
-            stem = posixpath.splitext(file)[0]  # which may still end in a language
-            return filmed.get(stem) or filmed.get(posixpath.splitext(stem)[0])
-
-        moves: dict[str, str] = {}
         for key in (by_content, by_place):
             candidates = {key(file, now): file for file in sorted(arrived - {*moves.values()})}
             renamed = {old.partition("/")[0] for old in moves}
@@ -313,7 +301,7 @@ class Earlier:
                     continue
                 # A table that was only not given may have a namesake in a further part.
                 unproven = key is by_place and old.partition("/")[0] not in renamed
-                two_videos = len({video_beside(old), video_beside(new)} - {None}) > 1
+                two_videos = len({video_beside(file, filmed) for file in (old, new)} - {None}) > 1
                 if old not in catalog.tables or not (unproven or two_videos):
                     moves[old] = candidates.pop(key(old, then))
         return moves
@@ -334,28 +322,3 @@ class Earlier:
             looked = with_video if line.kind == "video" else self.scope.read
             if not source or source.name not in looked or (self.fixed and not of_video):
                 yield line
-
-
-def _footage(file: AnnotationFile) -> list[str]:
-    """The full addresses of its videos. A relative one is the same in every session's folder."""
-    return [link.url for link in file.outline.media if link.url.strip("./").count("/")]
-
-
-def _same_take(old: Outline, new: Outline) -> bool:
-    """Whether both link the same videos, name the same people, and mostly agree in their times."""
-
-    def spans(outline: Outline) -> set[tuple[float, float]]:
-        sentences = {(start, end) for own in outline.labels.values() for start, end, _ in own}
-        return sentences or {(0, outline.end)}
-
-    ours, theirs = (
-        ({link.url for link in each.media}, {tier.participant for tier in each.tiers} - {None})
-        for each in (old, new)
-    )
-    return ours == theirs and 2 * len(spans(old) & spans(new)) > len(spans(old))
-
-
-def _renaming(old: str, new: str) -> tuple[str, str]:
-    """The two paths without the steps that they end in alike."""
-    shared = len(posixpath.commonprefix([old.split("/")[::-1], new.split("/")[::-1]]))
-    return old.rsplit("/", shared)[0], new.rsplit("/", shared)[0]

@@ -62,10 +62,11 @@ class Custom(OwnRecordings):
         sign_language: str | None = None,
         title: str = "",
         fps: float | None = None,
+        shared_files: bool = False,
         columns: Mapping[str, str] | Sequence[str] = (),
     ) -> None:
         """`columns` gives the table's name for each of ours; an empty one says that it has none."""
-        super().__init__(language=language, sign_language=sign_language, title=title, fps=fps)
+        super().__init__(language, sign_language, title, fps, shared_files)
         self._columns = cells.pairs(columns, "--column", "OURS=THEIRS")
         known = (*_REQUIRED, *_OPTIONAL)
         if unknown := [c for c in self._columns if c not in known and not c.startswith("video_")]:

@@ -6,6 +6,7 @@ import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations, product
 from typing import Any
 from urllib.parse import unquote
 
@@ -26,8 +27,9 @@ from signdata.corpora.reader import (
     Role,
     Row,
     TierCut,
+    address_of,
 )
-from signdata.corpora.references import without_extension
+from signdata.corpora.references import Cell, without_extension
 from signdata.errors import SigndataError, some_of
 from signdata.formats.elan import TIER_TYPES, describe_tiers
 from signdata.schema import FRONT_VIEW, Sample, Span, TierFile
@@ -53,6 +55,7 @@ class ElanCorpus(OwnRecordings):
         sign_language: str | None = None,
         title: str = "",
         fps: float | None = None,
+        shared_files: bool = False,
         sentences: str | Sequence[str] = (),
         glosses: str | Sequence[str] = (),
         cameras: Mapping[str, str] | Sequence[str] = (),
@@ -63,7 +66,7 @@ class ElanCorpus(OwnRecordings):
         `cameras` gives the video that shows a participant, or that of a sentence tier.
         `participants` gives the participant of tiers that name none.
         """
-        super().__init__(language=language, sign_language=sign_language, title=title, fps=fps)
+        super().__init__(language, sign_language, title, fps, shared_files)
         self._sentences = [sentences] if isinstance(sentences, str) else list(sentences)
         self._glosses = [glosses] if isinstance(glosses, str) else list(glosses)
         self._cameras = cells.pairs(cameras, "--camera", "WHO=VIDEO")
@@ -104,6 +107,7 @@ class ElanCorpus(OwnRecordings):
                     )
         for outline in outlines:
             self._refuse_doubled_glosses(outline)
+            self._refuse_halved_glosses(outline)
         people = {who for each in outlines for who in self._participant_of(each).values() if who}
         for who in self._cameras if outlines else ():
             if not any(_fits(name, [who]) for name in tiers | people):
@@ -116,6 +120,31 @@ class ElanCorpus(OwnRecordings):
                 yield from list(self._rows(name, short, outline, stored.get(name, ())))
             except SigndataError as error:
                 yield Rejected(name, str(error))
+
+    def _address(self, found: Found, cell: Cell) -> str | None:
+        try:
+            links = found.outline(cell.table).media
+        except KeyError:  # A subset has no record of its files.
+            return None
+        return next((address_of(link) for link in links if _path(link) == cell.text), None)
+
+    def _refuse_halved_glosses(self, outline: Outline) -> None:
+        """`right_A` is to `right_B` as `text_A` is to `text_B`, so both or neither hold glosses."""
+        whose = self._participant_of(outline)
+        filled = [tier.name for tier in outline.tiers if tier.annotations]
+        sentences = [name for name in filled if _fits(name, self._sentences)]
+        named = [name for name in whose if _fits(name, self._glosses)]
+        others = [name for name in filled if name not in (*named, *sentences)]
+        for ours, theirs in permutations(sentences, 2):
+            people = whose[ours], whose[theirs]
+            marks = _difference(ours, theirs), _difference(*people)
+            for gloss, twin in product(named, others) if people[0] != people[1] else ():
+                if (whose[gloss], whose[twin]) == people and _difference(gloss, twin) in marks:
+                    raise OptionsNeededError(
+                        f"--glosses fits {gloss} but not {twin}, so the sentences of {theirs} "
+                        f"would lack those glosses. Add --glosses {shlex.quote(twin)} or, if you "
+                        f"do not want those sentences, leave {theirs} out of --sentences."
+                    )
 
     def _refuse_doubled_glosses(self, outline: Outline) -> None:
         """A `*` may also catch a tier that restates each gloss, such as in English."""
@@ -161,6 +190,10 @@ class ElanCorpus(OwnRecordings):
             cut = cut._replace(glosses=tuple(t.name for t in own if _fits(t.name, self._glosses)))
             if not cut.glosses and outline.labels.get(tier):
                 self._refuse_stray_glosses(tier, set(people), whose, outline)
+            lacks = {}
+            if self._glosses and not cut.glosses:
+                tiers = some_of([each.name for each in own], 10)
+                lacks["glosses"] = f"--glosses fits none of its signer's tiers: {tiers}."
             strangers = [*rivals, *(other for other in sentences if whose[other] != signer)]
             videos, origin = self._videos(tier, strangers, several, whose, outline.media)
             shared = videos | {"recording": short, "tier": tier, TIER_TYPES: describe_tiers(own)}
@@ -190,7 +223,7 @@ class ElanCorpus(OwnRecordings):
                     duration=span.length,
                     metadata={"start": span.start, "end": span.end, **shared},
                 )
-                yield Row(sample, name, tiers=cut._replace(span=Span(start, end)))
+                yield Row(sample, name, lacks=lacks, tiers=cut._replace(span=Span(start, end)))
 
     def _tiers_of(
         self, sentence: str, rivals: list[str], several: bool, whose: _Whose, outline: Outline
@@ -264,6 +297,15 @@ def _fits(name: str, patterns: Sequence[str]) -> bool:
     name = unicodedata.normalize("NFC", name)
     parts = (unicodedata.normalize("NFC", pattern).split("*") for pattern in patterns)
     return any(re.fullmatch(".*".join(map(re.escape, own)), name, re.DOTALL) for own in parts)
+
+
+def _difference(one: str | None, other: str | None) -> tuple[str, ...]:
+    """Two names without what they begin and end in alike."""
+    names = [one or "", other or ""]
+    for _ in range(2):
+        shared = len(posixpath.commonprefix(names))
+        names = [name[shared:][::-1] for name in names]
+    return tuple(names)
 
 
 def _ends_like(path: str, pattern: str) -> bool:

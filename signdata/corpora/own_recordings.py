@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -61,18 +62,19 @@ class OwnRecordings(TableReader):
 
     def __init__(
         self,
-        *,
-        language: str | None = None,
-        sign_language: str | None = None,
-        title: str = "",
-        fps: float | None = None,
+        language: str | None,
+        sign_language: str | None,
+        title: str,
+        fps: float | None,
+        shared_files: bool,
     ) -> None:
+        """With `shared_files`, tables in several folders that name one file all mean that one."""
         if fps is not None and not 0 < fps < math.inf:
             raise UsageError(f"--fps must be above 0, not {fps:g}.")
         self.info = CorpusInfo(
             name=self.name, title=title, language=language, sign_language=sign_language
         )
-        self.frame_rate = fps
+        self.frame_rate, self.shared_files = fps, shared_files
 
     def classify(self, name: str) -> Entry | None:
         folder, _, file = name.rpartition("/")
@@ -120,7 +122,10 @@ class OwnRecordings(TableReader):
         }
         main = {o.id: _cell(o, "video", default=self._namesake(o)) for o in named}
         every = chain(filter(None, main.values()), *further.values())
-        videos = References(found, Role.VIDEO, every, self.links)
+        address = partial(self._address, found)
+        videos = References(
+            found, Role.VIDEO, every, address, links=self.links, shared=self.shared_files
+        )
         for name, own in further.items():
             if not any(videos.get(c) or without_extension(c.text) != c.text for c in own):
                 del views[name]  # Such as video_quality.
@@ -167,6 +172,10 @@ class OwnRecordings(TableReader):
 
         return clips
 
+    def _address(self, found: Found, cell: Cell) -> str | None:
+        """Where the video of a cell lay in full, if its file says that too."""
+        return None
+
     def _namesake(self, origin: Origin) -> str:
         """What a video is called if the row names none: as its id, or as its ELAN file."""
         return posixpath.splitext(posixpath.basename(origin.file))[0] if self.links else origin.id
@@ -174,7 +183,7 @@ class OwnRecordings(TableReader):
     def fit_rows(self, rows: Sequence[tuple[Row, Sequence[Clip]]], found: Found) -> Iterator[Row]:
         """Give each row its span, and the `.pose` and ELAN files that it names or lies beside."""
         files = {
-            column: _Companions(found, role, column, rows, self.links)
+            column: _Companions(found, role, column, rows, self)
             for column, role in (("pose", Role.KEYPOINTS), ("elan", Role.ATTACHMENT))
         }
         spans: dict[str | None, set[float | None]] = {}
@@ -241,13 +250,19 @@ class _Companions:
         role: Role,
         column: str,
         rows: Sequence[tuple[Row, Sequence[Clip]]],
-        links: bool,
+        reader: OwnRecordings,
     ) -> None:
         self._column = column
         self._beside = {without_extension(key, role): key for key in found.names(role)}
         wanted = self._beside or any(column in row.sample.metadata for row, _ in rows[:1])
-        cells = (self._cell(row) for row, _ in rows if wanted)
-        self._references = References(found, role, filter(lambda cell: cell.text, cells), links)
+        videos = {
+            cell: front.recording.fingerprint if (front := front_clip(clips)) else None
+            for row, clips in (rows if wanted else ())
+            if (cell := self._cell(row)).text
+        }
+        self._references = References(
+            found, role, videos, videos.get, links=reader.links, shared=reader.shared_files
+        )
 
     def _cell(self, row: Row) -> Cell:
         return Cell(row.file, self._text(row), row.sample.signer, row.sample.split)

@@ -161,6 +161,11 @@ class Outline(NamedTuple):
     """In an edited export, each field of its sample that has changed, as it was and as it is."""
 
 
+def address_of(link: Media) -> str | None:
+    """Where a video lay in full. A relative link is the same in every session's folder."""
+    return link.url if re.match(r"(/|\w+:[/\\]+)[^./\\].*[/\\]", link.url) else None
+
+
 class Found(Protocol):
     """The files that the engine found in the sources, as a reader may look them up."""
 

@@ -11,12 +11,12 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import islice, product
+from itertools import islice, pairwise, product
 from typing import NamedTuple
 
-from signdata.corpora.reader import Found, FoundFile, Role
+from signdata.corpora.reader import Found, FoundFile, OptionsNeededError, Role
 from signdata.errors import SigndataError, some_of
 from signdata.schema import FRONT_VIEW, split_named
 from signdata.sources import is_archive_name
@@ -85,12 +85,24 @@ class References:
 
     A path is looked up beside its table, then by its ending in the folders that were given. With
     `links`, as in an ELAN file, any path may be another machine's, and its last step is enough.
+
+    Cells of several tables share a file that none of them names exactly only if something shows
+    that they mean one: their paths, their `identity`, or the user's word, which is `shared`. A
+    video's identity is the full address of its link, and any other file's is its row's video.
     """
 
     def __init__(
-        self, found: Found, role: Role, cells: Iterable[Cell], links: bool = False
+        self,
+        found: Found,
+        role: Role,
+        cells: Iterable[Cell],
+        identity: Callable[[Cell], str | None],
+        *,
+        links: bool,
+        shared: bool,
     ) -> None:
-        self._found, self._role, self._links = found, role, links
+        self._found, self._role, self._identity = found, role, identity
+        self._links, self._shared = links, shared
         self._files = {file.path: file for file in found.files(role)}
         self._homes: dict[str, str] = {}
         self._keys: dict[Cell, str] = {}
@@ -103,9 +115,12 @@ class References:
             else:
                 unsure[cell] = None
         if unsure and self._files:
-            self._award(self._without_strays({cell: self._match(cell) for cell in unsure}))
+            matches = self._without_strays({cell: self._match(cell) for cell in unsure})
+            self._award(matches)
             if links:
                 self._drop_namesakes(unsure)
+            if len(self._homes) > 1:
+                self._refuse_doubtful_sharing(matches)
 
     def get(self, cell: Cell) -> str | None:
         return self._keys.get(cell)
@@ -316,8 +331,36 @@ class References:
                     "Link the videos again in ELAN, where they lie now."
                 )
 
+    def _refuse_doubtful_sharing(self, matches: dict[Cell, list[_Match]]) -> None:
+        """`jan/talk.eaf` and `feb/talk.eaf` may mean one `talk.mp4`, or one each."""
+        takers: dict[str, list[Cell]] = defaultdict(list)
+        for cell, own in matches.items():
+            if cell in self._keys and own[0].kind != _EXACT:
+                takers[self._keys[cell]].append(cell)
+        for key, cells in takers.items():
+            for one, other in pairwise({cell.table: cell for cell in cells}.values()):
+                if doubt := self._doubt(one, other):
+                    raise OptionsNeededError(
+                        f"{key} could belong to {one.table} or to {other.table}, and lies beside "
+                        f"neither. {doubt} each in a folder of its own, with its own files."
+                    )
+
+    def _doubt(self, one: Cell, other: Cell) -> str | None:
+        """The readings of two cells that take one file, unless it is surely that of both."""
+        ours, theirs = self._identity(one), self._identity(other)
+        places = {without_extension(self._beside(cell), self._role) for cell in (one, other)}
+        if ours and theirs and ours != theirs and self._role is not Role.VIDEO:
+            return None if len(places) == 1 else "They show different videos, so keep"
+        if self._shared or (ours == theirs if ours and theirs else len(places) == 1):
+            return None
+        return "If they describe one recording, add --shared-files. If they describe two, keep"
+
     def _award(self, matches: dict[Cell, list[_Match]]) -> None:
         """Each file goes to the cells that fit it best, and each cell must be left with one."""
+
+        def group(cell: Cell) -> str:
+            return cell.table if self._shared else ""
+
         exact = {key: cell for cell, key in self._keys.items()}
         claims: dict[str, list[tuple[_Match, Cell]]] = defaultdict(list)
         for cell, own in matches.items():
@@ -327,16 +370,19 @@ class References:
         for key, rivals in claims.items():
             best = (_EXACT, 0, True) if key in exact else max(match.fit for match, _ in rivals)
             winners = [(match, cell) for match, cell in rivals if match.fit == best]
-            spellings = {(m.before, "" if m.same_case else cell.text) for m, cell in winners}
+            spellings: dict[str, set[tuple[str, str]]] = defaultdict(set)
+            for match, cell in winners:
+                spellings[group(cell)].add((match.before, "" if match.same_case else cell.text))
             for match, cell in rivals:
-                if match.fit == best and len(spellings) == 1:
+                if match.fit == best and len(spellings[group(cell)]) == 1:
                     won[cell][key] = match.file
                     continue
                 other = exact.get(key) or next((c for _, c in winners if c != cell), cell)
+                tied = match.fit == best and other.table != cell.table and not self._shared
                 self._failures[cell] = (
                     f"{cell.text} is not among the sources. {key} is like it, but fits "
                     f"{other.text} at least as well. Check the name, or give its folder as a "
-                    "further source."
+                    f"further source.{' If both mean it, add --shared-files.' * tied}"
                 )
         for cell, files in won.items():
             files = {key: f for key, f in files.items() if self._found.preferred(key)} or files

@@ -35,6 +35,13 @@ _OWN_RECORDINGS = (
     Option("sign_language", "--sign-language", str, "CODE", "ISO 639-3 code, such as gsg."),
     Option("title", "--title", str, "TEXT", "What to call the data set."),
     Option("fps", "--fps", float, "RATE", "The rate of folders of frames."),
+    Option(
+        "shared_files",
+        "--shared-files/--no-shared-files",
+        bool,
+        None,
+        "Files in several folders that name one video all mean that video.",
+    ),
 )
 _COLUMNS = Option("columns", "--column", list[str], "OURS=THEIRS", "Read a column as one of ours.")
 _TIERS = (

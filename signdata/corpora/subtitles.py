@@ -40,12 +40,13 @@ class Subtitled(OwnRecordings):
         sign_language: str | None = None,
         title: str = "",
         fps: float | None = None,
+        shared_files: bool = False,
         shift: float = 0.0,
         pad: float = 0.0,
         join: bool = False,
     ) -> None:
         """Each span is moved later by `shift` seconds, and grows by `pad` on both sides."""
-        super().__init__(language=language, sign_language=sign_language, title=title, fps=fps)
+        super().__init__(language, sign_language, title, fps, shared_files)
         if not math.isfinite(shift) or not 0 <= pad < math.inf:
             raise UsageError("--shift takes a number of seconds, and --pad one of 0 or more.")
         self._shift, self._pad, self._join = shift, pad, join

@@ -102,6 +102,21 @@ def test_a_pattern_does_not_take_each_sign_twice(source, tmp_path):
     assert "walk" in signdata.open(tmp_path / "out")[0].glosses
 
 
+def test_one_signers_glosses_are_not_taken_without_the_others(source, tmp_path):
+    with pytest.raises(SigndataError, match=r"Add --glosses right_B or.*leave text_B out"):
+        convert("elan", source, tmp_path / "out", sentences="text_*", glosses="right_A")
+    assert convert("elan", source, dry_run=True, sentences="text_A", glosses="right_A").samples == 1
+
+
+def test_a_signer_with_no_gloss_tier_is_incomplete(tmp_path):
+    (source := tmp_path / "in").mkdir()
+    for name, tier in (("a", "Gloss"), ("b", "Signs")):
+        write_eaf(source / f"{name}.eaf", {"S": (None, (0, 900, "x")), tier: (None, (0, 500, "X"))})
+    made = convert("elan", source, tmp_path / "out", sentences="S", glosses="Gloss")
+    assert made.lacking == {"glosses": 1}
+    assert "tiers: S, Signs" in reasons(tmp_path / "out", id="b_00000000", status="incomplete")
+
+
 def test_whose_tiers_they_are_is_not_guessed(tmp_path):
     dialogue(participants=False).to_file(file := tmp_path / "talk.eaf")
     with pytest.raises(SigndataError, match="--participant"):
