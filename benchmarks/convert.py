@@ -14,11 +14,11 @@ signdata validates every record, accounts for every file, fingerprints video, ch
 and flushes them to disk. The scripts do none of that. About a second of each conversion is
 start-up, which weighs on these inputs and not on a real download.
 
-The NIASL2021 folder is bound by simdjson, which spends three quarters of a label's reading time on
-its 17-digit numbers. The row for parsing alone shows that limit. How2Sign is bound by the main
-process, which inflates the archive and sorts its files at about 12 microseconds each. PHOENIX is
-bound by inflating and by the disk. 7z takes more memory at full size because its read-ahead of
-512 MiB is then full.
+The NIASL2021 folder is bound by simdjson, which spends over half of a label's time on its 17-digit
+numbers. The row for parsing alone shows that limit. How2Sign keeps both cores busy, and no one part
+leads: Python's work on each small file and its start-up take about 40%, the kernel's pipes and
+files 30%, and parsing and inflating 20%. PHOENIX is bound by inflating and by the disk. 7z takes
+more memory at full size because its read-ahead of 512 MiB is then full.
 
 Both ELAN rows are under their targets. The two sides use the same XML parser, which takes two
 thirds of the time to read a dialogue. With small files, signdata also matches rows to files, joins

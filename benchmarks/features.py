@@ -5,9 +5,10 @@ to decode and resize, so that row lies close to its target.
 
 The row for each CPU second shows what the pipeline adds to its two unavoidable parts, on the same
 clips repeated to over 20,000 frames. Those parts are measured on one thread: the model in ONNX
-Runtime on frames that are ready, and PyAV decoding with no scaling or colour conversion. About half
-the difference is bicubic resizing, at 1.4 ms a frame. Cheaper filters move the features past the
-tolerance, a cosine of 0.999, and so does running the model in bfloat16.
+Runtime on frames that are ready, and PyAV decoding with no scaling or colour conversion. The
+difference is bicubic resizing, at 0.6 ms a frame, and the two parts' sharing of a core's caches.
+Cheaper filters move the features past the tolerance, a cosine of 0.999, and so does running the
+model in bfloat16.
 
 Memory is the peak of one process on simulated video, with the model at 32 pixels. Its baseline is
 the same command on a quarter of the input. It includes the features of the sample in progress, at

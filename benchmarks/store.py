@@ -4,16 +4,21 @@ tracks of two frames, for selecting and relinking. The other has 1,500 samples o
 whole processes leave out imports on both sides.
 
 `datasets` filters the same shards in batches, with only the columns that it needs and no cache file
-to reuse. Its reading is bound by its own row formatting, which `signdata.load` avoids. Much of the
-time to select with `signdata.load` goes to mapping each of the 90 shards, as `datasets` must too.
+to reuse. Its reading is bound by its own row formatting, which `signdata.load` avoids. About half
+the time to select with `signdata.load` goes to mapping each of the 90 shards. For the row "from the
+disk", the files are first dropped from the page cache, which needs Linux.
 
 `filter` also checks its source's checksums and flushes its output to disk. `relink` runs after each
 move of a folder of empty files. It works out where each file went, while its baseline is told.
 """
 
+import gc
+import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,18 +70,29 @@ def _filter_with_datasets(folder: Path) -> int:
 
 
 def _selecting(folder: Path) -> Iterator[Figure]:
-    expected = _filter_with_datasets(folder)
-    baseline = seconds(lambda: _filter_with_datasets(folder), 3) * 1000
-    for name, read in (("open", signdata.open), ("load", signdata.load)):
+    filtering, name = partial(_filter_with_datasets, folder), "`load_from_disk` and `filter`"
+    expected = filtering()
 
-        def select(read: Any = read) -> None:
-            if len(read(folder, split="train", synthetic=False, studio=True)) != expected:
-                raise RuntimeError("The two selections differ.")
+    def select(read: Any) -> None:
+        if len(read(folder, split="train", synthetic=False, studio=True)) != expected:
+            raise RuntimeError("The two selections differ.")
 
-        work = f"`signdata.{name}`: open and select among 200,000"
-        target = "10x" if name == "open" else "5x"
-        ours = seconds(select, 3) * 1000
-        yield Figure(work, ours, baseline, "ms", "`load_from_disk` and `filter`", target)
+    def from_the_disk(work: Callable[[], object]) -> float:
+        gc.collect()  # Pages that are still mapped cannot be dropped.
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return seconds(work)
+
+    baseline = seconds(filtering, 3) * 1000
+    for function, target in (("open", "10x"), ("load", "5x")):
+        work = f"`signdata.{function}`: open and select among 200,000"
+        ours = seconds(partial(select, getattr(signdata, function)), 3) * 1000
+        yield Figure(work, ours, baseline, "ms", name, target)
+    if sys.platform == "linux":
+        sides = partial(select, signdata.load), filtering
+        ours, baseline = (min(from_the_disk(side) for _ in range(3)) * 1000 for side in sides)
+        yield Figure("The same, from the disk", ours, baseline, "ms", name)
 
 
 def _reading(folder: Path, loose: Path) -> Iterator[Figure]:

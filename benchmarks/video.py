@@ -5,7 +5,7 @@ three runs.
 `export clips` takes two spans from each of eight clips. For it and for `--video compact`, the
 baseline runs an ffmpeg process for each core, with the same preset and quality. Both sides then
 spend the same processor time on a frame, most of it in x264. What signdata adds is about a second
-to start itself and its workers, which these short jobs do not make up.
+to start itself and its workers, which weighs less as the job grows.
 
 `sample.frames()` decodes on one thread and converts colours on another, while OpenCV uses all
 cores. `features import` keeps the arrays on disk until it knows a type that holds them all, and
@@ -115,16 +115,18 @@ def _custom(scratch: Path, paths: Sequence[Path]) -> Iterator[Figure]:
     def convert(folder: Path, mode: str, *script: object) -> tuple[float, float]:
         return _race(out, ("convert", "custom", folder, "-o", out, "--video", mode), *script)
 
-    many, few = videos(600), videos(8)
+    many = videos(600)
     times = convert(many, "link", _PROBE_WITH_OPENCV, many)
     baseline = "OpenCV, reading each one's header and first frame"
     yield Figure("`convert custom`, 600 linked videos", *times, "s", baseline)
     times = convert(many, "copy", _PROBE_WITH_OPENCV + _COPY_AND_FLUSH, many, out)
     yield Figure("`convert --video copy`, 600 videos", *times, "s", "the same, and a flushed copy")
-    spans = [f"{SMALL},0,3600,{path}" for path in few.iterdir()]
-    times = convert(few, "compact", _CUT_WITH_FFMPEG, out, *spans)
-    work = "`convert --video compact`, 8 videos"
-    yield Figure(work, *times, "s", "ffmpeg for each video", "1x")
+    for count in (8, 48):
+        folder = videos(count)
+        spans = [f"{SMALL},0,3600,{path}" for path in folder.iterdir()]
+        times = convert(folder, "compact", _CUT_WITH_FFMPEG, out, *spans)
+        work = f"`convert --video compact`, {count} videos"
+        yield Figure(work, *times, "s", "ffmpeg for each video", "1x")
 
 
 def _import(scratch: Path) -> Figure:
