@@ -361,6 +361,10 @@ def _view_names(paths: list[str], main: str | None) -> dict[str, str]:
     return dict(zip(names, paths, strict=True))
 
 
+def _abridged(label: str) -> str:
+    return label if len(label) <= 40 else f"{label[:37]}..."
+
+
 def _explanation(outlines: Sequence[Outline]) -> OptionsNeededError:
     """What the files hold, and the options that probably fit."""
     counts: Counter[str] = Counter()
@@ -391,7 +395,7 @@ def _explanation(outlines: Sequence[Outline]) -> OptionsNeededError:
     width = max(map(len, counts), default=0)
     lines = [
         f"  {name:{width}} {count:9,}  {some_of(sorted(people[name]), 2) if people[name] else '':8}"
-        f"  {' | '.join(label[:40] for label in examples[name][:2])}".rstrip()
+        f"  {' | '.join(map(_abridged, examples[name][:2]))}".rstrip()
         for name, count in list(counts.items())[:_MOST_LISTED]
     ]
     lines += [f"  and {len(counts) - _MOST_LISTED:,} more"] * (len(counts) > _MOST_LISTED)

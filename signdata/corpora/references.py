@@ -333,16 +333,23 @@ class References:
 
     def _refuse_doubtful_sharing(self, matches: dict[Cell, list[_Match]]) -> None:
         """`jan/talk.eaf` and `feb/talk.eaf` may mean one `talk.mp4`, or one each."""
-        takers: dict[str, list[Cell]] = defaultdict(list)
-        for cell, own in matches.items():
-            if cell in self._keys and own[0].kind != _EXACT:
-                takers[self._keys[cell]].append(cell)
+        guessed = {
+            self._keys[cell]
+            for cell, own in matches.items()
+            if cell in self._keys
+            # A link that leads elsewhere may have been matched by its last step.
+            and (own[0].kind != _EXACT or (self._links and "/" in _path(cell.text)))
+        }
+        takers: dict[str, dict[str, Cell]] = defaultdict(dict)
+        for cell, key in self._keys.items() if guessed else ():
+            if key in guessed:
+                takers[key][cell.table] = cell
         for key, cells in takers.items():
-            for one, other in pairwise({cell.table: cell for cell in cells}.values()):
+            for one, other in pairwise(cells.values()):
                 if doubt := self._doubt(one, other):
                     raise OptionsNeededError(
-                        f"{key} could belong to {one.table} or to {other.table}, and lies beside "
-                        f"neither. {doubt} each in a folder of its own, with its own files."
+                        f"{key} could belong to {one.table}, to {other.table}, or to both. "
+                        f"{doubt} each in a folder of its own, with its own files."
                     )
 
     def _doubt(self, one: Cell, other: Cell) -> str | None:

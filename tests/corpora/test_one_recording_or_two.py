@@ -107,6 +107,24 @@ def test_links_to_two_addresses_are_in_doubt_even_in_one_folder(run, tmp_path, l
     assert run("elan", *sources, shared_files=True) == [("feb", 10), ("jan", 10)]
 
 
+@pytest.mark.parametrize("first", ["./talk.mp4", "../jan/talk.mp4"])
+def test_links_to_two_places_do_not_both_take_the_video_beside_them(run, tmp_path, first):
+    for name, link in (("jan", first), ("feb", "../feb/talk.mp4")):
+        write_texts("elan", source := tmp_path / "in", [(0, name)], link, name=name)
+    with pytest.raises(SigndataError, match="--shared-files"):
+        run("elan", film(source, 10))
+    assert run("elan", source, shared_files=True) == [("feb", 10), ("jan", 10)]
+
+
+@pytest.mark.parametrize("folder", [".", "videos"])
+def test_links_that_lead_to_the_video_share_it_whatever_their_addresses(run, tmp_path, folder):
+    for name in ("anna", "ben"):
+        link, address = f"{folder}/talk.mp4", f"file:///home/{name}/talk.mp4"
+        write_texts("elan", source := tmp_path / "in", [(0, name)], link, address, name)
+    (film(source / folder, 10) / "talk.pose").write_bytes(numbered_pose(range(6), 10))
+    assert run("elan", source) == [("anna", 10), ("ben", 10)]
+
+
 @pytest.mark.parametrize("corpus", CORPORA)
 def test_keypoints_are_shared_only_by_one_video(run, tmp_path, corpus):
     jan, feb = months(corpus, tmp_path)
