@@ -205,11 +205,14 @@ class ElanCorpus(OwnRecordings):
                 prefix or (by_tier if people[signer] > 1 else by_signer),
                 Counter[int](),
             )
-            for start, end, label in outline.labels.get(tier, ()):
+            annotations = outline.labels.get(tier, ())
+            # A tier that is blank throughout only parts the glosses into sentences.
+            needs_text = not cut.glosses or any(label.strip() for *_, label in annotations)
+            for start, end, label in annotations:
                 starts[first := round(start * 1000)] += 1
                 sample_id = f"{prefix}_{first:08}" + f"_{starts[first]}" * (starts[first] > 1)
                 span = Span(start, end).shifted(origin)
-                if fault := _fault(span, label):
+                if fault := _fault(span, needs_text and not label.strip()):
                     yield Rejected(
                         name, f"the annotation at {start:g} s on {tier} {fault}.", id=sample_id
                     )
@@ -217,7 +220,7 @@ class ElanCorpus(OwnRecordings):
                 sample = Sample(
                     id=sample_id,
                     split=split_by_folder(name),
-                    text=label.strip(),
+                    text=label.strip() or None,
                     language=self.info.language,
                     signer=signer,
                     duration=span.length,
@@ -333,10 +336,10 @@ def _rivals(sentence: str, sentences: list[str], whose: _Whose, outline: Outline
     ]
 
 
-def _fault(span: Span, label: str) -> str | None:
+def _fault(span: Span, lacks_text: bool) -> str | None:
     if span.start < 0:
         return "begins before its video does"
-    return "has no length" if not span.length else None if label.strip() else "is empty"
+    return "has no length" if not span.length else "is empty" if lacks_text else None
 
 
 def _path(link: Media) -> str:

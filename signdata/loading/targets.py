@@ -304,5 +304,6 @@ def needs_text(targets: Iterable[Target]) -> bool:
 
 
 def has_text(corpus: Corpus) -> NDArray[np.bool_]:
-    lengths: NDArray[np.int32] = pc.binary_length(corpus.column("text")).fill_null(0).to_numpy()
+    texts = pc.utf8_trim_whitespace(corpus.column("text"))
+    lengths: NDArray[np.int32] = pc.binary_length(texts).fill_null(0).to_numpy()
     return lengths > 0

@@ -218,7 +218,8 @@ class Scorer:
         return Tally(
             {metric: np.concatenate(tables) for metric, tables in pieces.items()},
             self._signatures(tokeniser, recognition, {len(row) for row in wanted}, composed),
-            given,
+            # So their digest is the same whether the caller or the scorer lowered them.
+            [[text.lower() for text in row] for row in given] if self.lowercase else given,
             self.resamples,
             self.seed,
         )

@@ -100,7 +100,7 @@ class Decoding:
             return []
         target, longest, device = self._target, self._run.record.longest_output, self._device
         chosen: dict[int, Translation] = {}
-        cut_off, fusion = [], self._run.record.fusion
+        cut_off, (_, fusion, consensus) = [], self._run.search
         # In float32, so that a translation does not depend on what it is batched with.
         with processes.computing(device), track("Translating", len(examples.usable)) as advance:
             pretrained = self._run.config.model.pretrained
@@ -121,7 +121,7 @@ class Decoding:
                             f"The input of {id} is infinite, or far beyond what "
                             "training saw. Repair it, or leave it out."
                         )
-                    winner = best(hypotheses, length_penalty, self._run.record.consensus)
+                    winner = best(hypotheses, length_penalty, consensus)
                     chosen[index] = self._written(id, winner, own, seconds.get(id))
                     cut_off += [id] * (not winner.ended)
                 advance(len(indices))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xxhash
 
 from signdata import store
@@ -80,10 +81,8 @@ def evaluate(
     _require_same_language(writer, corpus)
     if "train" in corpus.splits:
         log.warning("The train split is among these samples, so this is no held-out score.")
-    copies: set[str] = set()
-    for each in dict.fromkeys([translator.run, writer.run, *translator.ensemble]):
-        trained = each.training_samples()
-        copies.update(trained.require_held_out(corpus, f"{each.path} was trained on", "samples"))
+    runs = dict.fromkeys([translator.run, writer.run, *translator.ensemble])
+    copies = {id for each in runs for id in _require_held_out(each, corpus)}
     outputs = {each.id: each for each in translator.translate(corpus)}
     texts = writer.run.training_texts()
     if config.target == "text":
@@ -100,7 +99,8 @@ def evaluate(
             copies=copies,
         )
     else:
-        evaluation = score_signing(translator.run, corpus, outputs, scorer, texts, copies)
+        glosses = translator.run.training_glosses()
+        evaluation = score_signing(translator.run, corpus, outputs, scorer, texts, glosses, copies)
     if out:
         folder = Path(out)
     else:
@@ -118,6 +118,7 @@ def score_signing(
     outputs: Mapping[str, Output | Translation],
     scorer: Scorer | None,
     training_texts: Iterable[str] | None = None,
+    training_glosses: Iterable[Sequence[str]] | None = None,
     copies: Collection[str] = (),
 ) -> Evaluation:
     """Of a run that writes glosses or tiers. `outputs` go by id."""
@@ -131,7 +132,7 @@ def score_signing(
         id: each.tiers[GLOSS_TIER] if each.tiers else each.glosses or []
         for id, each in outputs.items()
     }
-    return evaluate_glosses(corpus, glosses, **options)
+    return evaluate_glosses(corpus, glosses, training_glosses=training_glosses, **options)
 
 
 def _selected(
@@ -147,6 +148,16 @@ def _selected(
             )
         split = "test"
     return whole.select(split=split)
+
+
+def _require_held_out(run: Run, corpus: Corpus) -> list[str]:
+    """Give the ids of stray copies. Only the validation split may hold what tuned the run."""
+    copies = run.training_samples().require_held_out(
+        corpus, f"{run.path} was trained on", "samples"
+    )
+    others = replace(corpus, rows=corpus.rows[np.array(corpus.column("split")) != "validation"])
+    who = f"{run.path} chose its weights by validating on"
+    return copies + run.validation_samples().require_held_out(others, who, "samples")
 
 
 def _require_free(folder: Path) -> None:
@@ -177,7 +188,7 @@ def _search_changes(translator: Translator) -> Iterator[str]:
     run = translator.run
     if translator.beams != run.config.search.beams:
         yield f"beams{translator.beams}"
-    if translator.length_penalty != run.record.length_penalty:
+    if translator.length_penalty != run.search.length_penalty:
         yield f"penalty{translator.length_penalty:g}"
     if translator.ensemble:
         partners = sorted(os.fsencode(each.path.resolve()) for each in translator.ensemble)

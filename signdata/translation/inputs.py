@@ -73,7 +73,9 @@ class InputReader:
         from signdata.video import VideoError, recording_at
 
         if not is_pose_file(path):
-            return recording_at(path, fps)
+            recording = recording_at(path, fps)
+            require_same_rate(str(path), recording.info.fps, fps)
+            return recording
         from signdata.formats.pose import read_pose
         from signdata.keypoints.placing import by_frames_of, exact_rate
 
@@ -86,6 +88,7 @@ class InputReader:
                 log.warning("%s goes by its own rate. %s", path, error)
         if not keypoints.fps and self._run.config.input.fps:
             raise UsageError(f"{path} states no frame rate. Give it with --fps.")
+        require_same_rate(str(path), keypoints.fps, fps)
         return keypoints
 
     def read(self, source: Recording | Keypoints, span: Span, id: str) -> Values:
@@ -121,7 +124,10 @@ class InputReader:
             if record.features.name in corpus.feature_names:
                 features = corpus.features(record.features.name)
                 stored, recipe = features.frame_counts > 0, features.info
-            stored |= not (recipe and recipe.provenance.get("method") == "timm")
+            if not stored.all():
+                from signdata.features import Featurizer
+
+                stored |= not (recipe and Featurizer.can_repeat(recipe))
         elif record.skeleton is not None:
             track = keypoints_of(corpus)
             stored = track.frame_counts > 0
@@ -261,6 +267,15 @@ class InputReader:
         settings = self._run.config.input
         self._check_skeleton(keypoints.skeleton, id)
         return settings.keypoints(keypoints.replace(fps=keypoints.fps or fps), settings.fps)
+
+
+def require_same_rate(name: str, own: float | None, given: float | None) -> None:
+    """Rounding changes a rate by less than 1."""
+    if own and given and abs(own - given) >= 1:
+        raise UsageError(
+            f"{name} has {own:g} frames a second, but --fps says {given:g}. Leave --fps out to go "
+            "by its own rate, or correct the file if that is wrong."
+        )
 
 
 def _can_estimate_like(track: StreamInfo | None) -> bool:

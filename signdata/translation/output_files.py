@@ -29,8 +29,9 @@ def write_translations(
 ) -> None:
     """Write translations that have times to a new SRT, WebVTT or ELAN file.
 
-    An ELAN file gets a tier of the sentences, and the tiers that the run wrote. The tiers of typed
-    sentences are laid one after the other, a second apart.
+    An ELAN file gets a tier of the sentences, and the tiers that the run wrote. Where only glosses
+    were recognised, the sentences are blank. The tiers of typed sentences are laid one after the
+    other, a second apart.
 
     Args:
         translations: Those of `Translator.translate_spans`, or the tiers of sentences.
@@ -55,6 +56,13 @@ def write_translations(
     atomic.write_text(path, plain_document(_on_one_clock(translations), links))
 
 
+def _sentence(translation: Translation) -> str:
+    """Never the line of glosses, which a conversion would take for the text."""
+    if isinstance(translation, SentenceTranslation):
+        return translation.source
+    return "" if translation.text == " ".join(translation.glosses or ()) else translation.text
+
+
 def _on_one_clock(translations: Sequence[Translation]) -> dict[str, list[Annotation]]:
     sentences: list[Annotation] = []
     tiers: dict[str, list[Annotation]] = defaultdict(list)
@@ -66,8 +74,7 @@ def _on_one_clock(translations: Sequence[Translation]) -> dict[str, list[Annotat
             start = sentences[-1].end + _PAUSE if sentences else 0.0
             ends = (annotation.end for tier in own.values() for annotation in tier)
             span = Span(0, max(ends, default=0) or _PAUSE).shifted(start)
-        label = each.source if isinstance(each, SentenceTranslation) else each.text
-        sentences.append(Annotation(start=span.start, end=span.end, label=label))
+        sentences.append(Annotation(start=span.start, end=span.end, label=_sentence(each)))
         for name, tier in own.items():
             for annotation in tier:
                 times = Span(annotation.start, annotation.end).shifted(span.start)

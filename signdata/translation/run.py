@@ -6,7 +6,7 @@ import json
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import BaseModel, ValidationError
@@ -30,7 +30,9 @@ RECORD_FILE = "run.json"
 WEIGHTS_FILE = "model.safetensors"
 HISTORY_FILE = "history.jsonl"
 TEXTS_FILE = "training_texts.json"
+GLOSSES_FILE = "training_glosses.json"
 SAMPLES_FILE = "training_samples.safetensors"
+VALIDATED_FILE = "validation_samples.safetensors"
 EVALUATED_FILE = "weights.digest"  # in an evaluation's folder
 
 _COPY_AGAIN = "Copy the whole run folder again."
@@ -70,6 +72,12 @@ class RunRecord(BaseModel):
     counts: dict[str, dict[str, int]]
     """For each split, the samples used, and those left out or shortened, by cause; and any words
     or glosses that the vocabulary lacks."""
+
+
+class SearchChoice(NamedTuple):
+    length_penalty: float
+    fusion: float
+    consensus: bool
 
 
 class Validation(BaseModel):
@@ -122,6 +130,15 @@ class Run:
         return self.record.config
 
     @property
+    def search(self) -> SearchChoice:
+        """What the end of training chose. Until then, what its validations search with."""
+        record, given = self.record, self.config.search
+        if record.finished:
+            return SearchChoice(record.length_penalty, record.fusion, record.consensus)
+        penalty, fusion = (1.0 if x is None else x for x in (given.length_penalty, given.fusion))
+        return SearchChoice(penalty, fusion, consensus=False)
+
+    @property
     def history(self) -> list[Validation]:
         """Every validation so far, in order."""
         file = self.path / HISTORY_FILE
@@ -159,7 +176,14 @@ class Run:
 
     def training_texts(self) -> list[str] | None:
         """The training sentences; None for an exported model, or if they were deleted."""
-        file = self.path / TEXTS_FILE
+        return self._listed(TEXTS_FILE)
+
+    def training_glosses(self) -> list[list[str]] | None:
+        """Those of each training sample, if the run writes glosses and is not an exported one."""
+        return self._listed(GLOSSES_FILE)
+
+    def _listed(self, name: str) -> list[Any] | None:
+        file = self.path / name
         try:
             return list(json.loads(file.read_bytes())) if file.exists() else None
         except ValueError as error:
@@ -167,7 +191,14 @@ class Run:
 
     def training_samples(self) -> TrainingSamples:
         """What tells the samples that it trained on, and those of the run it started from."""
-        if not (file := self.path / SAMPLES_FILE).exists():
+        return self._samples(SAMPLES_FILE)
+
+    def validation_samples(self) -> TrainingSamples:
+        """The same for the samples by which the weights and the search were chosen."""
+        return self._samples(VALIDATED_FILE)
+
+    def _samples(self, name: str) -> TrainingSamples:
+        if not (file := self.path / name).exists():
             return TrainingSamples()
         tensors = read_tensors(file, _COPY_AGAIN)[0]
         return TrainingSamples(**{name: tensor.numpy() for name, tensor in tensors.items()})
@@ -204,9 +235,9 @@ class Run:
         write_tensors(self.path / WEIGHTS_FILE, network.tensors())
 
 
-def write_training_samples(folder: Path, samples: TrainingSamples) -> None:
+def write_samples(file: Path, samples: TrainingSamples) -> None:
     tensors = {name: torch.from_numpy(array) for name, array in vars(samples).items() if len(array)}
-    write_tensors(folder / SAMPLES_FILE, tensors)
+    write_tensors(file, tensors)
 
 
 def write_record(folder: Path, record: RunRecord) -> None:

@@ -20,6 +20,7 @@ from signdata.translation.network.model import DECODER_FOLDER, SEM_ENCODER_FOLDE
 from signdata.translation.run import (
     EVALUATED_FILE,
     SAMPLES_FILE,
+    VALIDATED_FILE,
     WEIGHTS_FILE,
     Run,
     RunRecord,
@@ -27,6 +28,7 @@ from signdata.translation.run import (
 )
 from signdata.translation.vocabulary import OwnVocabulary
 
+_COPIED = (WEIGHTS_FILE, SAMPLES_FILE, VALIDATED_FILE, DECODER_FOLDER, SEM_ENCODER_FOLDER)
 _SENTENCE_WORDS = 4  # Anything shorter may be a single sign's label, which the model must write.
 
 
@@ -48,7 +50,7 @@ def export_model(run: Run | str | os.PathLike[str], out: str | os.PathLike[str])
         if run.config.has_text_vocabulary and isinstance(run.vocabulary, OwnVocabulary):
             _require_no_sentence(run, run.vocabulary)
             run.vocabulary.save(folder)
-        for name in (WEIGHTS_FILE, SAMPLES_FILE, DECODER_FOLDER, SEM_ENCODER_FOLDER):
+        for name in _COPIED:
             if (source := run.path / name).exists():
                 (shutil.copytree if source.is_dir() else shutil.copyfile)(source, folder / name)
         write_record(folder, _without_places(run.record))
@@ -100,6 +102,7 @@ def _code(text: object) -> str:
 def _card(run: Run) -> str:
     record, config = run.record, run.config
     corpora = [each["corpus"] for each in record.data.get("datasets", ())]
+    languages = record.languages if config.has_text_vocabulary else []
     facts = {
         "System": _code(config.system),
         "Input": _code(
@@ -107,7 +110,7 @@ def _card(run: Run) -> str:
         ),
         "Output": config.target,
         "Frames a second": config.input.fps and f"{config.input.fps:g}",
-        "Languages": ", ".join(map(_code, record.languages)),
+        "Languages": ", ".join(map(_code, languages)),
         "Trained on": ", ".join(map(_code, corpora)),
         "Training samples": f"{record.counts['train'].get('used', 0):,}",
         **{
@@ -122,7 +125,7 @@ def _card(run: Run) -> str:
     header = "| Metric | Score | Signature | Data |\n|---|--:|---|---|\n"
     return f"""---
 library_name: signdata
-language: {json.dumps([language for language in record.languages if language != "und"])}
+language: {json.dumps([language for language in languages if language != "und"])}
 tags: ["sign-language"]
 ---
 
@@ -149,8 +152,8 @@ wrong output for others. It is no substitute for an interpreter.
 These files hold no sentence of the corpus of {_SENTENCE_WORDS} words or more, but they do hold its
 vocabulary, and a model can write sentences that it was trained on.
 The corpus's terms may therefore cover the model.
-`{SAMPLES_FILE}` has hashes, by which `signdata evaluate` refuses to score
-training samples as held out.
+The `*_samples.safetensors` files have hashes, by which `signdata evaluate` refuses to score
+training and validation samples as test samples.
 """
 
 

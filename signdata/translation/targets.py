@@ -110,7 +110,8 @@ class TierTarget(_Symbols):
         ]
 
     def decode(self, tokens: Sequence[int]) -> Output:
-        written = self._tokens.decode(tokens)
+        step = self._tokens.step
+        written = {name: _lasting(own, step) for name, own in self._tokens.decode(tokens).items()}
         tiers = {name: kept for name, each in written.items() if (kept := _one_at_a_time(each))}
         glosses = glosses_on(self._gloss_tiers, tiers)
         # Where no tier is known to hold the glosses, a line of them would always be empty.
@@ -130,6 +131,17 @@ def make_target(
     if config.target == "tiers":
         return TierTarget(GlossVocabulary(tier_tokens), config.tiers.names or (), gloss_tiers)
     return TextTarget(vocabulary) if vocabulary else None
+
+
+def _lasting(annotations: Sequence[Annotation], step: float) -> list[Annotation]:
+    """A label of no length gets the shortest. With neither, an annotation says nothing."""
+    return [
+        each
+        if each.end > each.start
+        else each.model_copy(update={"end": round(each.end + step, 9)})
+        for each in annotations
+        if each.label or each.end > each.start
+    ]
 
 
 def _one_at_a_time(annotations: Sequence[Annotation]) -> list[Annotation]:

@@ -16,7 +16,7 @@ from signdata import store
 from signdata.devices import explaining_full_memory
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.progress import track
-from signdata.schema import Span
+from signdata.schema import Keypoints, Span
 from signdata.selection import Selection
 from signdata.store import Corpus
 from signdata.translation import processes
@@ -39,7 +39,7 @@ from signdata.translation.input_files import (
     read_sentences,
     video_beside,
 )
-from signdata.translation.inputs import Input, InputReader
+from signdata.translation.inputs import Input, InputReader, require_same_rate
 from signdata.translation.run import Run
 from signdata.translation.spans import check_span, read_spans, seconds_of, span_name
 from signdata.translation.templates import same_language
@@ -94,7 +94,7 @@ class Translator:
         self._target = run.target
         self.beams = run.config.search.beams if beams is None else beams
         self.length_penalty = (
-            run.record.length_penalty if length_penalty is None else length_penalty
+            run.search.length_penalty if length_penalty is None else length_penalty
         )
         if not 1 <= self.beams <= 100 or not 0 <= self.length_penalty <= 100:
             raise UsageError("Beams must be from 1 to 100, and the length penalty from 0 to 100.")
@@ -115,7 +115,11 @@ class Translator:
         self.weights_digest = " ".join(each.weights_digest() for each in loaded)
         for each in (run, *self.ensemble):
             if not each.record.finished:
-                log.warning("%s is unfinished; these are its best weights so far.", each.path)
+                log.warning(
+                    "%s is unfinished; these are its best weights so far. Its search is tuned at "
+                    "the end, and has a length penalty of %g and a fusion of %g for now.",
+                    *(each.path, self.length_penalty, run.search.fusion),
+                )
 
     def translate(
         self,
@@ -136,26 +140,31 @@ class Translator:
                 For a run that reads text or glosses, a text file with one sentence a line.
             selection: Narrows a data set.
             fps: The rate of folders of frames, and of `.pose` files that store none or round it.
+                A file that states another rate is refused.
             start: The second of one video or `.pose` file at which to begin.
             end: The second at which to stop.
         """
         if start is not None or end is not None:
             return [*self.translate_spans(source, [Span.of(start, end)], selection, fps)]
-        if isinstance(source, Corpus):
-            return self._translate_corpus(source.select(selection))
-        if is_dataset(path := Path(source)):
-            return self._translate_corpus(store.open(path, selection))
+        if isinstance(source, Corpus) or is_dataset(path := Path(source)):
+            if fps is not None:
+                raise UsageError("A data set states its own frame rates. Leave --fps out.")
+            whole = source if isinstance(source, Corpus) else store.open(Path(source))
+            return self._translate_corpus(whole.select(selection))
         files = self._find_files(path, selection)
         if self.run.config.source != "signs" and _may_be_text(path):
             return [*self._translate_sentences(read_sentences(path), f"Line {{}} of {path}")]
         self._reader.check_files(files, fps)
 
         seconds: dict[str, float | None] = {}
+        for_frames = any(map(Path.is_dir, files.values()))  # The videos among those keep their own.
 
         def read(id: str) -> Values:
-            whole = self._reader.open(files[id], fps)
-            seconds[id] = seconds_of(whole)
-            return self._reader.read(whole, Span(), id)
+            file = files[id]
+            is_video = file.is_file() and not is_pose_file(file)
+            opened = self._reader.open(file, None if for_frames and is_video else fps)
+            seconds[id] = seconds_of(opened)
+            return self._reader.read(opened, Span(), id)
 
         return self._translate_each(self._in_one_language(files), read, "files", seconds=seconds)
 
@@ -235,7 +244,10 @@ class Translator:
         if self.run.config.source == "vectors":
             found = self._rebuild(list(languages), [*map(str, inputs)], list(languages.values()))
         else:
-            pairs = zip(languages.items(), inputs, strict=True)
+            pairs = [*zip(languages.items(), inputs, strict=True)]
+            for (id, _), each in pairs:
+                if isinstance(each, Keypoints):
+                    require_same_rate(id, each.fps, fps)
             values = [self._reader.values(each, fps, *own) for own, each in pairs]
             found = self._search(list(languages), list(languages.values()), Inputs.held(values))
         return [translation.text for translation in found]

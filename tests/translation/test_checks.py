@@ -116,6 +116,16 @@ def test_babbling_does_not_win_on_one_word_targets(tmp_path):
     assert run.best["translation"].scores["exact"] == 100
 
 
+def test_the_teacher_is_spared_unassigned_sentences(teacher, tmp_path):
+    def fewer(samples, _):
+        return [changed(each, split="unassigned") for each in samples[:30]] + samples[30:]
+
+    data = write_task(tmp_path / "data", change=fewer)
+    config = tiny(sem={"teacher": teacher, "spliced": 0}, training=BRIEF)
+    run = train(data, tmp_path / "run", system="sem2text", config=config)
+    assert len(run.teacher("cpu").table) == 34
+
+
 def test_the_teachers_cache_serves_a_machine_without_the_teacher(task, teacher, tmp_path):
     copy = shutil.copytree(teacher, tmp_path / "teacher")
     config = tiny(sem={"teacher": str(copy)}, training=BRIEF)

@@ -2,6 +2,7 @@ import itertools
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import signdata
@@ -10,6 +11,7 @@ from signdata.errors import SigndataError
 from signdata.selection import Selection
 from signdata.store import write_split_file
 from signdata.translation import Run, Translator, evaluate, export_model, train
+from signdata.translation.run import write_record
 from signdata.translation.training.validation import Validator
 from tests.translation.task import changed, tiny, write_task
 from tests.video.numbered import write_video
@@ -81,6 +83,7 @@ def test_an_evaluation_is_scored_again_by_its_ids(cli, trained, task, tmp_path):
         again = json.loads(cli("score", *arguments, "--json").out)
         assert again["bleu"]["score"] == evaluation.scores["bleu"].score
     assert "case:lc" in evaluation.scores["bleu"].signature == again["bleu"]["signature"]
+    assert evaluation.scores.data.references == again["data"]["references"]
 
 
 def test_an_exported_model_translates_and_holds_no_sentence(cli, trained, task, tmp_path):
@@ -151,3 +154,55 @@ def test_a_card_has_no_scores_of_other_weights(trained, task, tmp_path):
     assert (
         "not been evaluated" in (export_model(other, tmp_path / "b").path / "README.md").read_text()
     )
+
+
+def test_validation_samples_are_refused_as_test_samples(trained, task, tmp_path):
+    train_ids, tuned, test = (
+        signdata.open(task, split=split).ids for split in ("train", "validation", "test")
+    )
+    write_split_file(
+        file := tmp_path / "split.tsv", {"train": train_ids, "validation": test, "test": tuned}
+    )
+    swapped = Selection(split_file=file)
+    config = BRIEFLY | {"start_from": trained.path}
+    later = train(task, tmp_path / "run", system="sign2text", config=config, selection=swapped)
+    for run in (trained, export_model(trained, tmp_path / "model"), later):
+        with pytest.raises(SigndataError, match="validating on 8 of the 8 samples"):
+            evaluate(run, task, selection=swapped, out=tmp_path / "scores")
+    assert evaluate(trained, task, "validation", out=tmp_path / "scores").ids == tuned
+
+
+@pytest.mark.parametrize("input", ["noisy", "keypoints"])
+def test_samples_that_show_nobody_are_left_out(input, tmp_path, caplog):
+    def blanked(samples, features):
+        # Sample 57 has nobody in its middle frame alone.
+        for number, hidden in [(0, np.nan), (48, 0), (56, np.nan), (57, np.nan), (58, 0)]:
+            frames, points = features[samples[number].id], samples[number].keypoints
+            rows = len(frames) // 2 if number == 57 else slice(None)
+            values = points.values.copy()
+            frames[rows], values[rows, :, 2] = np.nan, hidden
+            values[rows, :, :2] += hidden
+            samples[number] = changed(samples[number], keypoints=points.replace(values=values))
+
+    data = write_task(tmp_path / "data", keypoints=True, change=blanked)
+    run = train(data, tmp_path / "run", system="sign2text", input=input, config=BRIEFLY)
+    counts = [(each["used"], each["nobody_seen"]) for each in run.record.counts.values()]
+    assert counts == [(47, 1), (7, 1)]
+    assert evaluate(run, data).missing == ["en56", "en58"]
+    assert "Nobody is seen in 2 samples" in caplog.text
+    with pytest.raises(SigndataError, match=r"Nobody is seen in 1 samples .*en56"):
+        Translator(run).translate(data, Selection(ids=["en56"]))
+
+
+def test_an_unfinished_run_searches_as_its_validations_did(task, tmp_path, caplog):
+    config = tiny(
+        training={"steps": 20},
+        search={"length_penalty": 3, "fusion": 0.6, "consensus": False},
+        model={"reverse": True},
+    )
+    run = train(task, tmp_path / "run", system="gloss2text", config=config)
+    finished = Translator(run).translate(task)
+    untuned = {"finished": False, "length_penalty": 1.0, "fusion": 0.0}
+    write_record(run.path, run.record.model_copy(update=untuned))
+    assert Translator(run.path).translate(task) == finished
+    assert "length penalty of 3 and a fusion of 0.6" in caplog.text

@@ -77,6 +77,10 @@ def test_pose_files_that_cannot_be_translated(faceless_run, trained, task, tmp_p
         with pytest.raises(SigndataError, match=cause):
             Translator(faceless_run).translate(file)
     assert cli("translate", faceless_run.path, file, "--fps", 25).out.startswith("the ")
+    file.write_bytes(pose_bytes(keypoints))
+    assert "but --fps says 50" in cli("translate", faceless_run.path, file, "--fps", 50).err
+    with pytest.raises(UsageError, match="input 0 has 25 frames a second"):
+        Translator(faceless_run).translate_inputs([keypoints], fps=50)
     with pytest.raises(UsageError, match=r"reads noisy.*\.pose file"):
         Translator(trained).translate(file)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import signdata
 from signdata.errors import SigndataError, UsageError
@@ -367,3 +368,24 @@ def test_written_subtitles_keep_their_text(tmp_path):
     srt, vtt = ((tmp_path / name).read_text() for name in ("a.srt", "a.vtt"))
     assert srt == "1\n00:00:01,500 --> 01:01:01,250\na {b} <i> & c\n\n"
     assert vtt == "WEBVTT\n\n1\n00:00:01.500 --> 01:01:01.250\na {b} &lt;i&gt; &amp; c\n\n"
+
+
+def test_a_rate_that_contradicts_the_files_own_is_refused(
+    colour_run, trained, task, talk, tmp_path
+):
+    translator = Translator(colour_run)
+    assert translator.translate(talk, fps=25.5, end=0.4) == translator.translate(talk, end=0.4)
+    for span in ({}, {"end": 0.4}):
+        with pytest.raises(UsageError, match="has 25 frames a second, but --fps says 24"):
+            translator.translate(talk, fps=24, **span)
+    with pytest.raises(UsageError, match="Leave --fps out"):
+        Translator(trained).translate(task, fps=50)
+
+    (frames := tmp_path / "mixed" / "frames").mkdir(parents=True)
+    film(frames.with_name("red.mp4"), ["red"], seed=0)
+    for number in range(4):
+        Image.new("RGB", (32, 32), COLOURS["blue"]).save(frames / f"{number}.png")
+    assert [each.id for each in translator.translate(frames.parent, fps=10)] == [
+        "frames",
+        "red.mp4",
+    ]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import signdata
+from signdata.corpora import convert
 from signdata.demo.grammar import sentences
 from signdata.errors import SigndataError, UsageError
 from signdata.formats.elan import read_elan
@@ -69,7 +70,7 @@ def test_it_learns_unseen_sentences_and_keeps_the_lowest_error_rate(run, forecas
     assert run.record.sizes.halvings == 2
     evaluation = evaluate(run, forecasts)
     assert evaluation.scores.main_names[0] == "wer"
-    assert evaluation.scores["wer"].score < 10
+    assert evaluation.scores["wer"].score < 10 < evaluation.floor["wer"].score
     assert run.best["translation"].scores["wer"] == min(e.scores["wer"] for e in run.history)
 
     test = signdata.open(forecasts, split="test")
@@ -94,6 +95,13 @@ def test_an_elan_file_has_each_gloss_where_it_is_signed(run, forecasts, tmp_path
 
     file = read_elan((tmp_path / "talk.eaf").read_bytes(), "talk.eaf")
     assert [file.labels[n] for n in file.ranges["glosses"]] == glosses
+    assert [file.labels[n] for n in file.ranges["sentences"]] == [""]
+    convert(
+        "elan", [tmp_path / "talk.eaf"], tmp_path / "data", sentences="sentences", glosses="glosses"
+    )
+    assert [(each.text, each.glosses) for each in signdata.open(tmp_path / "data")] == [
+        (None, glosses)
+    ]
     times = file.times[file.ranges["glosses"]] - 4
     assert (times[:, 0] < ends).all()
     assert (times[:, 1] > np.append(0, ends[:-1])).all()
@@ -177,3 +185,10 @@ def test_samples_with_fewer_frames_than_glosses_are_refused(task, tmp_path):
     config = tiny(input={"max_frames": 2})
     with pytest.raises(SigndataError, match=r"48 of the 48 .* too few frames.*max_frames"):
         train(task, tmp_path / "run", system="sign2gloss", config=config)
+
+
+def test_its_card_names_no_written_language(signs, trained, tmp_path):
+    for run, languages in [(signs, "[]"), (trained, '["en"]')]:
+        card = (export_model(run, tmp_path / run.config.system).path / "README.md").read_text()
+        assert f"language: {languages}\n" in card
+        assert ("| Languages |" in card) == (run is trained)

@@ -11,10 +11,12 @@ from signdata.demo import write_niasl2021
 from signdata.errors import SigndataError, UsageError
 from signdata.formats.elan import read_elan
 from signdata.jobs import Engine
+from signdata.loading import GlossVocabulary
 from signdata.metrics import Scorer
 from signdata.schema import Annotation, CorpusInfo, Sample
 from signdata.store import write_dataset
 from signdata.translation import Translator, evaluate, export_model, train
+from signdata.translation.targets import TierTarget
 from tests.translation.task import changed, tiny, write_task
 
 BRIEF = tiny(training={"steps": 2})
@@ -206,3 +208,17 @@ def test_what_does_not_fit_text_to_sign_is_refused(task, trained, glossing, tmp_
     with pytest.raises(UsageError, match="reads signing"):
         Translator(trained).translate_sentences("the red dog")
     assert not (tmp_path / "a").exists()
+
+
+def test_no_written_annotation_is_without_length():
+    tokens = ["@hand", "@hand", "=RAIN", "+3", "@brows", "@hand", "=SUN", "~2", "@mouth", "~1"]
+    symbols = GlossVocabulary(tokens)
+    tiers = (
+        TierTarget(symbols, ["hand", "brows", "mouth"], ["hand"])
+        .decode(symbols.encode(tokens))
+        .tiers
+    )
+    assert {name: [(a.label, a.start, a.end) for a in tier] for name, tier in tiers.items()} == {
+        "hand": [("RAIN", 0, 0.04), ("SUN", 0.12, 0.2)],
+        "mouth": [("", 0.12, 0.16)],
+    }

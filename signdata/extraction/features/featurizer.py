@@ -162,12 +162,17 @@ class Featurizer:
         self._extractor = TimmExtractor(recipe, runtime)
         self._extractor.use(Decoders(), open_backend(recipe.network, runtime, available_cores()))
 
+    @staticmethod
+    def can_repeat(info: StreamInfo) -> bool:
+        """Whether signdata made the features that `info` describes, and so can make more."""
+        return bool(info.provenance.get("method") == "timm")
+
     def __call__(self, video: Clip | str | Path) -> NDArray[np.float16]:
         return extract_clip(self._extractor, as_clip(video))
 
 
 def _stored_recipe(info: StreamInfo) -> Recipe:
-    if info.provenance.get("method") != "timm":
+    if not Featurizer.can_repeat(info):
         raise SigndataError(
             f"The features {info.name!r} were made outside signdata, so it cannot make them for a "
             "new video. Run their extractor, then `signdata features import`."

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from signdata.errors import SigndataError
+from signdata.errors import SigndataError, some_of
 from signdata.loading import Glosses, GlossVocabulary, SignDataset, TierTokens
 from signdata.loading.batches import BatchIndices
+from signdata.loading.targets import has_text
 from signdata.store import Corpus
-from signdata.translation.config import Config
+from signdata.translation.config import Config, Input
 from signdata.translation.data.examples import Examples, Inputs, Values
 from signdata.translation.data.text_stream import Line
 from signdata.translation.targets import Target, TextTarget
 from signdata.translation.teacher import Teacher
 from signdata.translation.vocabulary import UNKNOWN_LANGUAGE, Vocabulary, normalise
+
+log = logging.getLogger(__name__)
+
+NOBODY_SEEN = "nobody_seen"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +51,22 @@ class SplitData:
         text_only: bool = False,
         training: bool = False,
         labelled: bool = True,
+        all_seen: bool = False,
     ) -> Self:
-        """The samples that have the input and, if `labelled`, the target."""
+        """The samples that have the input and, if `labelled`, the target.
+
+        An input that shows nobody counts as none. `all_seen` spares looking for those.
+        """
         counts = {}
         if labelled and config.target in ("glosses", "tiers"):
-            corpora, counts["without_target"] = _narrowed(corpora, _with_target(corpora, config))
+            corpora, counts["without_target"] = narrowed(corpora, _with_target(corpora, config))
         settings = config.input
         if settings.name is None or text_only:
-            corpora, counts["without_text"] = _narrowed(corpora, list(map(_with_text, corpora)))
+            corpora, counts["without_text"] = narrowed(corpora, list(map(has_text, corpora)))
             return cls(config, corpora, None, {"used": sum(map(len, corpora)), **counts}, training)
+        if config.source == "signs" and not all_seen:
+            corpora, count = narrowed(corpora, _with_signer(corpora, settings))
+            counts |= {NOBODY_SEEN: count} if count else {}
         inputs = SignDataset(
             corpora,
             settings.name,
@@ -143,9 +156,41 @@ def text_input(vocabulary: Vocabulary, text: str, language: str) -> NDArray[np.i
     return np.where(tokens == vocabulary.unknown, GlossVocabulary.UNKNOWN, tokens)
 
 
-def _with_text(corpus: Corpus) -> NDArray[np.bool_]:
-    texts = corpus.column("text").to_pylist()
-    return np.array([bool(text and text.strip()) for text in texts], np.bool_)
+def _with_signer(corpora: Sequence[Corpus], settings: Input) -> list[NDArray[np.bool_]]:
+    """A network makes up a sentence for an empty picture, and must not be taught to."""
+    blanks = [_show_nobody(corpus, settings) for corpus in corpora]
+    findings = [
+        f"Nobody is seen in {blank.sum():,} samples of {corpus.path} "
+        f"({some_of([*compress(corpus.ids, blank)])}): every value of their input is missing."
+        for corpus, blank in zip(corpora, blanks, strict=True)
+        if blank.any()
+    ]
+    if findings and all(map(np.all, blanks)):
+        raise SigndataError(f"{' '.join(findings)} Make their {settings.name} again.")
+    for finding in findings:
+        log.warning("%s They are left out.", finding)
+    return [~blank for blank in blanks]
+
+
+def _show_nobody(corpus: Corpus, settings: Input) -> NDArray[np.bool_]:
+    """The middle frame clears nearly every sample, so few are read whole."""
+    blank, pipeline = np.zeros(len(corpus), np.bool_), settings.keypoints
+    if settings.name == "keypoints":
+        track = corpus.track()
+        size = track.skeleton.size
+        for row in np.flatnonzero(track.frame_counts).tolist():
+            frames = track.stored(row)
+            # A point that was not found has a NaN, a 0 or a low confidence among its values.
+            least = abs(frames[len(frames) // 2].reshape(size, -1)).min(axis=1)
+            if pipeline.parts or 2 * np.count_nonzero(least > pipeline.min_confidence) < size:
+                keypoints = track[row]
+                blank[row] = keypoints is None or np.isnan(pipeline(keypoints)).all()
+    elif settings.name in corpus.feature_names:
+        features = corpus.features(settings.name)
+        for row in np.flatnonzero(features.frame_counts).tolist():
+            frames = features[row]
+            blank[row] = np.isnan(frames[len(frames) // 2, 0]) and np.isnan(frames).all()
+    return blank
 
 
 def _with_target(corpora: Sequence[Corpus], config: Config) -> list[NDArray[np.bool_]]:
@@ -162,9 +207,9 @@ def _with_target(corpora: Sequence[Corpus], config: Config) -> list[NDArray[np.b
     return present
 
 
-def _narrowed(
+def narrowed(
     corpora: Sequence[Corpus], kept: Sequence[NDArray[np.bool_]]
 ) -> tuple[list[Corpus], int]:
     """And how many samples that leaves out."""
-    narrowed = [replace(each, rows=each.rows[own]) for each, own in zip(corpora, kept, strict=True)]
-    return narrowed, sum(map(len, corpora)) - sum(map(len, narrowed))
+    parts = [replace(each, rows=each.rows[own]) for each, own in zip(corpora, kept, strict=True)]
+    return parts, sum(map(len, corpora)) - sum(map(len, parts))

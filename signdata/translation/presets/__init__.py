@@ -16,7 +16,7 @@ import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -54,24 +54,35 @@ def configure(
         input: A feature stream, a track, `keypoints` or `glosses`.
         preset: `small`, the default, or `paper`.
     """
-    return with_preset(settings, system, input, preset, begun=None)[0]
+    return with_preset(Changes.read(settings), system, input, preset, begun=None)[0]
+
+
+class Changes(NamedTuple):
+    """The user's own layer, its name in messages, and the folder that its paths start from."""
+
+    origin: str
+    folder: Path
+    layer: Layer
+
+    @classmethod
+    def read(cls, settings: str | os.PathLike[str] | Mapping[str, Any] | None) -> Self:
+        if settings is None or isinstance(settings, Mapping):
+            return cls("The configuration", Path(), _tidy(settings or {}))
+        path = Path(settings)
+        if not (layer := _tidy(_read(path))):
+            raise UsageError(f"{path} holds no setting. Add some, or leave --config out.")
+        return cls(str(path), path.parent, layer)
 
 
 def with_preset(
-    settings: str | os.PathLike[str] | Mapping[str, Any] | None,
+    changes: Changes,
     system: str | None,
     input: str | None,
     preset: str | None,
     begun: RunRecord | None,
 ) -> tuple[Config, Layer]:
     """The configuration, and the layer that its preset gave."""
-    if settings is None or isinstance(settings, Mapping):
-        origin, folder, own = "The configuration", Path(), _tidy(settings or {})
-    else:
-        path = Path(settings)
-        origin, folder, own = str(path), path.parent, _tidy(_read(path))
-        if not own:
-            raise UsageError(f"{path} holds no setting. Add some, or leave --config out.")
+    origin, folder, own = changes
     reads = input or _setting(own, "input", "name")
     by_input = "gloss2text" if reads == "glosses" else DEFAULT_SYSTEM
     system = _one_of(system or own.get("system") or by_input, get_args(System), "system")

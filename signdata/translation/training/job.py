@@ -24,14 +24,14 @@ from signdata.translation import processes
 from signdata.translation.config import Config, StageName
 from signdata.translation.data.split import SplitData
 from signdata.translation.data.steps import CorpusOrder, Order, StreamOrder
-from signdata.translation.presets import Layer, with_preset
+from signdata.translation.presets import Changes, Layer, with_preset
 from signdata.translation.run import RECORD_FILE, Run, RunRecord, write_record
 from signdata.translation.targets import TextTarget
 from signdata.translation.teacher import CACHE_FILE, Teacher
 from signdata.translation.training.checkpoint import Checkpoint, StageState, copy_into
 from signdata.translation.training.curves import Curves
 from signdata.translation.training.loop import Session, StageTrainer
-from signdata.translation.training.preparation import first_network, prepare, teacher_sentences
+from signdata.translation.training.preparation import first_network, prepare
 from signdata.translation.training.resolution import resolve
 from signdata.translation.training.start_from import EarlierRun
 from signdata.translation.training.training_data import TrainingData, open_corpora
@@ -78,13 +78,15 @@ def train(
         >>> run.best["translation"].step
         2
     """
-    folder = Path(out)
-    device = processes.join(with_preset(config, system, input, preset, None)[0].machine.device)
+    folder, changes = Path(out), Changes.read(config)
+    asked, preset_layer = with_preset(changes, system, input, preset, begun=None)
+    device = processes.join(asked.machine.device)
     with processes.first_one_speaks():
         # Only the first process looks: over NFS, the others would remember the file as missing.
         exists = processes.gathered(not processes.rank() and (folder / RECORD_FILE).exists())[0]
         begun = Run(folder).record if exists else None
-        asked, preset_layer = with_preset(config, system, input, preset, begun)
+        if begun is not None:  # It goes on by the preset that it recorded.
+            asked, preset_layer = with_preset(changes, system, input, preset, begun)
         many = [datasets] if isinstance(datasets, str | Path | Corpus) else datasets
         data = _open(many, selection, asked, begun)
         if begun is None:
@@ -113,7 +115,7 @@ def _open(
     config = resolve(asked, corpora, processes.count(), begun.config if begun else None, earlier)
     if earlier is not None:
         earlier.check(config)
-    return TrainingData.open(corpora, config, earlier)
+    return TrainingData.open(corpora, config, earlier, begun)
 
 
 def _identity(config: Config, data: dict[str, Any]) -> dict[str, Any]:
@@ -169,7 +171,7 @@ def _train(
         if not (folder / RECORD_FILE).exists():
             prepare(folder, data, teacher, preset)
         elif teacher is not None:
-            teacher.learn(teacher_sentences(data), keep=True)
+            teacher.learn(data.teacher_sentences(), keep=True)
     path = processes.gathered(work and work.spool / CHECKPOINT_FILE)[0]
     assert isinstance(path, Path)
     if work is None:

@@ -23,11 +23,14 @@ from signdata.translation.network.bigrams import count_pairs
 from signdata.translation.network.frames import FrameEmbedding
 from signdata.translation.network.model import Network, Sizes
 from signdata.translation.run import (
+    GLOSSES_FILE,
+    SAMPLES_FILE,
     TEXTS_FILE,
+    VALIDATED_FILE,
     Run,
     RunRecord,
     write_record,
-    write_training_samples,
+    write_samples,
 )
 from signdata.translation.targets import Tokens, make_target
 from signdata.translation.teacher import Teacher
@@ -67,9 +70,12 @@ def prepare(
         vocabulary.save(folder)
     if (texts := data.training_texts()) is not None:
         atomic.write_text(folder / TEXTS_FILE, json.dumps(texts, ensure_ascii=False, indent=0))
+    if config.target == "glosses":
+        atomic.write_text(folder / GLOSSES_FILE, json.dumps(train.glosses(), ensure_ascii=False))
     if teacher is not None:
-        teacher.learn(teacher_sentences(data), keep=True)
-    write_training_samples(folder, data.training_samples())
+        teacher.learn(data.teacher_sentences(), keep=True)
+    write_samples(folder / SAMPLES_FILE, data.training_samples())
+    write_samples(folder / VALIDATED_FILE, data.validation_samples())
     sizes = Sizes(
         input=train.inputs.width if train.inputs else 0,
         glosses=len(GlossVocabulary(data.glosses)) if data.glosses else 0,
@@ -102,13 +108,6 @@ def prepare(
         counts=counts,
     )
     write_record(folder, record)
-
-
-def teacher_sentences(data: TrainingData) -> set[str]:
-    """Of every split: a copy of the cache then serves evaluation, and other runs, too."""
-    texts = chain.from_iterable(corpus.column("text").to_pylist() for corpus in data.corpora)
-    real = {normalise(text, data.config.text.lowercase) for text in texts if text}
-    return real | {text for _, text in data.spliced}
 
 
 def first_network(run: Run, data: TrainingData, teacher: Teacher | None, fresh: bool) -> Network:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +12,7 @@ from signdata.errors import SigndataError
 from signdata.metrics import Scorer
 from signdata.metrics.text import are_single_signs
 from signdata.translation import processes
-from signdata.translation.data.split import SplitData
+from signdata.translation.data.split import SplitData, narrowed
 from signdata.translation.evaluation import score_signing
 from signdata.translation.run import Run
 from signdata.translation.targets import Output
@@ -57,8 +56,7 @@ class SigningScoring:
         self._run = run
         taken = np.isin(np.arange(len(split.ids)), chosen)
         parts = np.split(taken, np.cumsum(list(map(len, split.corpora)))[:-1])
-        pairs = zip(split.corpora, parts, strict=True)
-        self._corpora = [replace(each, rows=each.rows[own]) for each, own in pairs if own.any()]
+        self._corpora = [*filter(len, narrowed(split.corpora, parts)[0])]
         self._scorer = Scorer(("bleu", "wer", "exact"), resamples=0)
         single = all(len(glosses) < 2 for glosses in split.glosses())
         self.criterion = "exact" if single else "bleu"

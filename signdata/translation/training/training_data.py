@@ -6,6 +6,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,9 +22,11 @@ from signdata.store import Corpus
 from signdata.translation.config import Config
 from signdata.translation.data.compatibility import check_features, check_skeleton, keypoints_of
 from signdata.translation.data.splicing import splice
-from signdata.translation.data.split import SplitData
+from signdata.translation.data.split import NOBODY_SEEN, SplitData
 from signdata.translation.data.text_stream import LONGEST_LINE, Line, TextStream
+from signdata.translation.run import RunRecord
 from signdata.translation.training.start_from import EarlierRun
+from signdata.translation.vocabulary import normalise
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +76,14 @@ class TrainingData:
     stream: TextStream | None
 
     @classmethod
-    def open(cls, corpora: Sequence[Corpus], config: Config, earlier: EarlierRun | None) -> Self:
-        """`config` is resolved."""
+    def open(
+        cls,
+        corpora: Sequence[Corpus],
+        config: Config,
+        earlier: EarlierRun | None,
+        begun: RunRecord | None,
+    ) -> Self:
+        """`config` is resolved. A run that is `begun` keeps the samples that it began with."""
         features, skeleton = _features(corpora, config), _skeleton(corpora, config)
         glosses: list[str] = []
         if config.has_gloss_vocabulary:
@@ -89,6 +98,7 @@ class TrainingData:
                     glosses=glosses,
                     text_only=text_only,
                     training=name == "train",
+                    all_seen=begun is not None and NOBODY_SEEN not in begun.counts[name],
                 )
                 for name in SPLITS
             }
@@ -119,14 +129,29 @@ class TrainingData:
 
     @cached_property
     def own_training_samples(self) -> TrainingSamples:
+        return self._samples_of("train")
+
+    def _samples_of(self, split: str) -> TrainingSamples:
         arrays = self.config.source == "signs"
-        parts = (TrainingSamples.of(each, arrays=arrays) for each in _having(self.corpora, "train"))
+        parts = (TrainingSamples.of(each, arrays=arrays) for each in _having(self.corpora, split))
         return TrainingSamples.joined(parts)
 
     def training_samples(self) -> TrainingSamples:
         """With those of the run that it starts from."""
         inherited = [self.earlier.training_samples()] if self.earlier else []
         return TrainingSamples.joined([*inherited, self.own_training_samples])
+
+    def validation_samples(self) -> TrainingSamples:
+        """With those of the run that it starts from."""
+        inherited = [self.earlier.validation_samples()] if self.earlier else []
+        return TrainingSamples.joined([*inherited, self._samples_of("validation")])
+
+    def teacher_sentences(self) -> set[str]:
+        """The test split's too, so that a copy of the cache serves any system on these splits."""
+        corpora = (each for split in (*SPLITS, "test") for each in _having(self.corpora, split))
+        texts = chain.from_iterable(corpus.column("text").to_pylist() for corpus in corpora)
+        real = {normalise(text, self.config.text.lowercase) for text in texts if text}
+        return real | {text for _, text in self.spliced}
 
     def training_texts(self) -> list[str] | None:
         """With those of the run that it starts from; None if some are unknown."""

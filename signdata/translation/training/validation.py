@@ -6,7 +6,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,20 +19,14 @@ from signdata.translation.data.split import SplitData
 from signdata.translation.losses import LOSS_NAMES, batch_losses, encode
 from signdata.translation.network.model import Network
 from signdata.translation.ranking import best, with_reverse_scores
-from signdata.translation.run import Run
+from signdata.translation.run import Run, SearchChoice
 from signdata.translation.search import Hypothesis, search
 from signdata.translation.training.scoring import merit, scoring_for
 
 log = logging.getLogger(__name__)
 
 LENGTH_PENALTIES = (1.0, 0.5, 1.5, 0.0, 2.0, 2.5, 3.0, 4.0, 5.0)  # ties go to the earlier
-FUSIONS = (1.0, 2.0, 0.5, 0.0)  # likewise; the first serves until training is over
-
-
-class SearchChoice(NamedTuple):
-    length_penalty: float
-    fusion: float
-    consensus: bool
+FUSIONS = (1.0, 2.0, 0.5, 0.0)  # likewise
 
 
 @dataclass
@@ -65,13 +58,11 @@ class Validator:
 
     def __call__(self, *, sem_only: bool, beams: int) -> tuple[dict[str, float], dict[str, float]]:
         """The losses and the scores."""
-        fusion = self._run.config.search.fusion
-        outputs = self._outputs(sem_only, beams, FUSIONS[0] if fusion is None else fusion)
+        penalty, fusion, _ = self._run.search
+        outputs = self._outputs(sem_only, beams, fusion)
         if sem_only:
             return named(outputs.losses.tolist()), {"spearman": self._spearman(outputs)}
-        penalty = self._run.config.search.length_penalty
-        scores = self._scores(outputs, 1.0 if penalty is None else penalty)
-        return named(outputs.losses.tolist()), scores
+        return named(outputs.losses.tolist()), self._scores(outputs, penalty)
 
     def best_search(self) -> SearchChoice:
         """Each of its settings as it is given, or else as it does best."""
