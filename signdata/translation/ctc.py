@@ -89,16 +89,17 @@ def align(
     """Each token's first frame, and the frame after its last, on the most probable path."""
     states = np.full(2 * len(tokens) + 1, blank)
     states[1::2] = tokens
-    may_skip = np.append([True] * min(2, len(states)), states[2:] != states[:-2])
-    scores = np.full(len(states) + 2, -np.inf)  # two states before the first, to step from
-    scores[2] = 0
-    moves = []
-    for emitted in log_probabilities[:, states]:
-        ways = np.stack([scores[2:], scores[1:-1], np.where(may_skip, scores[:-2], -np.inf)])
-        moves.append(ways.argmax(0))
-        scores[2:] = ways.max(0) + emitted
-    path = [len(states) - 1 - int(scores[-2] > scores[-1])]
-    for move in moves[:0:-1]:
-        path.append(path[-1] - move[path[-1]])
+    skipping = np.zeros(len(states))
+    skipping[2:][states[2:] == states[:-2]] = -np.inf
+    # A frame before the first, and two states before the first, to step from.
+    scores = np.full((len(log_probabilities) + 1, len(states) + 2), -np.inf)
+    scores[0, 2] = 0
+    stay, step, skip = scores[:, 2:], scores[:, 1:-1], scores[:, :-2]
+    for n, emitted in enumerate(log_probabilities[:, states].astype(np.float64)):
+        stay[n + 1] = np.maximum(np.maximum(stay[n], step[n]), skip[n] + skipping) + emitted
+    moves = np.stack([stay, step, skip + skipping]).argmax(0)
+    path = [len(states) - 1 - int(scores[-1, -2] > scores[-1, -1])]
+    for n in range(len(log_probabilities) - 1, 0, -1):
+        path.append(path[-1] - moves.item(n, path[-1]))
     own = np.arange(1, len(states), 2)
-    return np.column_stack([np.searchsorted(path[::-1], edge) for edge in (own, own + 1)])
+    return np.searchsorted(path[::-1], own[:, None] + (0, 1))

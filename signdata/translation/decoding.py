@@ -136,8 +136,9 @@ class Decoding:
         output = self._target.decode(found.tokens)
         if logits is None:
             return Translation(id=id, log_probability=found.log_probability, **vars(output))
+        frames = logits.log_softmax(-1)
         if seconds:
-            timed = timed_glosses(logits, found.tokens, output.glosses or [], seconds)
+            timed = timed_glosses(frames, found.tokens, output.glosses or [], seconds)
             output = replace(output, tiers={GLOSS_TIER: timed})
-        chance = log_probability(logits, found.tokens)
+        chance = log_probability(frames, found.tokens)
         return Translation(id=id, log_probability=chance, **vars(output))

@@ -18,19 +18,18 @@ GLOSS_TIER = "glosses"
 _REACH = 0.3
 
 
-def log_probability(logits: Tensor, tokens: Sequence[int]) -> float:
-    """Of these glosses, over all their alignments with one sample's `(frames, glosses)` logits."""
+def log_probability(frames: Tensor, tokens: Sequence[int]) -> float:
+    """Of these glosses, over all their alignments. `frames` has a row of log-probabilities each."""
     labels = torch.tensor(tokens, dtype=torch.long)
-    lengths = torch.tensor(len(logits)), torch.tensor(len(labels))
-    return -float(functional.ctc_loss(logits.log_softmax(-1), labels, *lengths, reduction="sum"))
+    lengths = torch.tensor(len(frames)), torch.tensor(len(labels))
+    return -float(functional.ctc_loss(frames, labels, *lengths, reduction="sum"))
 
 
 def timed_glosses(
-    logits: Tensor, tokens: Sequence[int], glosses: Sequence[str], seconds: float
+    frames: Tensor, tokens: Sequence[int], glosses: Sequence[str], seconds: float
 ) -> list[Annotation]:
-    """The logits' frames cover `seconds`. Glosses that lie close share the gap between them."""
-    frames = align(logits.log_softmax(-1).numpy(), tokens, GlossVocabulary.PAD)
-    starts, ends = frames.T * (seconds / len(logits))
+    """The `frames` cover `seconds`. Glosses that lie close share the gap between them."""
+    starts, ends = align(frames.numpy(), tokens, GlossVocabulary.PAD).T * (seconds / len(frames))
     between = (ends[:-1] + starts[1:]) / 2
     starts = np.maximum(starts - _REACH, np.append(0, between)).round(3)
     ends = np.minimum(np.minimum(ends + _REACH, np.append(between, np.inf)).round(3), seconds)

@@ -58,11 +58,16 @@ class FusedCache:
 
     def step(self, tokens: Tensor) -> Tensor:
         second = self._second.step(tokens).clamp(min=_LEAST_OPINION)
-        return self._leading.step(tokens).float().log_softmax(-1).lerp(second, self._share)
+        return _log_probabilities(self._leading, tokens).lerp_(second, self._share)
 
     def keep(self, parents: Tensor, sentences: Tensor | None) -> None:
         self._leading.keep(parents, sentences)
         self._second.keep(parents, sentences)
+
+
+def _log_probabilities(cache: Cache, tokens: Tensor) -> Tensor:
+    scores = cache.step(tokens)
+    return scores if isinstance(cache, CtcCache | FusedCache) else scores.float().log_softmax(-1)
 
 
 class Hypothesis(NamedTuple):
@@ -95,10 +100,11 @@ def search(
         if fusion and own.text_logits is not None:
             second.append(CtcCache(own.text_logits, target.end, target.end))
         elif fusion and network.bigrams is not None:
-            second.append(network.bigrams)
+            second.append(network.bigrams.start())
     cache = leading[0] if len(leading) == 1 else MeanCache(leading)
     if second:
-        cache = FusedCache(cache, MeanCache(second, logits=False), fusion)
+        opinion = second[0] if len(second) == 1 else MeanCache(second, logits=False)
+        cache = FusedCache(cache, opinion, fusion)
     *opening, starts = rows[:, : target.given].unbind(1)
     for tokens in opening:
         cache.step(tokens[:, None])
@@ -135,9 +141,7 @@ def beam_search(
     newest, scores = starts[:, None], torch.zeros(len(starts), 1, device=device)
 
     for length in range(longest):
-        following = cache.step(newest)
-        if not isinstance(cache, FusedCache):
-            following = following.float().log_softmax(-1)
+        following = _log_probabilities(cache, newest)
         if not length:  # BART's tokeniser has a token more than its output layer.
             known = [token for token in banned if token < following.shape[-1]]
             forbidden = torch.tensor(known, dtype=torch.long, device=device)
@@ -187,6 +191,7 @@ def _collect(
     ended: bool,
 ) -> None:
     """Those that have a finite score."""
-    for row, beam in zip(*np.nonzero(np.isfinite(scores)), strict=True):
-        hypothesis = Hypothesis(written[row, beam].tolist(), float(scores[row, beam]), ended)
-        found[active[row]].append(hypothesis)
+    finite = np.isfinite(scores)
+    columns = active[finite.nonzero()[0]], written[finite], scores[finite]
+    for sentence, tokens, score in zip(*(each.tolist() for each in columns), strict=True):
+        found[sentence].append(Hypothesis(tokens, score, ended))

@@ -54,7 +54,7 @@ def test_bigrams_are_a_distribution_that_favours_no_length():
     pairs = count_pairs(rows)
     bigrams = Bigrams(6, len(pairs))
     bigrams.pairs.copy_(pairs)
-    scores = bigrams.step(torch.arange(6)[None])[0]
+    scores = bigrams.start().step(torch.arange(6)[None])[0]
     totals = scores.logsumexp(-1)
     torch.testing.assert_close(totals, totals[0].expand(6))
     assert scores[2, 3] > scores[2, 4] > scores[2, 2] > -10

@@ -19,7 +19,7 @@ def count_pairs(rows: Sequence[NDArray[np.int32]]) -> Tensor:
 
 
 class Bigrams(nn.Module):
-    """Counts with Kneser-Ney smoothing. It has no state, so it is its own cache in a search."""
+    """The counts, which are kept with the weights."""
 
     pairs: Tensor
 
@@ -28,23 +28,33 @@ class Bigrams(nn.Module):
         self._tokens = tokens
         self.register_buffer("pairs", torch.zeros(pairs, 3, dtype=torch.long))
 
-    def step(self, tokens: Tensor) -> Tensor:
-        """Log-probabilities, raised by their mean in training so that they favour no length."""
-        first, second, counts = self.pairs.T
-        rarely = torch.bincount(second, minlength=self._tokens) + _DISCOUNT
+    def start(self) -> BigramCache:
+        return BigramCache(self.pairs, self._tokens)
+
+
+class BigramCache:
+    """Kneser-Ney log-probabilities, raised by their mean in training so as to favour no length."""
+
+    def __init__(self, pairs: Tensor, tokens: int) -> None:
+        first, second, counts = pairs.T.contiguous()
+        rarely = torch.bincount(second, minlength=tokens) + _DISCOUNT
         rarely /= rarely.sum()
         totals = torch.zeros_like(rarely).index_add_(0, first, counts.float())
-        kinds = torch.bincount(first, minlength=self._tokens)
+        kinds = torch.bincount(first, minlength=tokens)
         spare = torch.where(totals > 0, _DISCOUNT * kinds / totals, 1)
-        seen = (counts - _DISCOUNT) / totals[first]
-        usual = (counts * (seen + spare[first] * rarely[second]).log()).sum() / counts.sum()
+        seen = ((counts - _DISCOUNT) / totals[first] + spare[first] * rarely[second]).log()
+        usual = (counts * seen).sum() / counts.sum()
+        self._first, self._second, self._seen = first, second, seen - usual
+        self._spare, self._rarely = spare.log(), rarely.log() - usual
 
+    def step(self, tokens: Tensor) -> Tensor:
         distinct, places = tokens.unique(return_inverse=True)
-        chances = spare[distinct, None] * rarely
-        known = torch.isin(first, distinct)
-        chances[torch.searchsorted(distinct, first[known]), second[known]] += seen[known]
-        scores: Tensor = chances.log() - usual
-        return scores[places]
+        scores = self._spare[distinct, None] + self._rarely
+        rows = torch.full_like(self._spare, -1, dtype=torch.long)
+        rows[distinct] = torch.arange(len(distinct), device=tokens.device)
+        known = (rows[self._first] >= 0).nonzero()[:, 0]
+        scores[rows[self._first[known]], self._second[known]] = self._seen[known]
+        return nn.functional.embedding(places, scores)
 
     def keep(self, parents: Tensor, sentences: Tensor | None) -> None:
-        pass
+        """Only the last token counts, so there is no state."""

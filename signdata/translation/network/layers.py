@@ -23,9 +23,13 @@ def _onednn_is_faster() -> bool:
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if rows.is_cpu and not torch.is_autocast_enabled("cpu") and _onednn_is_faster():
+    if not rows.is_cpu or torch.is_autocast_enabled("cpu") or not _onednn_is_faster():
+        return functional.linear(rows, weight, bias)
+    if torch.is_grad_enabled():
         return functional.linear(rows.to_mkldnn(), weight, bias).to_dense()
-    return functional.linear(rows, weight, bias)
+    # The operator that torch.compile uses. It spares those two copies, but has no gradient.
+    found: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    return found
 
 
 class Linear(nn.Linear):
