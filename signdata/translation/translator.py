@@ -115,11 +115,12 @@ class Translator:
         self.weights_digest = " ".join(each.weights_digest() for each in loaded)
         for each in (run, *self.ensemble):
             if not each.record.finished:
-                log.warning(
-                    "%s is unfinished; these are its best weights so far. Its search is tuned at "
-                    "the end, and has a length penalty of %g and a fusion of %g for now.",
-                    *(each.path, self.length_penalty, run.search.fusion),
-                )
+                log.warning("%s is unfinished; these are its best weights so far.", each.path)
+        if not run.record.finished:
+            log.warning(
+                "The search of %s is not tuned yet: a length penalty of %g and a fusion of %g.",
+                *(run.path, self.length_penalty, run.search.fusion),
+            )
 
     def translate(
         self,

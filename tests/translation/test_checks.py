@@ -1,6 +1,7 @@
 """Nothing wrong goes unnoticed: not before training, not during it, not in a run folder."""
 
 import json
+import os
 import re
 import shutil
 
@@ -266,3 +267,12 @@ def test_a_newer_run_format_is_refused(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(SigndataError, match=r"format version 2.*Upgrade signdata"):
         Run(tmp_path)
+
+
+def test_the_configuration_may_come_through_a_pipe(task, tmp_path):
+    reading, writing = os.pipe()
+    os.write(writing, json.dumps(tiny(training=BRIEF)).encode())
+    os.close(writing)
+    run = train(task, tmp_path / "run", system="gloss2text", config=f"/dev/fd/{reading}")
+    os.close(reading)
+    assert run.config.model.width == 32
