@@ -6,17 +6,25 @@ them. So the two files' sentences and videos decide, and where they do not, the 
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from signdata.conversion.catalog import Catalog
+from signdata.conversion.catalog import Catalog, FoundFiles
 from signdata.conversion.staged import AnnotationFile
 from signdata.conversion.unused_files import Refusal
-from signdata.corpora.reader import address_of
+from signdata.corpora.reader import Role, address_of, path_of
+from signdata.corpora.references import Cell, References
+from signdata.schema import FRONT_VIEW
 from signdata.store.folder import Folder
+
+_MOST_COMPARED = 20
+"""Stored files for each new one, since thousands of sessions may follow one script."""
+
+_Verdict = Literal["moved", "unclear"]
 
 
 @dataclass
@@ -35,26 +43,29 @@ class _Traits:
     """Their fingerprints."""
 
     @classmethod
-    def of(cls, file: AnnotationFile) -> "_Traits":
+    def of(cls, file: AnnotationFile, videos: set[str | None]) -> "_Traits":
         outline = file.outline
         return cls(
             file.file,
             file.digest,
             posixpath.basename(file.file),
-            {_stem(link.relative_url or link.url) for link in outline.media},
+            {_stem(path_of(link)) for link in outline.media},
             set(map(address_of, outline.media)) - {None},
             {tier.participant for tier in outline.tiers} - {None},
             {row for own in outline.labels.values() for row in own},
-            set(),
+            videos,
         )
 
-    def marks(self) -> Iterator[object]:
+    @property
+    def folders(self) -> list[str]:
+        return self.file.split("/")[:-1]
+
+    def marks(self) -> set[object]:
         """Two files that share none of these are unrelated."""
         spans = (row[:2] for row in self.sentences)
         texts = (row[2] for row in self.sentences)
-        named = (self.digest, *self.addresses, *self.videos, *spans, *texts)
-        yield from ((self.name, mark) for mark in named)
-        yield from self.sentences
+        named = (self.digest, *self.addresses, *self.videos, *self.folders, *spans, *texts)
+        return {*((self.name, mark) for mark in named), *self.sentences}
 
 
 def find_moves(
@@ -69,44 +80,65 @@ def find_moves(
 
     `rows` has a sample of each stored file that gave any. `orphans` have left their sources.
     """
-    olds = {file.file: _Traits.of(file) for file in stored}
-    marked: dict[object, list[str]] = defaultdict(list)
-    for name, old in olds.items():
-        if name in rows:
-            old.videos = {clip.recording.fingerprint for clip in folder.clips(rows[name]).values()}
-        for mark in set(old.marks()):
-            marked[mark].append(name)
-    videos: dict[tuple[str, str], set[str | None]] = defaultdict(set)
-    for name, video in catalog.videos.items():
-        for above in _folders(name):
-            videos[above, _stem(name)].add(video.recording.fingerprint)
 
-    gone = cache(partial(is_gone, catalog, orphans))
-    pairs = []
-    for new in map(_Traits.of, arrivals):
-        for stem in new.links or [_stem(new.file)]:
-            nearest = (videos.get((above, stem)) for above in _folders(new.file))
-            new.videos |= next(filter(None, nearest), set())
-        for name in sorted({name for mark in new.marks() for name in marked.get(mark, ())}):
-            if verdict := _verdict(olds[name], new, gone(name)):
-                pairs.append((olds[name], new, verdict))
+    def shown(file: str) -> set[str | None]:
+        clips = folder.clips(rows[file]).values() if file in rows else ()
+        return {clip.recording.fingerprint for clip in clips}
 
+    linked, gone = _linked_videos(catalog), cache(partial(is_gone, catalog, orphans))
+    olds = {file.file: _Traits.of(file, shown(file.file)) for file in stored}
+    news = {file.file: _Traits.of(file, linked[file.file]) for file in arrivals}
     moves: dict[str, str] = {}
-    taken: set[str] = set()
-    pairs.sort(key=lambda pair: (pair[2] != "moved", *_unlikeness(*pair[:2])))
-    for old, new, verdict in pairs:
-        if old.file in moves or new.file in taken:
-            continue
-        if verdict == "unclear":
-            both = "give it under another name" if gone(old.file) else "give both"
+    while True:  # The files that are paired off make room for others to be compared.
+        pairs = sorted(_pairs(olds, news.values(), gone), key=lambda p: _unlikeness(*p))
+        if not pairs:
+            return moves
+        if pairs[0][2] == "unclear":
+            old, new, _ = pairs[0]
+            both = "rename the new file" if gone(old.file) else "give both"
             raise Refusal(
                 f"{new.file} could be an edit of {old.file}, which was not given, or a further "
                 f"file. So nothing was changed in {folder.root}.\nTo replace the old file, add "
-                f"--prune and give all the sources. To add the new one beside it, {both}."
+                f"--prune and give all the sources. To keep both, {both}."
             )
-        moves[old.file] = new.file
-        taken.add(new.file)
-    return moves
+        for old, new, verdict in pairs:
+            if verdict == "moved" and old.file in olds and new.file in news:
+                moves[old.file] = new.file
+                del olds[old.file], news[new.file]
+
+
+def _linked_videos(catalog: Catalog) -> dict[str, set[str | None]]:
+    """For each given annotation file, the fingerprints of the given videos that it means."""
+    cells = [
+        Cell(name, path)
+        for name, file in catalog.annotations.items()
+        for path in [*filter(None, map(path_of, file.outline.media))] or [_stem(name)]
+    ]
+    given = {name: {FRONT_VIEW: video} for name, video in catalog.videos.items()}
+    found = FoundFiles(replace(catalog, recordings=given))
+    references = References(found, Role.VIDEO, cells, lambda _: None, links=True, shared=True)
+    linked: dict[str, set[str | None]] = defaultdict(set)
+    for cell in cells:
+        if key := references.get(cell):
+            linked[cell.table].add(catalog.videos[key].recording.fingerprint)
+    return linked
+
+
+def _pairs(
+    olds: Mapping[str, _Traits], news: Collection[_Traits], gone: Callable[[str], bool]
+) -> Iterator[tuple[_Traits, _Traits, _Verdict]]:
+    """Each new file is compared with the stored ones that share its rarest marks."""
+    marked: dict[object, list[str]] = defaultdict(list)
+    for name in sorted(olds, key=gone, reverse=True) if news else ():
+        for mark in olds[name].marks():
+            marked[mark].append(name)
+    for new in news if marked else ():
+        groups = (marked[mark] for mark in new.marks() if mark in marked)
+        rarest = sorted((len(group), group[:_MOST_COMPARED]) for group in groups)
+        likely = dict.fromkeys(name for _, group in rarest for name in group)
+        for name in islice(likely, _MOST_COMPARED):
+            if verdict := _verdict(olds[name], new, gone(name)):
+                yield olds[name], new, verdict
 
 
 def is_gone(catalog: Catalog, orphans: Collection[str], file: str) -> bool:
@@ -115,7 +147,7 @@ def is_gone(catalog: Catalog, orphans: Collection[str], file: str) -> bool:
     return file in orphans or not any(each.is_file() for each in (path, *path.parents))
 
 
-def _verdict(old: _Traits, new: _Traits, gone: bool) -> Literal["moved", "unclear"] | None:
+def _verdict(old: _Traits, new: _Traits, gone: bool) -> _Verdict | None:
     """None if the new file is a further one. `gone` says that the old one has left its place."""
 
     def mostly(part: slice) -> bool:
@@ -141,15 +173,10 @@ def _verdict(old: _Traits, new: _Traits, gone: bool) -> Literal["moved", "unclea
     return "unclear" if recording or (related and old.links == new.links) else None
 
 
-def _unlikeness(old: _Traits, new: _Traits) -> tuple[bool, int]:
-    return old.digest != new.digest, len(old.sentences ^ new.sentences)
+def _unlikeness(old: _Traits, new: _Traits, verdict: _Verdict) -> tuple[bool, bool, int, int]:
+    sentences, folders = old.sentences ^ new.sentences, {*old.folders} ^ {*new.folders}
+    return verdict != "moved", old.digest != new.digest, len(sentences), len(folders)
 
 
 def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path.replace("\\", "/")))[0]
-
-
-def _folders(file: str) -> Iterator[str]:
-    """Those that hold it, the innermost first."""
-    while file:
-        yield (file := file.rpartition("/")[0])
+    return posixpath.splitext(posixpath.basename(path))[0]

@@ -117,9 +117,10 @@ def refuse_loss(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> None:
 
 
 def _overwritten(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> tuple[str, str] | None:
-    """A file that has another's ids for other sentences may be a further part. With the cure."""
+    """A file with another's ids for other texts or signers may be a further part. With the cure."""
     earlier, reader = plan.earlier, plan.job.reader
-    if not isinstance(reader, OwnRecordings) or not (retold := {*changes.changed.get("text", ())}):
+    retold = {*changes.changed.get("text", ()), *changes.changed.get("signer", ())}
+    if not isinstance(reader, OwnRecordings) or not retold:
         return None
     refilmed = {
         *changes.changed.get("video replaced", ()),

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations, product
 from typing import Any
-from urllib.parse import unquote
 
 from signdata.corpora import cells
 from signdata.corpora.own_recordings import (
@@ -28,6 +27,7 @@ from signdata.corpora.reader import (
     Row,
     TierCut,
     address_of,
+    path_of,
 )
 from signdata.corpora.references import Cell, without_extension
 from signdata.errors import SigndataError, some_of
@@ -126,19 +126,25 @@ class ElanCorpus(OwnRecordings):
             links = found.outline(cell.table).media
         except KeyError:  # A subset has no record of its files.
             return None
-        return next((address_of(link) for link in links if _path(link) == cell.text), None)
+        return next((address_of(link) for link in links if path_of(link) == cell.text), None)
 
     def _refuse_halved_glosses(self, outline: Outline) -> None:
-        """`right_A` is to `right_B` as `text_A` is to `text_B`, so both or neither hold glosses."""
+        """`right_A` is to `right_B` as `text_A` is to `text_B`, so both or neither hold glosses.
+
+        A signer with as many gloss tiers lacks none: `left_B` may be the dominant hand's.
+        """
         whose = self._participant_of(outline)
         filled = [tier.name for tier in outline.tiers if tier.annotations]
         sentences = [name for name in filled if _fits(name, self._sentences)]
         named = [name for name in whose if _fits(name, self._glosses)]
         others = [name for name in filled if name not in (*named, *sentences)]
+        counts = Counter(whose[name] for name in named)
         for ours, theirs in permutations(sentences, 2):
             people = whose[ours], whose[theirs]
+            if counts[people[0]] <= counts[people[1]]:
+                continue
             marks = _difference(ours, theirs), _difference(*people)
-            for gloss, twin in product(named, others) if people[0] != people[1] else ():
+            for gloss, twin in product(named, others):
                 if (whose[gloss], whose[twin]) == people and _difference(gloss, twin) in marks:
                     raise OptionsNeededError(
                         f"--glosses fits {gloss} but not {twin}, so the sentences of {theirs} "
@@ -265,7 +271,7 @@ class ElanCorpus(OwnRecordings):
         self, tier: str, strangers: list[str], several: bool, whose: _Whose, media: Sequence[Media]
     ) -> tuple[dict[str, Any], float]:
         """The metadata that names a tier's videos, and the main one's offset."""
-        links = {path: link for link in media if (path := _path(link))}
+        links = {path: link for link in media if (path := path_of(link))}
 
         def showing(sentence: str) -> str | None:
             for who, pattern in self._cameras.items():
@@ -340,15 +346,6 @@ def _fault(span: Span, lacks_text: bool) -> str | None:
     if span.start < 0:
         return "begins before its video does"
     return "has no length" if not span.length else "is empty" if lacks_text else None
-
-
-def _path(link: Media) -> str:
-    """ELAN writes paths after `file:` as they are. Other tools and addresses encode them."""
-    url = link.relative_url or link.url
-    if address := re.match("(https?|rtsp|ftp)://[^/]*([^?#]*)", url):
-        return unquote(address[2])
-    path = re.sub(r"^file:(/*(?=[A-Za-z]:)|//(localhost)?)?", "", url).replace("\\", "/")
-    return unquote(path) if re.search("%(20|[C-E][0-9A-F]%)", path) else path
 
 
 def _view_names(paths: list[str], main: str | None) -> dict[str, str]:

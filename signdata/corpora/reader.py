@@ -21,6 +21,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+from urllib.parse import unquote
 
 from signdata.errors import SigndataError, UsageError
 from signdata.schema import (
@@ -159,6 +160,15 @@ class Outline(NamedTuple):
     """The annotations of those tiers that the reader asked for."""
     edits: Sequence[tuple[str, Any, Any]] = ()
     """In an edited export, each field of its sample that has changed, as it was and as it is."""
+
+
+def path_of(link: Media) -> str:
+    """ELAN writes paths after `file:` as they are. Other tools and addresses encode them."""
+    url = link.relative_url or link.url
+    if address := re.match("(https?|rtsp|ftp)://[^/]*([^?#]*)", url):
+        return unquote(address[2])
+    path = re.sub(r"^file:(/*(?=[A-Za-z]:)|//(localhost)?)?", "", url).replace("\\", "/")
+    return unquote(path) if re.search("%(20|[C-E][0-9A-F]%)", path) else path
 
 
 def address_of(link: Media) -> str | None:

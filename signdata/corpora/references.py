@@ -345,7 +345,9 @@ class References:
             if key in guessed:
                 takers[key][cell.table] = cell
         for key, cells in takers.items():
-            for one, other in pairwise(cells.values()):
+            # Those that have an identity must meet, since two may differ and each fit a third.
+            ordered = sorted(cells.values(), key=lambda cell: not self._identity(cell))
+            for one, other in pairwise(ordered):
                 if doubt := self._doubt(one, other):
                     raise OptionsNeededError(
                         f"{key} could belong to {one.table}, to {other.table}, or to both. "

@@ -108,6 +108,18 @@ def test_one_signers_glosses_are_not_taken_without_the_others(source, tmp_path):
     assert convert("elan", source, dry_run=True, sentences="text_A", glosses="right_A").samples == 1
 
 
+def test_each_signer_may_have_the_glosses_of_another_hand(source, tmp_path):
+    eaf = dialogue()
+    eaf.add_tier("left_B", part="ben")
+    eaf.add_annotation("left_B", 600, 800, "SURE")
+    (source / "talk.eaf").unlink()
+    eaf.to_file(source / "talk.eaf")
+    convert("elan", source, tmp_path / "out", sentences="text_*", glosses=["right_A", "left_B"])
+    assert [s.glosses for s in signdata.open(tmp_path / "out")] == [["I", "GO", "HOME"], ["SURE"]]
+    with pytest.raises(SigndataError, match="Add --glosses left_B"):
+        convert("elan", source, dry_run=True, sentences="text_*", glosses=["right_*", "left_A"])
+
+
 def test_a_signer_with_no_gloss_tier_is_incomplete(tmp_path):
     (source := tmp_path / "in").mkdir()
     for name, tier in (("a", "Gloss"), ("b", "Signs")):

@@ -1,11 +1,13 @@
 """Files of one name in several folders, which may describe one recording or one each."""
 
 import shutil
+from unittest.mock import Mock
 
 import pympi
 import pytest
 
 import signdata
+from signdata.conversion import moved_files
 from signdata.corpora import convert
 from signdata.errors import SigndataError
 from tests.corpora.downloads import files_under
@@ -209,3 +211,63 @@ def test_a_part_with_another_video_is_added_although_the_first_was_deleted(run, 
     run("elan", film(jan, 10), video="copy")
     shutil.rmtree(jan)
     assert run("elan", film(feb, 20)) == [("feb", 20), ("jan", 10)]
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_part_is_known_by_the_video_that_it_links_among_many_of_that_name(run, tmp_path, deleted):
+    for name, first in (("jan", 10), ("feb", 20)):
+        film(tmp_path / "videos" / name, first)
+        write_texts("elan", tmp_path / name, [(0, name)], f"../videos/{name}/talk.mp4")
+    run("elan", tmp_path / "jan", tmp_path / "videos")
+    if deleted:
+        shutil.rmtree(tmp_path / "jan")
+    assert run("elan", tmp_path / "feb", tmp_path / "videos") == [("feb", 20), ("jan", 10)]
+
+
+@pytest.mark.parametrize(
+    ("link", "video"), [("./my%20talk.mp4", "my talk.mp4"), ("./TALK.mp4", "talk.mp4")]
+)
+def test_a_part_is_known_by_its_video_however_the_link_spells_it(run, tmp_path, link, video):
+    for name, first in (("jan", 10), ("feb", 20)):
+        folder = write_texts("elan", film(tmp_path / name, first), TALK[:1], link)
+        (folder / "talk.mp4").rename(folder / video)
+        found = run("elan", folder)
+    assert found == [("one", 10), ("one", 20)]
+
+
+def test_another_signers_table_of_the_same_prompts_replaces_nothing(run, tmp_path):
+    for name, first in (("anna", 10), ("ben", 20)):
+        table = film(tmp_path / name, first) / "samples.csv"
+        table.write_text(f"id,text,signer,video\n1,hello,{name},talk.mp4\n")
+    run("custom", tmp_path / "anna")
+    with pytest.raises(SigndataError, match="ids of its own"):
+        run("custom", tmp_path / "ben")
+
+
+def test_a_link_with_no_address_does_not_hide_two_others(run, tmp_path):
+    for name, address in (("a", "file:///D:/jan/talk.mp4"), ("b", None), ("c", "/feb/talk.mp4")):
+        write_texts("elan", tmp_path / "in", [(0, name)], address=address, name=name)
+    with pytest.raises(SigndataError, match="--shared-files"):
+        run("elan", tmp_path / "in", film(tmp_path / "videos"))
+
+
+def test_sessions_of_one_script_are_not_each_compared_with_all(run, tmp_path, monkeypatch):
+    for number in range(100):
+        write_texts("elan", tmp_path / f"in/{number}", [(number + at, text) for at, text in TALK])
+    before, ids = run("elan", tmp_path / "in"), signdata.open(tmp_path / "out").ids
+    monkeypatch.setattr(moved_files, "_verdict", verdict := Mock(wraps=moved_files._verdict))
+    assert run("elan", (tmp_path / "in").rename(tmp_path / "moved")) == before
+    assert signdata.open(tmp_path / "out").ids == ids
+    assert 100 <= verdict.call_count <= 2500
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_many_equal_files_that_have_moved_each_replace_one(run, tmp_path, renamed):
+    first = write_texts("elan", tmp_path / "in/0", TALK[:1])
+    for number in range(1, 50):
+        shutil.copytree(first, tmp_path / f"in/{number}")
+    before = run("elan", tmp_path / "in")
+    moved = (tmp_path / "in").rename(tmp_path / "moved")
+    for folder in list(moved.iterdir()) if renamed else ():
+        folder.rename(moved / f"session{folder.name}")
+    assert run("elan", moved) == before
