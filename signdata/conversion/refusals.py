@@ -1,7 +1,10 @@
 """When a conversion into a finished data set stops, since it might lose something by mistake."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import orjson
 
 from signdata.conversion.catalog import Catalog
 from signdata.conversion.corrections import CORRECTED
@@ -108,12 +111,76 @@ def refuse_loss(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> None:
         raise stop(finding, "Give this part under another name")
     if overwritten := _overwritten(plan, drafts, changes):
         raise stop(*overwritten)
+    if isinstance(plan.job.reader, OwnRecordings):
+        if stand_in := _stand_in(plan, [own[name] for name in replaced]):
+            raise stop(stand_in, "Put the old one back")
+        if doubled := _doubled(plan, drafts, changes):
+            raise stop(*doubled)
     has_streams = any(folder.stream_names(kind) for kind in layout.STREAM_KINDS)
     for name in unfilmed if has_streams or not earlier.ledger.knows_samples else ():
         clips = folder.clips(earlier.rows[name]).values()
         still_there = all(clip.recording.name in catalog.recordings for clip in clips)
         if still_there and (findings := own[name].findings):
             raise stop(f"{name} would lose its video and features: {findings[0][0]}", "Mend that")
+
+
+def _stand_in(plan: Plan, refilmed: Sequence[Draft]) -> str | None:
+    """A video that was passed over before must not take the place of one that has gone."""
+    earlier, folder = plan.earlier, plan.earlier.folder
+    assert folder
+    if not refilmed:
+        return None
+    known = {*earlier.recordings, *(line.file for line in earlier.notes if line.kind == "video")}
+    for draft in refilmed:
+        row = earlier.rows[draft.id]
+        if earlier.ledger.samples[row].file != draft.origin.file:
+            continue
+        shown = {clip.recording.view: clip.recording for clip in folder.clips(row).values()}
+        for new in (clip.recording for clip in draft.clips if clip.recording.name in known):
+            old = shown.get(new.view)
+            if not old or old.name == new.name or old.fingerprint in (new.fingerprint, None):
+                continue
+            metadata = orjson.loads(folder.samples.values(row, ["metadata"])["metadata"])
+            same_cells = _video_cells(metadata) == _video_cells(draft.origin.metadata)
+            has_frames = Path(plan.catalog.path_of(old.name)).is_dir()
+            if same_cells and not has_frames and is_gone(plan.catalog, earlier.orphans, old.name):
+                return f"{old.name} has gone, and {draft.id} would get {new.name}, another video."
+    return None
+
+
+def _video_cells(metadata: Mapping[str, object]) -> dict[str, object]:
+    return {column: cell for column, cell in metadata.items() if column.lower()[:5] == "video"}
+
+
+def _doubled(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> tuple[str, str] | None:
+    """A renamed file gives new ids to the same texts on the same clips. With the cure."""
+    earlier, folder = plan.earlier, plan.earlier.folder
+    assert folder
+    staying = [draft for draft in drafts if draft.stays]
+    if not (staying and changes.added):
+        return None
+
+    def sentence(draft: Draft, text: str | None) -> object:
+        return text, *((c.recording.fingerprint, c.start, c.end, c.crop) for c in draft.clips)
+
+    added = {
+        sentence(draft, draft.row.sample.text): draft.origin.file
+        for draft in drafts
+        if draft.row and draft.clips and draft.id not in earlier.rows
+    }
+    texts = folder.index["text"].to_pylist()
+    again: dict[str, list[str | None]] = defaultdict(list)
+    for draft in staying:
+        again[draft.origin.file].append(added.get(sentence(draft, texts[earlier.rows[draft.id]])))
+    for old, own in again.items():
+        if 2 * len(files := [file for file in own if file]) > len(own):
+            gone = is_gone(plan.catalog, earlier.orphans, old)
+            return (
+                f"{files[0]} repeats the texts and clips of {old}, which was not given. With "
+                "--prune and all the sources, it replaces that file.",
+                "Leave the new file out" if gone else "To keep both, give both",
+            )
+    return None
 
 
 def _overwritten(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ from signdata.corpora.reader import Entry, Found, Rejected, Role, Row
 from signdata.corpora.references import without_extension
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.limits import MAX_SAMPLE_FRAMES
-from signdata.schema import FRONT_VIEW, SPLITS, Sample, split_named
+from signdata.schema import FRONT_VIEW, SPLITS, Sample, Split, split_named
 from signdata.sources import MissingColumnsError, Table, TableRow, read_table
 from signdata.store.formula_guard import unguarded
 from signdata.video import is_video_name
@@ -195,9 +195,7 @@ class Custom(OwnRecordings):
             raise SigndataError("the id is empty.")
         if _is_total(row):
             raise SigndataError("this row sums up the others. If it is a sample, change its id.")
-        split = split_named(
-            (own["split"] if "split" in own else split_by_folder(table)) or "unassigned"
-        )
+        split = split_named((own["split"] if "split" in own else _split_of(table)) or "unassigned")
         remarks = () if split else (f"split {row['split']!r} is not one of {', '.join(SPLITS)}.",)
         metadata: dict[str, Any] = {c: cell for c, cell in own.items() if c not in _OWN_FIELDS}
         if not split:
@@ -230,6 +228,11 @@ class Custom(OwnRecordings):
 
 
 _OWN_FIELDS = {*_REQUIRED, *_FIELDS}
+
+
+def _split_of(table: str) -> Split:
+    """As in `train.csv`, or else `train/samples.csv`."""
+    return split_named(posixpath.splitext(posixpath.basename(table))[0]) or split_by_folder(table)
 
 
 def _span(row: TableRow, spans: list[tuple[str, str]]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice, pairwise, product
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ _SUFFIXES = {
 _USUAL_FOLDER = re.compile(
     r"(raw_)?videos?|clips?|recordings?|media|mp4s?|frames|poses?|keypoints|elan|eafs?|annotations?"
 )
+_TEXT_FOLDER = re.compile(r"elan|eafs?|annotations?|labels|subs|subtitles|srts?|vtts?|captions")
 _BIN = re.compile(
     r"discard|trash|reject|delet|unused|backup|retake|^(old|bad|bak|te?mp)(\b|_)", re.I
 )
@@ -37,6 +38,10 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/")
 _ARCHIVE_EXTENSION = re.compile(r"(\.tar)?\.[^.]+$", re.IGNORECASE)
 _MOST_PLACES = 30
 _IN_SUBFOLDER, _BY_ENDING, _EXACT = range(3)
+
+# A file's path before the steps that it shares with a cell, whether those have the same case, and
+# the file.
+_Ending = tuple[str, bool, FoundFile]
 
 
 class Cell(NamedTuple):
@@ -189,7 +194,7 @@ class References:
         stem = without_extension(path, self._role)
         suffix = path[len(stem) :].lower()
 
-        def ending(steps: list[str]) -> Iterator[tuple[str, bool, FoundFile]]:
+        def ending(steps: list[str]) -> Iterator[_Ending]:
             tail = "/".join(steps)
             for alias, file in self._ending(tail):
                 own = without_extension(alias, self._role)
@@ -209,9 +214,54 @@ class References:
         steps = [step for step in stem.split("/") if step not in ("", ".", "..")]
         for start in range(len(steps)):
             if shared := list(islice(ending(steps[start:]), 10_000)):
+                shared = self._of_own_session(cell, shared)
                 matches = (self._judge(cell, steps, start, *each) for each in shared)
                 return _best([match for match in matches if match])
         return []
+
+    @cached_property
+    def _sessions(self) -> dict[str, str]:
+        """Each table's folder, or the one above it if that is the likes of `jan/subtitles`."""
+        sessions = {}
+        for table, home in self._homes.items():
+            above, _, name = home.rpartition("/")
+            inner = _TEXT_FOLDER.fullmatch(name.lower()) and home not in self._roots
+            sessions[table] = above if inner else home
+        return sessions
+
+    @cached_property
+    def _session_of(self) -> Callable[[str], str]:
+        """Gives the session that a folder lies in, if any. A folder that was given is in none."""
+        sessions = set(self._sessions.values())
+
+        @cache
+        def session_of(folder: str) -> str:
+            if not folder or folder in sessions:
+                return folder
+            return "" if folder in self._roots else session_of(folder.rpartition("/")[0])
+
+        return session_of
+
+    @cached_property
+    def _sessions_with_files(self) -> set[str]:
+        return {self._session_of(posixpath.dirname(path)) for path in self._files}
+
+    def _of_own_session(self, cell: Cell, files: list[_Ending]) -> list[_Ending]:
+        """A session that has such files of its own takes no other session's.
+
+        A link or `shared` may still lead to another's, if the session has none of that name.
+        """
+        own = self._sessions[cell.table]
+        if own not in self._sessions_with_files:
+            return files
+        owners = [self._session_of(above) for above, _, _ in files]
+        if own not in owners and (self._links or self._shared):
+            return files
+        return [
+            file
+            for file, owner in zip(files, owners, strict=True)
+            if f"{own}/".startswith(f"{owner}/") or owner.startswith(f"{own}/")
+        ]
 
     def _judge(
         self, cell: Cell, steps: list[str], start: int, above: str, same: bool, file: FoundFile
@@ -227,7 +277,7 @@ class References:
         bases = (f"{above}/{'/'.join(shared[:n])}" for n in range(1, len(shared) + 1))
         if any(base in self._roots or base == home for base in bases):
             return match
-        if above in self._roots or above == home:
+        if above in self._roots or above in (home, self._sessions[cell.table]):
             return match if not start or self._links or len(shared) > 1 else None
         if (not start or self._links or len(shared) > 1) and file.path.startswith(f"{above}/"):
             return match._replace(kind=_IN_SUBFOLDER, folder=above)
@@ -277,12 +327,17 @@ class References:
             steps = self._steps_below_base(folder, cell)
             return not stray and not any(_BIN.search(step) for _, step in steps)
 
-        return {
-            cell: sure[cell]
-            if group(cell) in placed
-            else [m for m in own if is_kept_there(cell, m.folder)]
-            for cell, own in matches.items()
+        mirrored = {
+            cell: [m for m in own if self._mirrors(m.folder, cell)] for cell, own in matches.items()
         }
+        housed = {self._sessions[c.table] for c in matches if mirrored[c] and not self._shared}
+
+        def anywhere(cell: Cell) -> list[_Match]:
+            if group(cell) in placed or self._sessions[cell.table] in housed:
+                return []
+            return [m for m in matches[cell] if is_kept_there(cell, m.folder)]
+
+        return {cell: sure[cell] or mirrored[cell] or anywhere(cell) for cell in matches}
 
     @cached_property
     def _wrappers(self) -> dict[str, str]:
@@ -302,8 +357,9 @@ class References:
         return wrappers
 
     def _steps_below_base(self, folder: str, cell: Cell) -> Iterator[tuple[str, str]]:
-        """Each step from a folder up to its source or the table, with the folder that it is in."""
-        while folder and folder not in self._roots and folder != self._homes[cell.table]:
+        """Each step from a folder up to its source or the session, with the folder it is in."""
+        bases = (self._homes[cell.table], self._sessions[cell.table])
+        while folder and folder not in self._roots and folder not in bases:
             folder, _, step = folder.rpartition("/")
             yield folder, step
 
@@ -318,6 +374,12 @@ class References:
             or not home.startswith(self._wrappers.get(f"{above}/{step}", "") + "/")
             for above, step in self._steps_below_base(folder, cell)
         )
+
+    def _mirrors(self, folder: str, cell: Cell) -> bool:
+        """As `videos/jan` does for `annotations/jan/samples.csv`."""
+        above, _, name = folder.rpartition("/")
+        is_named = name == posixpath.basename(self._sessions[cell.table])
+        return is_named and self._is_usual(above, cell)
 
     def _drop_namesakes(self, unsure: Iterable[Cell]) -> None:
         """Two links of one file, such as `anna/take.mp4` and `ben/take.mp4`, are two videos."""

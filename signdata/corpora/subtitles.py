@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from signdata.corpora.own_recordings import OwnRecordings, id_prefix, short_names, split_by_folder
-from signdata.corpora.reader import Entry, Found, Rejected, Remark, Role, Row
+from signdata.corpora.reader import Entry, Found, OptionsNeededError, Rejected, Remark, Role, Row
 from signdata.corpora.references import without_extension
 from signdata.errors import SigndataError, UsageError
 from signdata.formats.subtitles import Cue, join_sentences, read_subtitles
@@ -68,6 +68,7 @@ class Subtitled(OwnRecordings):
             [f"{parts[name][0]}.mp4" for name in rivals],
             {f"{parts[name][0]}.mp4": each.metadata["recording"] for name, each in known.items()},
         )
+        read: dict[str, tuple[str, int]] = {}
         for name in names:
             short, (video, language) = files[name], parts[name]
             shared = {"video": posixpath.basename(video), "recording": recordings[f"{video}.mp4"]}
@@ -75,6 +76,17 @@ class Subtitled(OwnRecordings):
                 cues, unreadable, repeats, shortened = read_subtitles(found.read(name), name)
             except SigndataError as error:
                 yield Rejected(name, str(error))
+                continue
+            content = hash(tuple((cue.start, cue.end, cue.text) for cue in cues))
+            first, same = read.setdefault(short, (name, content)) if cues else (name, content)
+            if same != content:
+                raise OptionsNeededError(
+                    f"{first} and {name} have different cues for one video, and their samples "
+                    "would be mixed. Move one of them out of the sources or, if they are in two "
+                    "languages, add each language to its name, as in talk.de.srt."
+                )
+            if first != name:
+                yield Remark(name, f"it has the same cues as {first}, which gave the samples.")
                 continue
             faults = [
                 (line, f"{text[:60]!r} is not a start and an end.") for line, text in unreadable

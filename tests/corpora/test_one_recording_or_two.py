@@ -8,11 +8,10 @@ import pytest
 
 import signdata
 from signdata.conversion import moved_files
-from signdata.corpora import convert
 from signdata.errors import SigndataError
 from tests.corpora.downloads import files_under
 from tests.corpora.test_clock import numbered_pose
-from tests.video.numbered import indices, write_video
+from tests.video.numbered import write_video
 
 CORPORA = ["elan", "subtitles", "custom"]
 TALK = [(0, "one"), (100, "two"), (200, "three")]
@@ -41,19 +40,6 @@ def film(folder, first=0):
     folder.mkdir(parents=True, exist_ok=True)
     write_video(folder / "talk.mp4", 6, 10, first=first)
     return folder
-
-
-@pytest.fixture
-def run(tmp_path):
-    """Gives the texts, each with the number that its first frame shows."""
-
-    def run(corpus, *sources, **options):
-        options |= {"sentences": "default"} if corpus == "elan" else {}
-        convert(corpus, sources, tmp_path / "out", update=True, **options)
-        samples = signdata.open(tmp_path / "out")
-        return sorted((s.text, indices(s.frames())[0] if s.clips else None) for s in samples)
-
-    return run
 
 
 def months(corpus, root, **options):
