@@ -26,7 +26,7 @@ from signdata.conversion.staged import (
 )
 from signdata.conversion.tasks import HASH_RANGE
 from signdata.corpora.reader import FoundFile, Origin, Outline, Role
-from signdata.corpora.references import unpacked_names
+from signdata.corpora.references import NearbyVideos, unpacked_names
 from signdata.errors import SigndataError
 from signdata.schema import FRONT_VIEW, Recording, Shard
 from signdata.sources import is_archive_name
@@ -144,10 +144,10 @@ class Catalog:
         for name in sorted(self.tables):
             twins[self.tables[name].digest, posixpath.basename(name)].append(name)
         repeated = [names for names in twins.values() if len(names) > 1]
-        filmed = by_stem(self.videos.values() if repeated else ())
+        filmed = nearby_videos(self.videos.values() if repeated else ())
         for names in repeated:
             # The same subtitles beside another video are no copy.
-            videos = {name: video_beside(name, filmed) for name in names}
+            videos = {name: filmed.of(name) for name in names}
             firsts = {video: name for name, video in reversed(videos.items()) if video}
             for name, video in videos.items():
                 first = firsts[video] if video else min(firsts.values(), default=names[0])
@@ -219,15 +219,8 @@ class Catalog:
         return whole._replace(files=len(present), repairs=(repair,) * (gaps != "[]"))
 
 
-def by_stem(videos: Iterable[Candidate]) -> dict[str, str | None]:
-    """Their fingerprints, by their paths without the extension."""
-    return {posixpath.splitext(each.file)[0]: each.recording.fingerprint for each in videos}
-
-
-def video_beside(file: str, videos: Mapping[str, str | None]) -> str | None:
-    """The fingerprint of the video that a file is named after, among `videos` by their stems."""
-    stem = posixpath.splitext(file)[0]  # which may still end in a language
-    return videos.get(stem) or videos.get(posixpath.splitext(stem)[0])
+def nearby_videos(videos: Iterable[Candidate]) -> NearbyVideos:
+    return NearbyVideos((each.file, each.recording.fingerprint) for each in videos)
 
 
 def _readable_frames(file: KeypointFile) -> int:

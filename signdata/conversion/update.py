@@ -14,7 +14,7 @@ from typing import TypeVar
 
 import orjson
 
-from signdata.conversion.catalog import Catalog, KnownSource, by_stem, video_beside
+from signdata.conversion.catalog import Catalog, KnownSource, nearby_videos
 from signdata.conversion.format_1 import Adoption
 from signdata.conversion.ledger import Ledger, RecordingEntry
 from signdata.conversion.moved_files import find_moves
@@ -287,7 +287,7 @@ class Earlier:
             source = catalog.source_of(file)
             return file[len(source.name) :] if source else file[file.find("/") :]
 
-        filmed = by_stem((*self.recordings.values(), *videos))
+        filmed = nearby_videos((*self.recordings.values(), *videos))
         moves = {
             old: new
             for old in gone
@@ -301,7 +301,7 @@ class Earlier:
                     continue
                 # A table that was only not given may have a namesake in a further part.
                 unproven = key is by_place and old.partition("/")[0] not in renamed
-                two_videos = len({video_beside(file, filmed) for file in (old, new)} - {None}) > 1
+                two_videos = len({filmed.of(file) for file in (old, new)} - {None}) > 1
                 if old not in catalog.tables or not (unproven or two_videos):
                     moves[old] = candidates.pop(key(old, then))
         return moves

@@ -85,6 +85,28 @@ def without_extension(name: str, role: Role = Role.VIDEO) -> str:
     return stem if dot + suffix.lower() in _SUFFIXES[role] else name
 
 
+class NearbyVideos:
+    """Videos, each a name and a fingerprint, for telling apart subtitle files of one name."""
+
+    def __init__(self, videos: Iterable[tuple[str, str | None]]) -> None:
+        self._beside = {without_extension(name): content for name, content in videos}
+        self._near = {_in_session(stem): self._beside[stem] for stem in sorted(self._beside)}
+
+    def of(self, file: str) -> str | None:
+        """The fingerprint of the video that a file is named after, beside it or in its session."""
+        stem = posixpath.splitext(file)[0]
+        untagged = stem, posixpath.splitext(stem)[0]  # It may still end in a language.
+        near = map(self._near.get, map(_in_session, untagged))
+        return next(filter(None, (*map(self._beside.get, untagged), *near)), None)
+
+
+def _in_session(path: str) -> tuple[str, ...]:
+    """`jan/subtitles/talk`, `jan/videos/talk` and `videos/jan/talk` all give `jan`, `talk`."""
+    *folders, name = path.split("/")
+    kinds = (_USUAL_FOLDER, _TEXT_FOLDER)
+    return *(step for step in folders if not any(k.fullmatch(step.lower()) for k in kinds)), name
+
+
 class References:
     """The cells of a column, matched together, since what one names another cannot have.
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from signdata.corpora.own_recordings import OwnRecordings, id_prefix, short_names, split_by_folder
 from signdata.corpora.reader import Entry, Found, OptionsNeededError, Rejected, Remark, Role, Row
-from signdata.corpora.references import without_extension
+from signdata.corpora.references import NearbyVideos, without_extension
 from signdata.errors import SigndataError, UsageError
 from signdata.formats.subtitles import Cue, join_sentences, read_subtitles
 from signdata.schema import Sample
@@ -143,8 +143,8 @@ def _of_other_videos(
     given: Sequence[str], parts: Mapping[str, tuple[str, str | None]], found: Found
 ) -> list[str]:
     """The stored files that were not given, but for those that a given one may be an edit of."""
-    contents = {without_extension(each.name): each.content for each in found.files(Role.VIDEO)}
-    shown = {name: contents.get(video) for name, (video, _) in parts.items()}
+    videos = NearbyVideos((each.name, each.content) for each in found.files(Role.VIDEO))
+    shown = {name: videos.of(f"{video}.srt") for name, (video, _) in parts.items()}
     stems = {name: posixpath.basename(name)[:-4] for name in parts}
     edits = {(stems[name], shown[name]) for name in given}
     return [

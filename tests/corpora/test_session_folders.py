@@ -122,3 +122,14 @@ def test_a_missing_video_is_not_taken_from_another_sessions_folder(run, tmp_path
     (jan / "samples.csv").write_text("id,text,video\n" + "".join(f"{n},{n},{n}\n" for n in "abcd"))
     assert run(corpus, tmp_path / "in") == [("a", 10), ("b", 10), ("c", None), ("d", None)]
     assert run(corpus, tmp_path / "in", shared_files=True)[2:] == [("c", 20), ("d", 20)]
+
+
+@pytest.mark.parametrize("corpus", ["subtitles", "elan"])
+@pytest.mark.parametrize(("texts", "videos"), [(".", "videos"), ("subs", "."), ("subs", "videos")])
+def test_sessions_with_equal_texts_are_all_kept(run, tmp_path, corpus, texts, videos):
+    for name, first in (("jan", 10), ("feb", 20)):
+        film(tmp_path / "in" / name / videos, first)
+        write_texts(corpus, tmp_path / "in" / name / texts, [(0, "one")])
+        one_by_one = run(corpus, tmp_path / "in" / name)
+    shutil.rmtree(tmp_path / "out")
+    assert one_by_one == run(corpus, tmp_path / "in") == [("one", 10), ("one", 20)]
