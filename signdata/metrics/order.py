@@ -5,11 +5,8 @@ fits it far better. Output that fits no order is scored.
 """
 
 import logging
-import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NoReturn
 
 import numpy as np
@@ -17,7 +14,8 @@ from numpy.typing import NDArray
 
 from signdata.errors import SigndataError, some_of
 from signdata.metrics.files import Sentence, SentenceFile, Wanted
-from signdata.text import words
+from signdata.metrics.misplaced import is_permutation, misplaced
+from signdata.metrics.resemblance import row_fit, spread
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +30,6 @@ ORDERS: dict[Order, str] = {
 _ROWS_COMPARED = 300
 _EFFORTS = ((_ROWS_COMPARED, 1), (5000, 8))  # rows and random orders; weak output needs the second
 _DRAWS_OF_FEW = 200
-_ROWS_SEARCHED = 1000
 _FEWEST_ROWS = 30  # for the checks that try many orders, of which one could fit few rows by luck
 
 
@@ -98,7 +95,7 @@ def _check_order(
             f"sentence, or put them in the references' order.{option}"
         )
 
-    own, compared = fit(lines, rows, wanted), _spread(len(lines))
+    own, compared = fit(lines, rows, wanted), spread(len(lines), _ROWS_COMPARED)
     for step, side in [(1, "after"), (-1, "before")]:
         moved = fit(lines, np.roll(rows, -step).tolist(), wanted)
         for part in _stretches(len(own)):
@@ -112,10 +109,14 @@ def _check_order(
             if _clearly_better(fit(lines, other, wanted), own, errors=5):
                 refuse(f"fit {wanted.source} far better in another order, {name}")
 
+    references = [wanted.references[row] for row in rows]
+    if finding := misplaced(lines, references):
+        refuse(finding)
+
     if _beats_chance(lines, rows, wanted):
         return
-    if _is_shuffled([*map(str, lines)], [str(wanted.references[row][0]) for row in rows]):
-        refuse(f"go with the sentences of {wanted.source}, but in another order")
+    if is_permutation(lines, references):
+        refuse(f"are the sentences of {wanted.source}, but in another order")
     # No system could prove its order on two short plain files.
     if len({*map(str, lines)}) > 1 and (wanted.ids or len(lines) >= _FEWEST_ROWS):
         if wanted.for_raters:
@@ -166,26 +167,12 @@ def _mistaken_orders(rows: list[int], wanted: Wanted) -> Iterator[tuple[str, lis
         yield "sorted by the numbers in the ids", sorted(rows, key=padded.__getitem__)
 
 
-def _spread(count: int, most: int = _ROWS_COMPARED) -> range:
-    return range(0, count, count // most + 1)
-
-
 def fit(
     lines: Sequence[Sentence], rows: Sequence[int], wanted: Wanted, most: int = _ROWS_COMPARED
 ) -> Floats:
     """For some lines from all over, the share of words in common with that row's references."""
-
-    def dice(own: Sentence, other: Sentence) -> float:
-        ours, theirs = _word_set(str(own)), _word_set(str(other))
-        return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
-
-    pairs = ((lines[line], wanted.references[rows[line]]) for line in _spread(len(lines), most))
-    return np.array([max(dice(own, each) for each in references) for own, references in pairs])
-
-
-@lru_cache(maxsize=1 << 14)
-def _word_set(sentence: str) -> frozenset[str]:
-    return frozenset(words(sentence))
+    compared = spread(len(lines), most)
+    return np.array([row_fit(lines[line], wanted.references[rows[line]]) for line in compared])
 
 
 def _clearly_better(one: Floats, other: Floats, errors: int = 4) -> bool:
@@ -196,54 +183,3 @@ def _clearly_better(one: Floats, other: Floats, errors: int = 4) -> bool:
     if len(gains) < 10:  # Too few for a test: only next to perfect output counts.
         return bool(one.mean() > 0.9 and len(one) > 2 and gains.min() > 0)
     return bool(gains.mean() > errors * gains.std(ddof=1) / len(gains) ** 0.5)
-
-
-def _is_shuffled(lines: Sequence[str], references: Sequence[str]) -> bool:
-    """Whether the lines are the references, or close to them, but in other places.
-
-    A system that picks among few labels, or recites sentences, does not hit each just once.
-    """
-    own, theirs = ([each.lower() for each in side] for side in (lines, references))
-    varied = len(theirs) > 2 and 2 * len({*theirs}) > len(theirs)
-    if not varied or 2 * sum(len(_word_set(each)) > 1 for each in theirs) < len(theirs):
-        return False
-    anywhere = (Counter(own) & Counter(theirs)).total()
-    if anywhere >= 0.95 * len(own):
-        return sum(map(str.__eq__, own, theirs)) < 0.9 * anywhere
-    if len({*own}) < 0.9 * len({*theirs}):
-        return False
-    # Fluent output that ignores the video is nearer than the other references about half the time.
-    nearest = np.array([*_nearest_on_each_side(own, theirs)])
-    lead = (nearest[:, 0] - nearest[:, 1])[np.argsort(nearest.max(axis=1))]
-    lead = lead[lead != 0]
-    # A real system gets only some sentences right, and those are among the closest matches.
-    return any(
-        len(part) >= _FEWEST_ROWS and np.mean(part > 0) > 0.6 + 1.5 / len(part) ** 0.5
-        for part in (lead, lead[len(lead) // 2 :])
-    )
-
-
-def _nearest_on_each_side(
-    lines: Sequence[str], references: Sequence[str]
-) -> Iterator[tuple[float, float]]:
-    """For some references, how alike the nearest line and the nearest reference of other rows are.
-
-    Rare words weigh most. Copies count on neither side, since test sets repeat sentences.
-    """
-    count, holders = len(lines), defaultdict(list)
-    for number, sentence in enumerate([*lines, *references]):
-        for word in _word_set(sentence):
-            holders[word].append(number)
-    places = {word: np.array(numbers) for word, numbers in holders.items()}
-
-    def weights(among: Iterable[str]) -> Floats:
-        total = np.zeros(2 * count)
-        for word in sorted(among):
-            total[places[word]] += math.log(1 + 2 * count / len(places[word]))
-        return total
-
-    sizes = weights(places)
-    for row in _spread(count, _ROWS_SEARCHED):
-        alike = 2 * weights(_word_set(references[row])) / (sizes + sizes[count + row] + 1e-9)
-        alike[row] = alike[alike > 1 - 1e-6] = 0
-        yield alike[:count].max(), alike[count:].max()
