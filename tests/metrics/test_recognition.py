@@ -109,6 +109,7 @@ def test_output_in_the_other_case_is_refused(cli, data, tmp_path):
     file = lines(tmp_path / "hyp", [glosses.lower() for _, glosses in ROWS])
     arguments = [file, "--ref", data, "--split", "test", "--metric", "wer"]
     assert "Give --lowercase" in cli("score", *arguments).err
+    assert "Give --lowercase" in cli("score", *arguments, "--against", "glosses").err
     assert scores(cli, *arguments, "--lowercase")["wer"]["score"] == 0
 
 

@@ -60,6 +60,10 @@ def score(
             "references), or sorted by id."
         ),
     ] = None,
+    keep_case: Annotated[
+        bool,
+        typer.Option("--keep-case", help="Score with case, though only one side has capitals."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score translation or recognition: BLEU, WER, SignBLEU and more, with a paired test."""
@@ -67,7 +71,9 @@ def score(
     from signdata.metrics.results import systems_to_json
 
     settings: dict[str, Any] = {"ids_in": ids_in and ids_in.value, "order": order and order.value}
-    systems = score_files(hypotheses, references, scorer, selection, against, **settings)
+    systems = score_files(
+        hypotheses, references, scorer, selection, against, keep_case=keep_case, **settings
+    )
     if as_json:
         print_json(systems_to_json(systems))
     else:
