@@ -55,7 +55,7 @@ def _doubtful_rows(lines: Sequence[Sentence], references: References) -> list[in
         fits = np.array([row_fit(lines[row], references[row]) for row in read])
         poor = fits <= chance[len(chance) * 9 // 10]
         doubtful = _around(_around(poor, _STRETCH) >= 0.8 * _STRETCH, _STRETCH) > 0
-        if count > _WORST_ROWS and np.mean(fits > 0.6) > 0.5:
+        if good := count > _WORST_ROWS and np.mean(fits > 0.6) > 1 / 3:
             # In good output, a few lines together or scattered ones stand out too.
             cause = _around(poor, 5).max() == 5 or np.mean(fits <= chance[len(chance) // 2]) > 0.025
         else:
@@ -63,7 +63,7 @@ def _doubtful_rows(lines: Sequence[Sentence], references: References) -> list[in
         if not cause and not doubtful.any():
             return []
     doubtful[fits.argsort(kind="stable")[:_WORST_ROWS]] = True
-    return list(np.flatnonzero(doubtful).tolist())
+    return list(np.flatnonzero(doubtful | (poor & good)).tolist())
 
 
 def _around(marked: NDArray[np.bool_], rows: int) -> NDArray[np.float64]:
@@ -148,10 +148,13 @@ def _shuffled(search: Search, lines: Sequence[int]) -> str | None:
     if 2 * sum(len(each) > 1 for each in sentences[count:]) < count:
         return None  # A system may well take two labels for each other.
     astray = [sentences[search.number_of[line]] for line in lines if not search.at_home(line)]
-    pairs = sorted(_pairs(search, lines), reverse=True)
+    # A system may also take two words for each other, in sentences that are otherwise the same.
+    wrong = [line for line in lines if not search.one_word_off(line)]
+    pairs = sorted(_pairs(search, wrong), reverse=True)
     # The very words of a reference prove nothing if the system repeats itself as often.
     exact = [p for p in pairs if p.matched and sentences[p.first] == sentences[p.second]]
-    copies, repeats = Counter(sentences), len(astray) - len({*astray})
+    copies, written = Counter(sentences), Counter(sentences[:count])
+    repeats = round(sum(1 - 1 / written[each] for each in astray))
     ignored = {*exact[: 2 * repeats], *(p for p in exact if copies[sentences[p.first]] > 2)}
     pairs = [pair for pair in pairs if pair not in ignored]
     if len(matched := [pair for pair in pairs if pair.matched]) < _FEWEST_LINES:

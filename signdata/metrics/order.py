@@ -99,14 +99,14 @@ def _check_order(
     for step, side in [(1, "after"), (-1, "before")]:
         moved = fit(lines, np.roll(rows, -step).tolist(), wanted)
         for part in _stretches(len(own)):
-            if _clearly_better(moved[part], own[part], errors=5):
+            if _far_better(moved[part], own[part]):
                 refuse(
                     f"have slipped: from {compared[part[0]] + 1:,} to {compared[part[-1]] + 1:,}, "
                     f"they fit the row {side} their own far better, so one is missing or too many"
                 )
     if len(lines) >= _FEWEST_ROWS:
         for name, other in _mistaken_orders(rows, wanted):
-            if _clearly_better(fit(lines, other, wanted), own, errors=5):
+            if _far_better(fit(lines, other, wanted), own):
                 refuse(f"fit {wanted.source} far better in another order, {name}")
 
     references = [wanted.references[row] for row in rows]
@@ -175,7 +175,12 @@ def fit(
     return np.array([row_fit(lines[line], wanted.references[rows[line]]) for line in compared])
 
 
-def _clearly_better(one: Floats, other: Floats, errors: int = 4) -> bool:
+def _far_better(one: Floats, other: Floats) -> bool:
+    """By five standard errors, with Student's allowance for few rows."""
+    return _clearly_better(one, other, errors=5 + 32 / len(one))
+
+
+def _clearly_better(one: Floats, other: Floats, errors: float = 4) -> bool:
     """By that many standard errors."""
     gains = (one - other)[one != other]
     if len(gains) < 2 or gains.mean() <= 0:

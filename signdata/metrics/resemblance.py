@@ -120,6 +120,11 @@ class Search:
     def dice(self, one: int, other: int) -> float:
         return dice(self._sentences[one], self._sentences[other])
 
+    def one_word_off(self, line: int) -> bool:
+        number = self.number_of[line]
+        ours, theirs = {*self.words[number]}, {*self.words[number + self.count]}
+        return len(ours - theirs) == len(theirs - ours) == 1 < len(ours)
+
     def at_home(self, line: int) -> bool:
         """Whether a line's own reference is its nearest, as is assumed of those not searched."""
         if line not in self.number_of:

@@ -113,9 +113,10 @@ def test_bad_output_in_the_right_order_is_scored(count, seeds):
             assert not refusal(outputs, texts), (name, seed)
 
 
-def test_one_word_that_is_always_wrong_in_a_template_is_no_moved_block():
+@pytest.mark.parametrize("third", ["Fulda", "Aalen"])
+def test_a_word_that_is_always_taken_for_another_in_a_template_is_scored(third):
     towns, days = "Aalen Bonn Celle Dachau Emden Fulda".split(), range(12)  # noqa: SIM905
-    heard = dict(zip(towns, ["Celle", "Bonn", "Fulda", *towns[3:]], strict=True))
+    heard = dict(zip(towns, ["Celle", "Bonn", third, *towns[3:]], strict=True))
     texts = [f"rain in {town} on day{day}" for town, day in product(towns, days)]
     outputs = [f"rain in {heard[town]} on day{day}" for town, day in product(towns, days)]
     assert not refusal(outputs, texts)
