@@ -33,7 +33,6 @@ from signdata.selection import Selection
 log = logging.getLogger(__name__)
 
 IdsIn = Literal["hyp", "ref", "both", "none"]
-Case = Literal["capitals", "lower case", "mixed case"]
 
 
 def score_files(
@@ -45,7 +44,6 @@ def score_files(
     *,
     ids_in: IdsIn | None = None,
     order: Order | None = None,
-    keep_case: bool = False,
 ) -> dict[str, SystemScores]:
     """Score files of output as `signdata score` does, and test each further one against the first.
 
@@ -58,14 +56,11 @@ def score_files(
             or `all-tiers`. By default, what the metric and the output call for.
         ids_in: Which files have ids, where they leave that in doubt.
         order: The order of lines that have no ids, where they leave that in doubt.
-        keep_case: Score with case even if only one side is all in lower case or in capitals.
 
     Returns:
         Each system's scores, by its file's path.
     """
     scorer, selection = scorer or Scorer(), selection or Selection()
-    if keep_case and scorer.lowercase:
-        raise UsageError("Give either --lowercase or --keep-case.")
     channels_given = bool(scorer.channels)
     paths, sources = [Path(path) for path in hypotheses], [Path(path) for path in references]
     if len(set(paths)) < len(paths):
@@ -101,8 +96,10 @@ def score_files(
 
     outputs = [file if ids_in else hypotheses_with_ids(file, wanted) for file in outputs]
     for file in outputs:
-        if not scorer.lowercase and not keep_case:
-            _require_one_case(file, wanted, against)
+        if not scorer.lowercase and against != "text":  # Copied glosses are a baseline for text.
+            _require_one_case(file, wanted)
+        if not scorer.lowercase and not scorer.reads_tiers:
+            _warn_of_one_lowered_side(file, wanted)
         if not scorer.reads_tiers and not scorer.final_stop:
             _require_equal_stops(file, wanted)
         if scorer.reads_tiers and not channels_given:
@@ -164,35 +161,43 @@ def _wanted(files: Sequence[SentenceFile]) -> Wanted:
     return Wanted(str(first.path), rows, ids)
 
 
-def _case_of(sentences: Sequence[Sentence]) -> Case | None:
+def _case_of(sentences: Sequence[Sentence]) -> Literal["capitals", "lower case"] | None:
     """Glosses are in capitals, but for a prefix here and there. None if there is no one case."""
-    some = [each for each in sentences[:: len(sentences) // 300 + 1] if isinstance(each, str)]
-    text = "".join(some)
+    text = "".join(
+        each for each in sentences[:: len(sentences) // 300 + 1] if isinstance(each, str)
+    )
     upper, lower = sum(map(str.isupper, text)), sum(map(str.islower, text))
-    if not text or 4 * (upper + lower) < len(text):
+    if 4 * (upper + lower) < len(text):
         return None
-    if not upper or upper > 4 * lower:
-        return "capitals" if upper else "lower case"
-    cased = sum(each != each.lower() for each in some)
-    return "mixed case" if lower > 4 * upper and 2 * cased > sum(map(bool, some)) else None
+    return "capitals" if upper > 4 * lower else "lower case" if lower and not upper else None
 
 
-def _require_one_case(file: SentenceFile, wanted: Wanted, against: str | None) -> None:
-    """Papers report both readings of such a pair, and they can be 2 BLEU apart or 100."""
+def _require_one_case(file: SentenceFile, wanted: Wanted) -> None:
     sides = file.sentences, [row[0] for row in wanted.references]
     own, theirs = map(_case_of, sides)
-    glosses_as_text = own == "capitals" and against == "text"  # a baseline that copies its input
-    if not own or not theirs or own == theirs or glosses_as_text:
+    if not own or not theirs or own == theirs:
         return
-    written, known = ({*" ".join(map(str, side)).split()} for side in sides)
-    shared = {*map(str.lower, written)} & {*map(str.lower, known)}
-    if any(word.lower() in shared for word in written ^ known):
-        hint = " Check that one is not glosses and the other text." * ("capitals" in (own, theirs))
+    written, known = ({*" ".join(map(str, side)).lower().split()} for side in sides)
+    if 4 * len(written & known) > len(written):
         raise SigndataError(
-            f"{file.path} is in {own} and {wanted.source} in {theirs}, so words that differ only "
-            f"in case would count as wrong. Give --lowercase to ignore case, or --keep-case to "
-            f"score them as they are.{hint}"
+            f"{file.path} is in {own} and {wanted.source} in {theirs}, so no word could be right. "
+            "Give --lowercase, or check that one is not glosses and the other text."
         )
+
+
+def _warn_of_one_lowered_side(file: SentenceFile, wanted: Wanted) -> None:
+    """Scoring with case is a convention too, so this is no error."""
+    sides = file.sentences, [row[0] for row in wanted.references]
+    names = file.path, wanted.source
+    for lowered, other in ((0, 1), (1, 0)):
+        cased = sum(str(each) != str(each).lower() for each in sides[other] if each)
+        if _case_of(sides[lowered]) == "lower case" and 2 * cased > len(sides[other]):
+            log.warning(
+                "%s is all in lower case and %s has capitals, so each word with a capital counts "
+                "as wrong. --lowercase ignores case.",
+                names[lowered],
+                names[other],
+            )
 
 
 def _require_equal_stops(file: SentenceFile, wanted: Wanted) -> None:

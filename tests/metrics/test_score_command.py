@@ -102,24 +102,13 @@ def test_scoring_files_imports_neither_torch_nor_arrow(files):
     assert "sacrebleu" in imported and not imported & {"torch", "pyarrow", "datasets"}
 
 
-@pytest.mark.parametrize(
-    ("own", "theirs"),
-    [(str.lower, str.capitalize), (str.capitalize, str.lower), (str.upper, str.capitalize)],
-)
-def test_case_on_one_side_only_needs_a_choice(cli, tmp_path, own, theirs):
-    output = lines(tmp_path / "output", [*map(own, REFERENCES)])
-    files = output, "--ref", lines(tmp_path / "references", [*map(theirs, REFERENCES)])
-    outcome = cli("score", *files)
-    assert (outcome.status, "--lowercase" in outcome.err) == (1, True)
-    assert scores(cli, *files, "--lowercase")["chrf"]["score"] == 100
-    assert scores(cli, *files, "--keep-case")["chrf"]["score"] < 100
-    assert "either" in cli("score", *files, "--keep-case", "--lowercase").err
-
-
-def test_case_that_changes_no_word_needs_no_choice(cli, tmp_path):
-    references = lines(tmp_path / "references", ["Anna sees the rain", "Ben sees the snow"])
-    output = lines(tmp_path / "output", ["she sees the rain", "he sees the snow"])
-    assert scores(cli, output, "--ref", references)["bleu_1"]["score"] == pytest.approx(75)
+def test_output_without_the_references_capitals_gets_a_warning(cli, files, tmp_path):
+    hypotheses, references = files
+    cased = lines(tmp_path / "cased.txt", [each.capitalize() for each in REFERENCES])
+    assert "hyp.txt is all in lower case" in cli("score", hypotheses, "--ref", cased).err
+    assert "ref.txt is all in lower case" in cli("score", cased, "--ref", references).err
+    assert not cli("score", hypotheses, "--ref", cased, "--lowercase").err
+    assert not cli("score", hypotheses, "--ref", references).err
 
 
 def test_published_how2sign_outputs(cli, real_data):

@@ -60,10 +60,6 @@ def score(
             "references), or sorted by id."
         ),
     ] = None,
-    keep_case: Annotated[
-        bool,
-        typer.Option("--keep-case", help="Score with case, though only one side has capitals."),
-    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score translation or recognition: BLEU, WER, SignBLEU and more, with a paired test."""
@@ -71,9 +67,7 @@ def score(
     from signdata.metrics.results import systems_to_json
 
     settings: dict[str, Any] = {"ids_in": ids_in and ids_in.value, "order": order and order.value}
-    systems = score_files(
-        hypotheses, references, scorer, selection, against, keep_case=keep_case, **settings
-    )
+    systems = score_files(hypotheses, references, scorer, selection, against, **settings)
     if as_json:
         print_json(systems_to_json(systems))
     else:
