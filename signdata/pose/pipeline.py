@@ -2,13 +2,14 @@
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from pydantic import Field
 
 from signdata.errors import UsageError
 from signdata.pose.anatomy import hands, leg_points, pictured_parts, reduce_skeleton, select_parts
 from signdata.pose.augmentation import Augmentation
 from signdata.pose.cleaning import fill_gaps, mask_missing, mask_outliers
-from signdata.pose.common import COMMON_SKELETON, require_common, to_common
+from signdata.pose.common import COMMON_SKELETON, common_places, require_common, to_common
 from signdata.pose.geometry import NORMALISED, drop_depth, normalise, project
 from signdata.pose.timing import resample
 from signdata.schema import FRONT_VIEW, Keypoints, Skeleton
@@ -50,6 +51,14 @@ class KeypointPipeline(Record):
             require_common(skeleton)
             skeleton = COMMON_SKELETON
         return reduce_skeleton(skeleton, *self._choice(skeleton))[0]
+
+    def places(self, skeleton: Skeleton) -> NDArray[np.intp]:
+        """Where the points that the output is made of lie in this `skeleton`."""
+        if not self.common:
+            return reduce_skeleton(skeleton, *self._choice(skeleton))[1]
+        kept = reduce_skeleton(COMMON_SKELETON, *self._choice(COMMON_SKELETON))[1]
+        places = common_places(skeleton)[kept]
+        return places[places >= 0]
 
     def width(self, skeleton: Skeleton) -> int:
         """How many numbers a frame of the output has for keypoints of this `skeleton`."""

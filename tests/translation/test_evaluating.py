@@ -8,9 +8,13 @@ import pytest
 import signdata
 from signdata.corpora import convert
 from signdata.errors import SigndataError
+from signdata.schema import OPENPOSE_137, StreamInfo
 from signdata.selection import Selection
-from signdata.store import write_split_file
+from signdata.store import Track, write_split_file, write_stream
+from signdata.store.streams import Stream
 from signdata.translation import Run, Translator, evaluate, export_model, train
+from signdata.translation.data.split import SplitData
+from signdata.translation.presets import configure
 from signdata.translation.run import write_record
 from signdata.translation.training.validation import Validator
 from tests.translation.task import changed, tiny, write_task
@@ -192,6 +196,31 @@ def test_samples_that_show_nobody_are_left_out(input, tmp_path, caplog):
     assert "Nobody is seen in 2 samples" in caplog.text
     with pytest.raises(SigndataError, match=r"Nobody is seen in 1 samples .*en56"):
         Translator(run).translate(data, Selection(ids=["en56"]))
+
+
+@pytest.mark.parametrize("common", [False, True])
+def test_only_samples_that_seem_to_show_nobody_are_read_whole(common, tmp_path, monkeypatch):
+    def handless(samples, _):
+        values = samples[3].keypoints.values.copy()
+        values[:, OPENPOSE_137.slice("right_hand")] = 0
+        samples[3] = changed(samples[3], keypoints=samples[3].keypoints.replace(values=values))
+
+    corpus = signdata.open(write_task(tmp_path / "data", keypoints=True, change=handless))
+    settings = {"input": {"keypoints": {"parts": ["right_hand"], "common": common}}}
+    config = configure(settings, system="sign2text", input="keypoints")
+    read, whole = [], Track.__getitem__
+    monkeypatch.setattr(Track, "__getitem__", lambda own, row: read.append(row) or whole(own, row))
+    assert set(corpus.ids) - set(SplitData.of([corpus], config).ids) == {"en03"}
+    assert read == [3]
+
+
+def test_an_image_models_features_are_not_searched_for_blanks(tmp_path, monkeypatch):
+    data = write_task(tmp_path / "data")
+    info = StreamInfo(name="model", width=2, fps=25, provenance={"method": "timm"})
+    write_stream(data, "features", info, lambda _: np.ones((4, 2)))
+    monkeypatch.setattr(Stream, "__getitem__", lambda *_: pytest.fail("An array was read."))
+    config = configure(system="sign2text", input="model")
+    assert len(SplitData.of([signdata.open(data)], config).ids) == 64
 
 
 def test_an_unfinished_run_searches_as_its_validations_did(task, tmp_path, caplog):

@@ -177,16 +177,23 @@ def _show_nobody(corpus: Corpus, settings: Input) -> NDArray[np.bool_]:
     blank, pipeline = np.zeros(len(corpus), np.bool_), settings.keypoints
     if settings.name == "keypoints":
         track = corpus.track()
-        size = track.skeleton.size
+        if not track.frame_counts.any():
+            return blank
+        size, places = track.skeleton.size, pipeline.places(track.skeleton)
         for row in np.flatnonzero(track.frame_counts).tolist():
             frames = track.stored(row)
             # A point that was not found has a NaN, a 0 or a low confidence among its values.
-            least = abs(frames[len(frames) // 2].reshape(size, -1)).min(axis=1)
-            if pipeline.parts or 2 * np.count_nonzero(least > pipeline.min_confidence) < size:
+            points = frames[len(frames) // 2].reshape(size, -1)[places]
+            if not (abs(points) > pipeline.min_confidence).all(axis=1).any():
                 keypoints = track[row]
                 blank[row] = keypoints is None or np.isnan(pipeline(keypoints)).all()
     elif settings.name in corpus.feature_names:
+        from signdata.features import Featurizer
+
         features = corpus.features(settings.name)
+        # An image model's are never missing, and a look at each would read them all from the disk.
+        if Featurizer.can_repeat(features.info):
+            return blank
         for row in np.flatnonzero(features.frame_counts).tolist():
             frames = features[row]
             blank[row] = np.isnan(frames[len(frames) // 2, 0]) and np.isnan(frames).all()
