@@ -84,10 +84,16 @@ def stream_timeline(
             moments = _extracted_moments(clip, filmed, np.arange(frames) / rate)
             return Timeline(moments, (moments[:-1] + moments[1:]) / 2).within(clip, rate)
         # A track's rows were spaced evenly when it was stored.
-        may_vary = not (info and info.skeleton) and not np.isnan(rate)
-        if may_vary and (timeline := uneven_timeline(clip, frames)):
+        as_filmed = not (info and info.skeleton) and not np.isnan(rate)
+        if as_filmed and (timeline := uneven_timeline(clip, frames)):
             return timeline
     return video_timeline(clip, frames, rate)
+
+
+def may_vary(folder: Folder, view: str) -> NDArray[np.bool_]:
+    """Whose video is not known to be steady. Looking up each clip would hold all of them."""
+    rates, steady = (np.array(folder.clip_column(name, view), float) for name in ("fps", "steady"))
+    return np.asarray((rates > 0) & (steady != 1))
 
 
 def uneven_timeline(clip: Clip, frames: int) -> Timeline | None:
@@ -130,7 +136,7 @@ def _uneven(clip: Clip) -> FrameTable | None:
     """When its recording's frames are shown, if their rate varies."""
     recording = clip.recording
     key = recording.fingerprint or recording.extents[0]
-    if recording.kind == "frames" or key in _STEADY:
+    if recording.info.steady or recording.kind == "frames" or key in _STEADY:
         return None
     try:
         table = _uneven_table(recording, recording.fingerprint)

@@ -12,7 +12,13 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from signdata.errors import UsageError, some_of
-from signdata.loading.alignment import Timeline, stream_timeline, uneven_timeline, video_timeline
+from signdata.loading.alignment import (
+    Timeline,
+    may_vary,
+    stream_timeline,
+    uneven_timeline,
+    video_timeline,
+)
 from signdata.pose import Augmentation, KeypointPipeline
 from signdata.pose.timing import resample_frames
 from signdata.schema import FRONT_VIEW
@@ -107,11 +113,12 @@ class FeatureInput:
         self.width = features.info.width
         self.frames = np.asarray(features.frame_counts, dtype=np.int64)
         self._rates = np.full(len(corpus.folder.index), features.info.fps or np.nan)
-        self._row_per_frame = features.info.fps is None and bool(features.info.views)
+        self._may_vary = np.zeros(len(corpus), np.bool_)
         self._uneven: dict[int, Timeline | None] = {}
-        if self._row_per_frame:
+        if features.info.fps is None and features.info.views:  # a row for each frame of the video
             counts = corpus.folder.stream("features", name).frame_counts
             self._rates = _rates_in_spans(corpus, features.info.views[0], counts)
+            self._may_vary = may_vary(corpus.folder, features.info.views[0])[corpus.rows]
         self.rates = self._rates[corpus.rows]
 
     def whole_rates(self) -> NDArray[np.float64]:
@@ -125,7 +132,7 @@ class FeatureInput:
         return self.features[row][numbers]
 
     def uneven(self, row: int) -> Timeline | None:
-        if self._row_per_frame and row not in self._uneven:
+        if self._may_vary[row] and row not in self._uneven:
             self._uneven[row] = self._read_times(row)
         return self._uneven.get(row)
 
@@ -136,8 +143,7 @@ class FeatureInput:
         if details := stream.details[corpus.rows.item(row)].as_py():
             times = json.loads(details).get("times")
             return Timeline.uneven(np.array(times)) if times else None
-        clip = corpus.clips(row).get(info.views[0])
-        return uneven_timeline(clip, self.frames[row]) if clip else None
+        return uneven_timeline(corpus.clips(row)[info.views[0]], self.frames[row])
 
     def timeline(self, row: int) -> Timeline:
         if timeline := self.uneven(row):
@@ -171,6 +177,10 @@ class KeypointInput:
         self.track, self.pipeline, self.augment = track, pipeline, augment
         self.width = pipeline.width(track.skeleton) if pipeline else track.skeleton.width
         self.frames, self.rates = track.frame_counts, track.rates
+        # A conversion keeps a row for each frame. A further track was spaced evenly.
+        self._may_vary = (self.rates > 0) & (track.info is None)
+        if self._may_vary.any():
+            self._may_vary &= may_vary(track.folder, FRONT_VIEW)[track.rows]
         self._uneven: dict[int, Timeline | None] = {}
 
     def whole_rates(self) -> NDArray[np.float64]:
@@ -188,11 +198,9 @@ class KeypointInput:
         return self.read(row, None, seed)[numbers]
 
     def uneven(self, row: int) -> Timeline | None:
-        """A conversion keeps a row for each frame. A further track was spaced evenly."""
-        track = self.track
-        if track.info is None and self.rates[row] > 0 and row not in self._uneven:
-            clip = track.folder.clips(track.rows.item(row)).get(FRONT_VIEW)
-            self._uneven[row] = uneven_timeline(clip, self.frames[row]) if clip else None
+        if self._may_vary[row] and row not in self._uneven:
+            clip = self.track.folder.clips(self.track.rows.item(row))[FRONT_VIEW]
+            self._uneven[row] = uneven_timeline(clip, self.frames[row])
         return self._uneven.get(row)
 
     def timeline(self, row: int) -> Timeline:

@@ -37,6 +37,7 @@ class VideoInfo:
         fps: Frames a second.
         frames: The number of frames.
         duration: In seconds.
+        steady: Whether its frames are evenly timed. If not, `fps` is their mean rate.
     """
 
     width: int | None = None
@@ -44,6 +45,8 @@ class VideoInfo:
     fps: float | None = None
     frames: int | None = None
     duration: float | None = None
+    # It is the same video whether or not a data set recorded this.
+    steady: bool | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,11 @@ class FrameTable(NamedTuple):
                 return rate
         return len(frames) / seconds if seconds > 0 else mean
 
+    def keeps_to(self, fps: float) -> bool:
+        """Whether every frame starts when this steady rate would start it."""
+        drift = np.abs(self.times[:-1] - np.arange(len(self.times) - 1) / fps).max()
+        return bool(drift <= 2 * (self.rounding + FLOAT_NOISE))
+
     def unrounded(self, time: float) -> float:
         steady = round(time * self.rate) / self.rate
         return steady if abs(steady - time) <= self.rounding + FLOAT_NOISE else time
@@ -80,7 +85,7 @@ def probe(source: Extent | bytes, name: str | None = None) -> VideoInfo:
     if has_table:
         with open_file(source, name, analyse=False) as video:
             if (first := video.first_packet_alone()) and (frames := _steady_frames(video)):
-                return _file_info(first, frames, frames / video.rate)
+                return _file_info(first, frames, frames / video.rate, steady=True)
     with open_file(source, name) as video:
         first = video.first_frame()
     if broken is not None:
@@ -91,7 +96,8 @@ def probe(source: Extent | bytes, name: str | None = None) -> VideoInfo:
     # Stored times are rounded, and the last frame's duration is often arbitrary.
     if abs(duration * video.rate - frames) < 0.5 or duration <= 0:
         duration = frames / video.rate
-    return _file_info(first, frames, duration)
+    table = FrameTable(np.array(times), float(video.rate), video.rounding)
+    return _file_info(first, frames, duration, table.keeps_to(float(frames / duration)))
 
 
 def probe_frames(first: bytes, count: int, fps: float | None, name: str = "A frame") -> VideoInfo:
@@ -152,8 +158,7 @@ def uneven_table(recording: Recording) -> FrameTable | None:
         if _steady_frames(video) and float(video.rate) == fps:
             return None
     table = frame_table(recording)
-    drift = np.abs(table.times[:-1] - np.arange(len(table.times) - 1) / fps).max()
-    return table if drift > 2 * (table.rounding + FLOAT_NOISE) else None
+    return None if table.keeps_to(fps) else table
 
 
 def pixel_shape_of(recording: Recording) -> Fraction:
@@ -170,16 +175,15 @@ def _known(recording: Recording) -> Recording:
     return replace(recording, fingerprint=fingerprint_of(recording))
 
 
-def _file_info(first: av.VideoFrame, frames: int, duration: Fraction) -> VideoInfo:
+def _file_info(first: av.VideoFrame, frames: int, duration: Fraction, steady: bool) -> VideoInfo:
     width, height = Orientation.of(first).size(first.width, first.height)
-    fps = float(frames / duration)
-    return VideoInfo(width=width, height=height, fps=fps, frames=frames, duration=float(duration))
+    return VideoInfo(width, height, float(frames / duration), frames, float(duration), steady)
 
 
 def _frames_info(first: av.VideoFrame, count: int, fps: float | None) -> VideoInfo:
     width, height = Orientation.of(first).size(first.width, first.height)
     duration = count / fps if fps else None
-    return VideoInfo(width=width, height=height, fps=fps, frames=count, duration=duration)
+    return VideoInfo(width, height, fps, count, duration, steady=True)
 
 
 def _steady_frames(video: VideoFile) -> int | None:

@@ -2,6 +2,8 @@
 
 from itertools import pairwise
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ from signdata.extraction import extract
 from signdata.schema import Annotation, Clip, Part, Skeleton
 from signdata.store import write_stream
 from signdata.video import VideoError, recording_at
+from signdata.video.probing import uneven_table
 from tests.corpora.test_clock import numbered_pose, numbers
 from tests.loading.test_video import ALONE, SIZE, FrameLabels, FrameNumber, SignDataset, one_clip
 from tests.video.numbered import indices, write_video
@@ -131,3 +134,24 @@ def test_converted_keypoints_alone_are_evenly_timed(tmp_path, times):
         for row, length in enumerate(data.lengths):
             wanted = on_screen(times, corpus.clips(row)["front"], length)
             assert numbers(data[row].values) == wanted
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_probing_tells_whether_the_rate_is_steady(tmp_path, suffix):
+    for number, times in enumerate([None, *TIMES.values()]):
+        recording = recording_at(write_video(tmp_path / f"{number}.{suffix}", fps=30, times=times))
+        assert recording.info.steady is (times is None) is (uneven_table(recording) is None)
+
+
+def test_keypoints_of_steady_video_need_no_video_whatever_its_rate(tmp_path):
+    (source := tmp_path / "source").mkdir()
+    video = write_video(source / "v.mp4", frames=30, fps=Fraction(179, 6))
+    (source / "v.pose").write_bytes(numbered_pose(range(30), 179 / 6))
+    (source / "samples.csv").write_text("id,text\nv,x")
+    convert("custom", source, tmp_path / "out", engine=ALONE)
+    video.unlink()
+    corpus = signdata.open(tmp_path / "out")
+    assert numbers(SignDataset(corpus, "keypoints", pipeline="raw")[0].values) == [*range(30)]
+    # Looking up one clip holds those of all samples, in every worker.
+    assert "_clip_rows" not in vars(corpus.folder.video)
+    assert corpus.clips(0)["front"].recording.info.steady

@@ -42,6 +42,7 @@ _RECORDINGS = pa.schema(
         "sizes": pa.list_(pa.int64()),
         "fingerprint": pa.string(),
         "modified": pa.int64(),
+        "steady": pa.bool_(),
     }
 )
 _CLIPS = pa.schema(
@@ -100,6 +101,7 @@ def _recording_row(recording: Recording, copied: Mapping[str, str]) -> tuple[Any
     return (
         *(recording.name, recording.view, recording.kind, *_info_of(recording.info)),
         *(linked, paths, offsets, sizes, recording.fingerprint, recording.modified),
+        recording.info.steady,
     )
 
 
@@ -177,6 +179,7 @@ class VideoStream(Mapping[str, list[Clip]]):
             {
                 "fingerprint": lambda: pa.nulls(len(self.recordings), pa.string()),
                 "modified": lambda: pa.nulls(len(self.recordings), pa.int64()),
+                "steady": lambda: pa.nulls(len(self.recordings), pa.bool_()),
             },
         )
         self.clips: ParquetColumns = ParquetColumns(
@@ -251,7 +254,7 @@ class VideoStream(Mapping[str, list[Clip]]):
         return sample_id in self._clip_rows
 
     def _from_row(self, name: str, view: str, kind: Any, *row: Any) -> Recording:
-        *info, linked, paths, offsets, sizes, fingerprint, modified = row
+        *info, linked, paths, offsets, sizes, fingerprint, modified, steady = row
         try:
             if linked:
                 extents = tuple(Extent(Path(path)) for path in paths)
@@ -260,7 +263,7 @@ class VideoStream(Mapping[str, list[Clip]]):
         except KeyError as missing:
             raise damaged(self.recordings.path, f"{missing} is not listed") from None
         identity = (tuple(sizes) if linked else (), fingerprint, modified)
-        return Recording(name, view, kind, extents, VideoInfo(*info), *identity)
+        return Recording(name, view, kind, extents, VideoInfo(*info, steady), *identity)
 
     def __getitem__(self, sample_id: str) -> list[Clip]:
         fields = ("recording", "view", "start", "end", "timing", "crop")
