@@ -255,6 +255,7 @@ class VideoStream(Mapping[str, list[Clip]]):
 
     def _from_row(self, name: str, view: str, kind: Any, *row: Any) -> Recording:
         *info, linked, paths, offsets, sizes, fingerprint, modified, steady = row
+        info.append(steady)
         try:
             if linked:
                 extents = tuple(Extent(Path(path)) for path in paths)
@@ -263,7 +264,7 @@ class VideoStream(Mapping[str, list[Clip]]):
         except KeyError as missing:
             raise damaged(self.recordings.path, f"{missing} is not listed") from None
         identity = (tuple(sizes) if linked else (), fingerprint, modified)
-        return Recording(name, view, kind, extents, VideoInfo(*info, steady), *identity)
+        return Recording(name, view, kind, extents, VideoInfo(*info), *identity)
 
     def __getitem__(self, sample_id: str) -> list[Clip]:
         fields = ("recording", "view", "start", "end", "timing", "crop")
