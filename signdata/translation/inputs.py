@@ -68,16 +68,23 @@ class InputReader:
                 f"({some_of(folders, 3)}) stores no rate. Give it with --fps; PHOENIX's is 25."
             )
 
-    def open(self, path: Path, fps: float | None) -> Recording | Keypoints:
-        """A `.pose` file goes by the clock of the video beside it, as it does in a conversion."""
-        from signdata.video import VideoError, recording_at
+    def open(
+        self, path: Path, fps: float | None, for_others: bool = False
+    ) -> Recording | Keypoints:
+        """If `fps` is `for_others` too, a file that has another rate keeps it."""
+        from signdata.video import recording_at
 
-        if not is_pose_file(path):
-            recording = recording_at(path, fps)
-            require_same_rate(str(path), recording.info.fps, fps)
-            return recording
+        opened = self._open_pose(path, fps) if is_pose_file(path) else recording_at(path, fps)
+        if not for_others:
+            own = opened.fps if isinstance(opened, Keypoints) else opened.info.fps
+            require_same_rate(str(path), own, fps)
+        return opened
+
+    def _open_pose(self, path: Path, fps: float | None) -> Keypoints:
+        """It goes by the clock of the video beside it, as it does in a conversion."""
         from signdata.formats.pose import read_pose
         from signdata.keypoints.placing import by_frames_of, exact_rate
+        from signdata.video import VideoError, recording_at
 
         keypoints = read_pose(path.read_bytes(), str(path))
         keypoints = keypoints.replace(fps=exact_rate(keypoints.fps, fps))
@@ -88,7 +95,6 @@ class InputReader:
                 log.warning("%s goes by its own rate. %s", path, error)
         if not keypoints.fps and self._run.config.input.fps:
             raise UsageError(f"{path} states no frame rate. Give it with --fps.")
-        require_same_rate(str(path), keypoints.fps, fps)
         return keypoints
 
     def read(self, source: Recording | Keypoints, span: Span, id: str) -> Values:
@@ -267,6 +273,20 @@ class InputReader:
         settings = self._run.config.input
         self._check_skeleton(keypoints.skeleton, id)
         return settings.keypoints(keypoints.replace(fps=keypoints.fps or fps), settings.fps)
+
+
+def takes_rate(path: Path, fps: float | None) -> bool:
+    """Whether it is a folder of frames, or a `.pose` file that lacks this rate or rounds it."""
+    if not fps or not is_pose_file(path):
+        return path.is_dir()
+    from signdata.formats.pose import read_pose
+    from signdata.keypoints.placing import exact_rate
+
+    try:
+        stated = read_pose(path.read_bytes(), str(path)).fps
+    except SigndataError:
+        return False  # Its turn will come, and name the fault.
+    return exact_rate(stated, fps) != stated
 
 
 def require_same_rate(name: str, own: float | None, given: float | None) -> None:

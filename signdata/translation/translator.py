@@ -39,7 +39,7 @@ from signdata.translation.input_files import (
     read_sentences,
     video_beside,
 )
-from signdata.translation.inputs import Input, InputReader, require_same_rate
+from signdata.translation.inputs import Input, InputReader, require_same_rate, takes_rate
 from signdata.translation.run import Run
 from signdata.translation.spans import check_span, read_spans, seconds_of, span_name
 from signdata.translation.templates import same_language
@@ -141,7 +141,7 @@ class Translator:
                 For a run that reads text or glosses, a text file with one sentence a line.
             selection: Narrows a data set.
             fps: The rate of folders of frames, and of `.pose` files that store none or round it.
-                A file that states another rate is refused.
+                Unless it is for other files of the folder, one with another rate is refused.
             start: The second of one video or `.pose` file at which to begin.
             end: The second at which to stop.
         """
@@ -158,12 +158,10 @@ class Translator:
         self._reader.check_files(files, fps)
 
         seconds: dict[str, float | None] = {}
-        for_frames = any(map(Path.is_dir, files.values()))  # The videos among those keep their own.
+        for_others = len(files) > 1 and any(takes_rate(file, fps) for file in files.values())
 
         def read(id: str) -> Values:
-            file = files[id]
-            is_video = file.is_file() and not is_pose_file(file)
-            opened = self._reader.open(file, None if for_frames and is_video else fps)
+            opened = self._reader.open(files[id], fps, for_others)
             seconds[id] = seconds_of(opened)
             return self._reader.read(opened, Span(), id)
 

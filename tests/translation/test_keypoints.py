@@ -129,3 +129,18 @@ def test_a_run_is_not_fed_another_cameras_track_unasked(faceless_run, task, tmp_
     with pytest.raises(UsageError, match="--track seen"):
         translator.translate(corpus)
     assert translator.translate(corpus.with_track("seen"))
+
+
+@pytest.mark.parametrize(("stated", "given"), [(None, 50), (29.0, 29.97)])
+def test_a_rate_for_some_files_of_a_folder_leaves_the_others_their_own(
+    faceless_run, task, tmp_path, stated, given
+):
+    keypoints, translator = signdata.open(task)[0].keypoints, Translator(faceless_run)
+    (own := tmp_path / "a.pose").write_bytes(pose_bytes(keypoints))
+    (other := tmp_path / "b.pose").write_bytes(pose_bytes(keypoints.replace(fps=stated)))
+    alone = translator.translate(own) + translator.translate(other, fps=given)
+    found = translator.translate(tmp_path, fps=given)
+    assert [(each.id, each.text) for each in found] == [(each.id, each.text) for each in alone]
+    other.write_bytes(own.read_bytes())
+    with pytest.raises(SigndataError, match="None of the 2 files"):
+        translator.translate(tmp_path, fps=given)
