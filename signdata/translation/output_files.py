@@ -56,17 +56,20 @@ def write_translations(
     atomic.write_text(path, plain_document(_on_one_clock(translations), links))
 
 
-def _sentence(translation: Translation) -> str:
-    """Never the line of glosses, which a conversion would take for the text."""
-    if isinstance(translation, SentenceTranslation):
-        return translation.source
-    return "" if translation.text == " ".join(translation.glosses or ()) else translation.text
+def _sentences(translations: Sequence[Translation]) -> list[str]:
+    """Never lines of glosses, which a conversion would take for the text."""
+    # One sentence may read like its glosses by chance, as a single word often does.
+    in_words = any(each.text != " ".join(each.glosses or ()) for each in translations)
+    return [
+        each.source if isinstance(each, SentenceTranslation) else each.text if in_words else ""
+        for each in translations
+    ]
 
 
 def _on_one_clock(translations: Sequence[Translation]) -> dict[str, list[Annotation]]:
     sentences: list[Annotation] = []
     tiers: dict[str, list[Annotation]] = defaultdict(list)
-    for each in translations:
+    for each, label in zip(translations, _sentences(translations), strict=True):
         own = each.tiers or {}
         if isinstance(each, SpanTranslation):
             span = Span(each.start, each.end)
@@ -74,7 +77,7 @@ def _on_one_clock(translations: Sequence[Translation]) -> dict[str, list[Annotat
             start = sentences[-1].end + _PAUSE if sentences else 0.0
             ends = (annotation.end for tier in own.values() for annotation in tier)
             span = Span(0, max(ends, default=0) or _PAUSE).shifted(start)
-        sentences.append(Annotation(start=span.start, end=span.end, label=_sentence(each)))
+        sentences.append(Annotation(start=span.start, end=span.end, label=label))
         for name, tier in own.items():
             for annotation in tier:
                 times = Span(annotation.start, annotation.end).shifted(span.start)

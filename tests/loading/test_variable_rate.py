@@ -1,8 +1,7 @@
 """Inputs and labels of video whose rate varies, from frames that show their own number."""
 
-from itertools import pairwise
-
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest

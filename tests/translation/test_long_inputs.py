@@ -389,3 +389,12 @@ def test_a_rate_that_contradicts_the_files_own_is_refused(
         "frames",
         "red.mp4",
     ]
+
+
+def test_a_sentence_that_reads_like_its_gloss_stays_in_the_elan_file(tmp_path):
+    spans = [
+        SpanTranslation("a", "hello", 0, 0, 1, glosses=["hello"]),
+        SpanTranslation("b", "it rains", 0, 1, 2, glosses=["rain"]),
+    ]
+    write_translations(spans, file := tmp_path / "talk.eaf")
+    assert read_elan(file.read_bytes(), "talk.eaf").labels == ("hello", "it rains")
