@@ -85,7 +85,7 @@ def test_the_gpu_pipeline_on_a_cpu(tmp_path, batch_size):
     outcomes = run(torch_backend(batch_size=batch_size), list(groups.values()), processes=2)
     assert sorted(outcome.id for outcome in outcomes) == corpus.ids[:7]
     model = tiny_model()
-    for sample, features, _ in outcomes:
+    for sample, features, *_ in outcomes:
         plain = plain_features(model, read_frames(corpus[sample].clips["front"], size=(32, 32)))
         np.testing.assert_allclose(features, plain, rtol=2e-3, atol=1e-3)
 
@@ -116,7 +116,7 @@ def test_a_model_that_overflows_half_precision_runs_in_full_and_is_not_stored(tm
     assert np.isfinite(embed(backend, np.stack([picture(1, 32, 32)]))).all()
     assert "runs in float32" in caplog.text
     clip = clip_of(write_video(tmp_path / "a.mp4", 2))
-    ((_, features, problem),) = run(backend, [{"a": clip}])
+    ((_, features, problem, _),) = run(backend, [{"a": clip}])
     assert features is None
     assert "too large for float16" in problem
 
