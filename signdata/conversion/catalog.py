@@ -25,8 +25,8 @@ from signdata.conversion.staged import (
     VideoMode,
 )
 from signdata.conversion.tasks import HASH_RANGE
+from signdata.corpora.file_names import NearbyVideos, unpacked_names
 from signdata.corpora.reader import FoundFile, Origin, Outline, Role
-from signdata.corpora.references import NearbyVideos, unpacked_names
 from signdata.errors import SigndataError
 from signdata.schema import FRONT_VIEW, Recording, Shard
 from signdata.sources import is_archive_name

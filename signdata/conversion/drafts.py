@@ -139,6 +139,8 @@ def _rows(reader: TableReader, catalog: Catalog, found: FoundFiles) -> Iterator[
                 sample.id, row.file, sample.metadata, sample.duration, sample.signer, sample.split
             )
             yield Draft(ReportLine.of(sample, row.file, row.line), origin, row)
+    for name in sorted(remarks.keys() & catalog.annotations.keys()):  # They gave no rows.
+        catalog.ignore("file", name, " ".join(remarks[name]))
     for name in found.names(Role.TABLE):
         if name not in unreadable:
             # A table that gave no row of its own may have added to another's.

@@ -321,7 +321,7 @@ class SampleJoin:
     def _account_for_files(self) -> None:
         catalog, earlier = self.plan.catalog, self.plan.earlier
         held = {draft.entry.keypoints for draft in self.drafts if draft.stays and draft.entry}
-        rejected = {line.file for line in catalog.notes if line.status == "rejected"}
+        left_out = {line.file for line in catalog.notes if line.status in ("rejected", "ignored")}
         for name, table in catalog.tables.items():
             if table.data is None:
                 catalog.note(ReportLine("kept", "table", name))
@@ -340,7 +340,7 @@ class SampleJoin:
                 else:
                     line = remembered.get(key, line)
                 catalog.note(line)
-            elif annotations.parts and key not in rejected:
+            elif annotations.parts and key not in left_out:
                 catalog.note(self._unused(line))
 
     def _unused(self, line: ReportLine) -> ReportLine:

@@ -16,8 +16,8 @@ from typing import Literal
 from signdata.conversion.catalog import Catalog, FoundFiles
 from signdata.conversion.staged import AnnotationFile
 from signdata.conversion.unused_files import Refusal
-from signdata.corpora.reader import Role, address_of, path_of
-from signdata.corpora.references import Cell, References
+from signdata.corpora.elan_links import linked_videos
+from signdata.corpora.reader import address_of, path_of
 from signdata.schema import FRONT_VIEW
 from signdata.store.folder import Folder
 
@@ -109,19 +109,8 @@ def find_moves(
 
 def _linked_videos(catalog: Catalog) -> dict[str, set[str | None]]:
     """For each given annotation file, the fingerprints of the given videos that it means."""
-    cells = [
-        Cell(name, path)
-        for name, file in catalog.annotations.items()
-        for path in [*filter(None, map(path_of, file.outline.media))] or [_stem(name)]
-    ]
     given = {name: {FRONT_VIEW: video} for name, video in catalog.videos.items()}
-    found = FoundFiles(replace(catalog, recordings=given))
-    references = References(found, Role.VIDEO, cells, lambda _: None, links=True, shared=True)
-    linked: dict[str, set[str | None]] = defaultdict(set)
-    for cell in cells:
-        if key := references.get(cell):
-            linked[cell.table].add(catalog.videos[key].recording.fingerprint)
-    return linked
+    return linked_videos(FoundFiles(replace(catalog, recordings=given)), catalog.annotations)
 
 
 def _pairs(

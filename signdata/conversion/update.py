@@ -310,7 +310,7 @@ class Earlier:
         """The lines of the report on files that this conversion has not looked at."""
         if not self.fixed and self.scope.read >= catalog.sources.keys() and not self.orphans:
             return
-        rewritten = {line.file for line in catalog.notes}
+        rewritten = {line.file for line in catalog.notes} | self.moved.keys()
         with_video = self.scope.read - self.scope.reread
         for line in self.notes:
             source = catalog.source_of(line.file)

@@ -10,9 +10,9 @@ from typing import Any
 import orjson
 
 from signdata.corpora import cells
+from signdata.corpora.file_names import without_extension
 from signdata.corpora.own_recordings import OwnRecordings, lasting_names, split_by_folder
 from signdata.corpora.reader import Entry, Found, Rejected, Role, Row
-from signdata.corpora.references import without_extension
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.limits import MAX_SAMPLE_FRAMES
 from signdata.schema import FRONT_VIEW, SPLITS, Sample, Split, split_named

@@ -5,38 +5,41 @@ import re
 import shlex
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import permutations, product
 from typing import Any
 
 from signdata.corpora import cells
+from signdata.corpora.elan_links import describe_views, doubtful_links, find_copies
+from signdata.corpora.elan_overview import overview
+from signdata.corpora.file_names import without_extension
+from signdata.corpora.matches import Cell
 from signdata.corpora.own_recordings import (
-    NOT_A_VIEW,
     OwnRecordings,
     id_prefix,
     short_names,
     split_by_folder,
 )
 from signdata.corpora.reader import (
+    ClipFinder,
     Found,
     OptionsNeededError,
     Origin,
     Outline,
     Rejected,
+    Remark,
     Role,
     Row,
     TierCut,
     address_of,
     path_of,
 )
-from signdata.corpora.references import Cell, without_extension
 from signdata.errors import SigndataError, some_of
 from signdata.formats.elan import TIER_TYPES, describe_tiers
-from signdata.schema import FRONT_VIEW, Sample, Span, TierFile
+from signdata.schema import Clip, Sample, Span, TierFile
 from signdata.schema.tiers import Media, Tier
 
 _EXAMPLES = 20
-_MOST_LISTED = 80
 _NAME_THEM = "Set the tiers' participants in ELAN, or give them as in --participant '*_A=anna'."
 
 _Whose = Mapping[str, str | None]
@@ -86,18 +89,20 @@ class ElanCorpus(OwnRecordings):
             labels[name] = [(start, end, label) for (start, end), label in rows]
         return super().outline(file)._replace(labels={n: own for n, own in labels.items() if own})
 
-    def read_tables(self, found: Found) -> Iterator[Row | Rejected]:
+    def read_tables(self, found: Found) -> Iterator[Row | Rejected | Remark]:
         names = found.names(Role.ATTACHMENT)
         if originals := [name for name in names if not found.outline(name).exported]:
             reason = "it is an export. To bring back its corrections, give its folder by itself."
             yield from (Rejected(name, reason) for name in sorted({*names} - {*originals}))
-        stored = found.stored()
+        names, stored = originals or names, found.stored()
+        copies = {} if self.only_explains else find_copies(found, names)
+        yield from (Remark(name, f"a copy of {first}.") for name, first in copies.items())
         known = {name: own[0].metadata["recording"] for name, own in stored.items()}
-        files = short_names(originals or names, known)
+        files = short_names([name for name in names if name not in copies], known)
         outlines = [found.outline(name) for name in files]
         tiers = {tier.name for outline in outlines for tier in outline.tiers}
         if outlines and self.only_explains:
-            raise _explanation(outlines)
+            raise overview(outlines)
         patterns = {"--sentences": self._sentences, "--glosses": self._glosses}
         for flag, own in (patterns | {"--participant": list(self._participants)}).items():
             for pattern in own if outlines else ():
@@ -120,6 +125,18 @@ class ElanCorpus(OwnRecordings):
                 yield from list(self._rows(name, short, outline, stored.get(name, ())))
             except SigndataError as error:
                 yield Rejected(name, str(error))
+
+    def clip_finder(self, origins: Sequence[Origin], found: Found) -> ClipFinder:
+        clips_of = super().clip_finder(origins, found)
+        files = sorted({origin.file for origin in origins} & {*found.names(Role.ATTACHMENT)})
+        findings = doubtful_links(found, files, shared=self.shared_files)
+
+        def clips(origin: Origin, lacking: Callable[[str], None]) -> list[Clip]:
+            if finding := findings.get(origin.file):
+                lacking(finding)
+            return clips_of(origin, lacking)
+
+        return clips
 
     def _address(self, found: Found, cell: Cell) -> str | None:
         try:
@@ -196,6 +213,8 @@ class ElanCorpus(OwnRecordings):
             cut = cut._replace(glosses=tuple(t.name for t in own if _fits(t.name, self._glosses)))
             if not cut.glosses and outline.labels.get(tier):
                 self._refuse_stray_glosses(tier, set(people), whose, outline)
+            if outline.labels.get(tier):
+                _refuse_mixed_glosses(tier, [t for t in own if t.name in cut.glosses], whose)
             lacks = {}
             if self._glosses and not cut.glosses:
                 tiers = some_of([each.name for each in own], 10)
@@ -290,16 +309,7 @@ class ElanCorpus(OwnRecordings):
         others = set(map(showing, strangers)) - {main}
         if main is None and (len(links) == 1 or not several):
             main = next((path for path in links if path not in others), None)
-        names = _view_names(list(links), main)
-        views = {view: path for view, path in names.items() if path not in others}
-        views = {(FRONT_VIEW if path == main else view): path for view, path in views.items()}
-        origin = links[main or next(iter(views.values()))].origin if views else 0.0
-        metadata: dict[str, Any] = {"video": main or ""} if links else {}
-        metadata |= {f"video_{view}": path for view, path in views.items() if path != main}
-        offsets = {view: round(links[path].origin - origin, 6) for view, path in views.items()}
-        if any(offsets.values()):
-            metadata["offsets"] = offsets
-        return metadata, origin
+        return describe_views(links, main, others)
 
 
 def _fits(name: str, patterns: Sequence[str]) -> bool:
@@ -315,6 +325,25 @@ def _difference(one: str | None, other: str | None) -> tuple[str, ...]:
         shared = len(posixpath.commonprefix(names))
         names = [name[shared:][::-1] for name in names]
     return tuple(names)
+
+
+def _refuse_mixed_glosses(sentence: str, glosses: list[Tier], whose: _Whose) -> None:
+    """`right_A` goes with `text_A` by its name, so `right_B` is another's unless it says whose."""
+    marks = _words(sentence)
+    for ours, theirs in permutations(glosses, 2):
+        one, other = _words(ours.name), _words(theirs.name)
+        is_twin = set() < one - other <= marks and not other - one <= marks
+        if is_twin and theirs.annotations and not whose[theirs.name]:
+            raise SigndataError(
+                f"{ours.name} is named like {sentence}, but {theirs.name} could be the same "
+                "signer's or another's. If it is another's, leave it out of --glosses. If the file "
+                "has one signer, add --participant '*=NAME'."
+            )
+
+
+def _words(name: str) -> set[str]:
+    """`GlossL S1` has `Gloss`, `L`, `S` and `1`."""
+    return set(re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
 def _ends_like(path: str, pattern: str) -> bool:
@@ -346,63 +375,3 @@ def _fault(span: Span, lacks_text: bool) -> str | None:
     if span.start < 0:
         return "begins before its video does"
     return "has no length" if not span.length else "is empty" if lacks_text else None
-
-
-def _view_names(paths: list[str], main: str | None) -> dict[str, str]:
-    """By what tells the videos' names apart, such as `1a1` and `1c`; or else by their order."""
-    words = [
-        re.findall(r"[^\W_]+", without_extension(posixpath.basename(p)).lower()) for p in paths
-    ]
-    shared = len(posixpath.commonprefix(words))
-    names = ["_".join(own[shared:]) for own in words]
-    further = {name for name, path in zip(names, paths, strict=True) if path != main}
-    if len(set(names)) < len(names) or further & {"", FRONT_VIEW, *NOT_A_VIEW}:
-        names = [f"camera{number}" for number in range(1, len(paths) + 1)]
-    return dict(zip(names, paths, strict=True))
-
-
-def _abridged(label: str) -> str:
-    return label if len(label) <= 40 else f"{label[:37]}..."
-
-
-def _explanation(outlines: Sequence[Outline]) -> OptionsNeededError:
-    """What the files hold, and the options that probably fit."""
-    counts: Counter[str] = Counter()
-    examples: dict[str, list[str]] = {}
-    people: dict[str, set[str]] = {}
-    options: dict[tuple[str, str], None] = {}
-    for outline in outlines:
-        translated = set()
-        for tier in outline.tiers:
-            counts[tier.name] += tier.annotations
-            people.setdefault(tier.name, set()).update(filter(None, [tier.participant]))
-            labels = [
-                " ".join(row[2].split())
-                for row in outline.labels.get(tier.name, ())
-                if row[2].strip()
-            ]
-            examples[tier.name] = examples.get(tier.name) or labels
-            words = sum(len(label.split()) for label in labels) / max(len(labels), 1)
-            if words >= 2.5 and tier.participant not in translated:
-                translated.add(tier.participant)
-                options["--sentences", tier.name] = None
-            elif (
-                0 < words < 1.5
-                and not (tier.constraint or "").startswith("Symbolic")
-                and 2 * sum(label[:3] == label[:3].upper() for label in labels) > len(labels)
-            ):
-                options["--glosses", tier.name] = None
-    width = max(map(len, counts), default=0)
-    lines = [
-        f"  {name:{width}} {count:9,}  {some_of(sorted(people[name]), 2) if people[name] else '':8}"
-        f"  {' | '.join(map(_abridged, examples[name][:2]))}".rstrip()
-        for name, count in list(counts.items())[:_MOST_LISTED]
-    ]
-    lines += [f"  and {len(counts) - _MOST_LISTED:,} more"] * (len(counts) > _MOST_LISTED)
-    chosen = sorted(options, key=lambda option: option[0], reverse=True)
-    if all(flag != "--sentences" for flag, _ in chosen):
-        chosen.insert(0, ("--sentences", "TIER"))
-    heading = "Say which tiers hold the sentences. Each with its count, participant and examples:"
-    return OptionsNeededError(
-        "\n".join([heading, *lines]), shlex.join(w for o in chosen for w in o)
-    )

@@ -15,6 +15,8 @@ from functools import partial
 from itertools import chain, count
 from typing import Any
 
+from signdata.corpora.file_names import without_extension
+from signdata.corpora.matches import Cell
 from signdata.corpora.reader import (
     ClipFinder,
     Entry,
@@ -26,7 +28,7 @@ from signdata.corpora.reader import (
     TableReader,
     TierCut,
 )
-from signdata.corpora.references import Cell, References, without_extension
+from signdata.corpora.references import References
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.extras import require
 from signdata.formats.elan import TIER_TYPES, EditedExport, describe_tiers, link_to, read_elan

@@ -258,7 +258,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Remark:
-    """Something for a table's own line of the report."""
+    """Something for a table's own line of the report, or why an attachment is ignored."""
 
     file: str
     text: str

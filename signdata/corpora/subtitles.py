@@ -2,30 +2,17 @@
 
 import math
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from signdata.corpora.file_names import NearbyVideos, subtitle_readings, without_extension
 from signdata.corpora.own_recordings import OwnRecordings, id_prefix, short_names, split_by_folder
 from signdata.corpora.reader import Entry, Found, OptionsNeededError, Rejected, Remark, Role, Row
-from signdata.corpora.references import NearbyVideos, without_extension
 from signdata.errors import SigndataError, UsageError
 from signdata.formats.subtitles import Cue, join_sentences, read_subtitles
 from signdata.schema import Sample
 
 _ENDINGS = (".srt", ".vtt")
-# ISO 639-1, and the three-letter codes that subtitles often have. `talk.old.vtt` names no language.
-_CODES = """
-aa ab ae af ak am an ar as av ay az ba be bg bi bm bn bo br bs ca ce ch co cr cs cu cv cy da de dv
-dz ee el en eo es et eu fa ff fi fj fo fr fy ga gd gl gn gu gv ha he hi ho hr ht hu hy hz ia id ie
-ig ii ik io is it iu iw ja jv ka kg ki kj kk kl km kn ko kr ks ku kv kw ky la lb lg li ln lo lt lu
-lv mg mh mi mk ml mn mr ms mt my na nb nd ne ng nl nn no nr nv ny oc oj om or os pa pi pl ps pt qu
-rm rn ro ru rw sa sc sd se sg si sk sl sm sn so sq sr ss st su sv sw ta te tg th ti tk tl tn to tr
-ts tt tw ty ug uk ur uz ve vi vo wa wo xh yi yo za zh zu
-ara cat ces chi cze dan deu dut ell eng est fas fil fin fra fre ger gre gsw heb hin hun ind ita jpn
-kor nld nor pol por ron rus spa swe tha tur ukr vie yue zho
-"""
-_LANGUAGES = frozenset(_CODES.split())
 
 
 class Subtitled(OwnRecordings):
@@ -161,14 +148,7 @@ def _fault(cue: Cue) -> str | None:
 
 
 def _video_and_language(name: str, videos: set[str]) -> tuple[str, str | None]:
-    """`talk.de.srt`, `talk.en-GB.srt` and `talk.en.forced.srt` all belong to `talk`."""
-    readings: list[tuple[str, str | None]] = [(name[:-4], None)]
-    for _ in range(2):
-        stem, tag = posixpath.splitext(readings[-1][0])
-        code = re.split("[-_]", tag[1:].lower())[0]
-        if code not in _LANGUAGES and not code.isalpha():
-            break  # `talk.part2` is another video than `talk`.
-        readings.append((stem, code if code in _LANGUAGES else readings[-1][1]))
+    readings = subtitle_readings(name)
     filmed = (each for each in readings if posixpath.basename(each[0]) in videos)
     tagged = (each for each in readings if each[1])
     return next(filmed, None) or next(tagged, readings[0])

@@ -258,7 +258,7 @@ def test_cues_are_plain_text_and_each_is_accounted_for(subtitled):
 
 
 def test_cues_can_be_joined_shifted_and_padded(subtitled):
-    (sample,) = subtitled("talk.old.vtt", VTT, join=True, shift=1, pad=0.2, language="en")
+    (sample,) = subtitled("talk.sdh.vtt", VTT, join=True, shift=1, pad=0.2, language="en")
     assert (sample.text, sample.language) == (
         "Tom & Jerry met in the year 1940 at 3 < 4 o'clock.",
         "en",
