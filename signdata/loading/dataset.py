@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
 from signdata.errors import SigndataError, UsageError, some_of
-from signdata.loading.alignment import align, spread
+from signdata.loading.alignment import Timeline, align, spread
 from signdata.loading.batches import Batch, BatchIndices, FrameBatchSampler, Item, Padded, collate
 from signdata.loading.inputs import FeatureInput, GlossInput, GlossVocabulary, Input, KeypointInput
 from signdata.loading.passes import Passes
@@ -356,7 +356,7 @@ class SignDataset(Dataset[Item]):
             timelines = [each.timeline(row) for each in inputs]
             times, numbers = align(timelines, self.lengths[index])
             arrays = [each.take(row, own, seed) for each, own in zip(inputs, numbers, strict=True)]
-        elif timeline := first.uneven(row):
+        elif timeline := _known_times(first, row):
             arrays = [first.take(row, timeline.spread(self.lengths[index]), seed)]
         elif self._by_number:
             arrays = [first.take(row, spread(first.frames[row], self.lengths[index]), seed)]
@@ -489,6 +489,14 @@ def make_loader(
         # Without one, starting an epoch draws from the global generator and spoils exact resuming.
         generator=torch.Generator(),
     )
+
+
+def _known_times(only: Input, row: int) -> Timeline | None:
+    """Stored rows that meet no other input or label must load without the video they came from."""
+    try:
+        return only.uneven(row)
+    except VideoError:
+        return None
 
 
 def _require_one_kind(tracks: list[Track]) -> None:

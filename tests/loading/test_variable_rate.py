@@ -110,14 +110,16 @@ def test_features_alone_are_evenly_timed_even_without_their_video(tmp_path, time
     check("number")
 
 
-def test_features_with_no_record_of_their_times_need_the_video(tmp_path):
+def test_features_with_no_record_of_their_times_need_the_video_only_to_be_aligned(tmp_path):
     video = write_video(tmp_path / "v.mp4", times=TIMES["random"][:20])
     path = one_clip(tmp_path, Clip(recording_at(video))).path
     extract(path, FrameNumber(None), engine=ALONE)
     copy_without_times(path)
     video.unlink()
+    corpus = signdata.open(path)
+    assert SignDataset(corpus, "unrecorded")[0].values[:, 0].tolist() == [*range(20)]
     with pytest.raises(VideoError, match=r"is missing.*frame rate may vary"):
-        SignDataset(signdata.open(path), "unrecorded")[0]
+        SignDataset(corpus, ["unrecorded", "number"])[0]
 
 
 @pytest.mark.parametrize("times", TIMES.values(), ids=TIMES)
