@@ -63,6 +63,10 @@ def score_files(
     scorer, selection = scorer or Scorer(), selection or Selection()
     channels_given = bool(scorer.channels)
     paths, sources = [Path(path) for path in hypotheses], [Path(path) for path in references]
+    if folder := next(filter(Path.is_dir, paths), None):
+        raise UsageError(
+            f"{folder} is a folder. Give a file, such as an evaluation's hypotheses.jsonl."
+        )
     if len(set(paths)) < len(paths):
         raise UsageError("A file of hypotheses is given twice.")
     glosses = against.endswith("glosses") if against else "wer" in scorer.metrics

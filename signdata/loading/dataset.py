@@ -16,6 +16,7 @@ from signdata.errors import SigndataError, UsageError, some_of
 from signdata.loading.alignment import Timeline, align, spread
 from signdata.loading.batches import Batch, BatchIndices, FrameBatchSampler, Item, Padded, collate
 from signdata.loading.inputs import FeatureInput, GlossInput, GlossVocabulary, Input, KeypointInput
+from signdata.loading.likeness import check_features, typical_value
 from signdata.loading.passes import Passes
 from signdata.loading.targets import Target, has_text, held_out, listed, needs_text
 from signdata.loading.video import VideoAugmentation, VideoInput, is_video
@@ -210,6 +211,10 @@ class SignDataset(Dataset[Item]):
             pairs = zip(corpora, inputs, strict=True)
             widths = ", ".join(f"{each.width} in {corpus.path}" for corpus, each in pairs)
             raise SigndataError(f"The input {name} must be equally wide, but is {widths}.{cure}")
+        if len(inputs) > 1 and isinstance(inputs[0], FeatureInput):
+            first, *others = (corpus.features(name) for corpus in corpora)
+            for other in others:
+                check_features(other, first.info, str(corpora[0].path), typical_value(first))
         return inputs
 
     def _choose_samples(self, require_text: bool, fixed: int | None) -> None:

@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.loading import GlossVocabulary, resample_frames
 from signdata.loading.alignment import uneven_timeline
+from signdata.loading.likeness import check_features
 from signdata.schema import FRONT_VIEW, Clip, Keypoints, Recording, Skeleton, Span, StreamInfo
 from signdata.store import Corpus
 from signdata.text import canonical
 from signdata.translation.data.compatibility import (
-    check_features,
+    check_framing,
     check_skeleton,
     keypoints_of,
-    warn_of_framing,
     with_trained_track,
 )
 from signdata.translation.data.examples import Values
@@ -107,8 +107,9 @@ class InputReader:
         """With the track that the run reads, if its input means what it meant in training."""
         record = self._run.record
         if record.features is not None and record.features.name in corpus.feature_names:
-            check_features(corpus, record.features, str(self._run.path))
-            warn_of_framing(corpus, record.features, record.config.input.fps)
+            features = corpus.features(record.features.name)
+            check_features(features, record.features, str(self._run.path), record.typical_value)
+            check_framing(corpus, record.features, record)
         elif record.skeleton is not None:
             corpus = with_trained_track(corpus, record)
             if (track := keypoints_of(corpus)).frame_counts.any():
@@ -121,7 +122,8 @@ class InputReader:
         """The samples whose input must be made from video, what makes it, and their seconds.
 
         It is made like the input that the data set has for other samples, or else like the run's.
-        The seconds are those of each video, which need not last as long as its sample.
+        The seconds are those of each video, which need not last as long as its sample. A sample
+        that is not among them has no video either.
         """
         record, recipe = self._run.record, self._recipe
         stored = np.ones(len(corpus), np.bool_)
@@ -156,8 +158,7 @@ class InputReader:
         extract = self._extractor_like(recipe) if clips else None
 
         def read(id: str) -> Values:
-            if extract is None or id not in clips:
-                raise SigndataError(f"It has no {view} video.")
+            assert extract is not None  # only samples with a clip are read
             return self._extracted(clips[id], extract, recipe if record.features else None, id)
 
         return ~stored & bool(clips), read, {id: clip.duration for id, clip in clips.items()}

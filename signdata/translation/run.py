@@ -49,6 +49,8 @@ class RunRecord(BaseModel):
     """The digest of the weights of `start_from`, if that run was finished."""
     sizes: Sizes
     features: StreamInfo | None = None
+    typical_value: float | None = None
+    """The size of imported features' values in training, by which another unit is noticed."""
     skeleton: Skeleton | None = None
     tracks: list[StreamInfo | None] = []
     """For each data set, the track that served as its keypoints; None stands for its own."""

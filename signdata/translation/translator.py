@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, starmap
+from itertools import chain, compress, starmap
 from pathlib import Path
 
 import numpy as np
@@ -313,8 +313,15 @@ class Translator:
         if not missing.all():
             found += self._translate_stored(replace(corpus, rows=corpus.rows[~missing]))
         if missing.any():
-            lacking = replace(corpus, rows=corpus.rows[missing])
+            filmed = np.array([id in seconds for id in corpus.ids])
+            lacking = replace(corpus, rows=corpus.rows[filmed])
             what = "features" if self.run.record.features else "keypoints"
+            if lost := [*compress(corpus.ids, missing & ~filmed)]:
+                log.warning(
+                    "%s samples of %s (%s) have neither the run's %s nor a video to make them "
+                    "from, and are left out.",
+                    *(f"{len(lost):,}", corpus.path, some_of(lost, 3), what),
+                )
             log.info(
                 "%s samples of %s lack the run's %s, which are made from their video now and not "
                 "kept. `signdata %s extract` stores them.",

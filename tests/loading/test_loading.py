@@ -182,6 +182,14 @@ def test_glosses(corpus):
     assert len(SignDataset(corpus, "glosses").vocabulary) == 12
 
 
+def test_features_of_one_name_must_be_made_alike(corpus, tmp_path):
+    other = make_dataset(tmp_path / "other")
+    info = StreamInfo(name="toy", width=6, fps=25.0, provenance={"weights": "random"})
+    write_stream(other, "features", info, lambda id: np.ones((3, 6)))
+    with pytest.raises(SigndataError, match=r"not like those of .* weights was None"):
+        SignDataset([corpus, signdata.open(other)], "toy")
+
+
 def test_statistics(corpus):
     stored = np.concatenate([features_of(f"s{number}") for number in range(1, 9)]).astype(float)
     assert_allclose(SignDataset(corpus, "toy").statistics(), [stored.mean(0), stored.std(0)], 1e-5)

@@ -138,3 +138,10 @@ def test_ids_are_refused_if_the_references_have_none(cli, files, form):
 
 def test_a_forgotten_split_is_named(cli, files, tmp_path):
     assert "--split" in cli("score", files[0], "--ref", make_dataset(tmp_path / "data")).err
+
+
+def test_a_folder_given_as_output_names_the_file_to_give(cli, tmp_path):
+    (references := tmp_path / "references.txt").write_text("it rains\n")
+    result = cli("score", tmp_path, "--ref", references)
+    assert result.status == 2
+    assert "hypotheses.jsonl" in result.err

@@ -154,6 +154,24 @@ def test_features_made_differently_are_refused(trained, task, tmp_path):
         train([task, other], tmp_path / "run")
 
 
+def test_imported_features_in_another_unit_are_refused(task, tmp_path):
+    def imported(name, scale):
+        folder = shutil.copytree(task, tmp_path / name)
+        arrays = {each.id: each.features["noisy"] * scale for each in signdata.open(task)}
+        arrays["en01"] = np.full((4, WIDTH), 6e4)  # One wild sample is no other unit.
+        info = StreamInfo(name="points", width=WIDTH, provenance={"method": "imported"})
+        write_stream(folder, "features", info, arrays.get)
+        return folder
+
+    options = {"system": "sign2text", "input": "points", "config": tiny(training=BRIEF)}
+    translator = Translator(train(imported("shares", 1), tmp_path / "run", **options), beams=1)
+    assert len(translator.translate(imported("closer", 3), Selection(split="test"))) == 8
+    with pytest.raises(SigndataError, match=r"not like those of .* in the same unit"):
+        translator.translate(pixels := imported("pixels", 300))
+    with pytest.raises(SigndataError, match="in the same unit"):
+        train([tmp_path / "shares", pixels], tmp_path / "both", **options)
+
+
 def test_features_with_fewer_rows_or_another_crop_are_pointed_out(trained, tmp_path, caplog):
     other = make_dataset(tmp_path / "other")
     info = StreamInfo(name="noisy", width=WIDTH, fps=5.0, provenance={"crop": [0, 0, 8, 8]})

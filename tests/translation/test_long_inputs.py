@@ -289,12 +289,26 @@ def test_a_sample_without_video_is_left_out_where_features_are_made(colour_run, 
     clips = {filmed.id: [Clip(recording_at(film(tmp_path / "red.mp4", ["red"], 7)))]}
     data = make_dataset(tmp_path / "data", [filmed, lost], clips=clips)
     translator = Translator(colour_run)
+    caplog.set_level("INFO", "signdata")
     assert [(each.id, each.text) for each in translator.translate(data)] == [
         (filmed.id, filmed.text)
     ]
-    assert f"{lost.id} is left out. It has no front video." in caplog.text
+    assert f"1 samples of {data} ({lost.id}) have neither the run's features nor" in caplog.text
+    assert f"1 samples of {data} lack the run's features, which are made" in caplog.text
     with pytest.raises(SigndataError, match="no front video to make them from"):
         translator.translate(data, Selection(ids=[lost.id]))
+
+
+def test_features_extracted_at_too_low_a_rate_are_refused(colour_run, tmp_path):
+    sample = make_sample(10, split="test", text="it is red today")
+    clips = {sample.id: [Clip(recording_at(film(tmp_path / "red.mp4", ["red"], 7)))]}
+    data = make_dataset(tmp_path / "data", [sample], clips=clips)
+    extract_features(data, FeatureSettings("test_efficientnet", "random", fps=5, size=32))
+    with pytest.raises(SigndataError, match=r"5 rows a second.* extract them with --fps 25\."):
+        evaluate(colour_run, data, out=tmp_path / "scores")
+    shutil.rmtree(data / "features" / signdata.open(data).feature_names[0])
+    extract_features(data, SETTINGS)
+    assert Translator(colour_run).translate(data)[0].text == sample.text
 
 
 def test_imported_features_that_a_data_set_lacks_are_asked_for(trained, tmp_path):

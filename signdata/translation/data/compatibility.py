@@ -20,27 +20,22 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def feature_differences(expected: StreamInfo, found: StreamInfo) -> list[str]:
-    from signdata.extraction.storing import differences
+def check_framing(corpus: Corpus, trained: StreamInfo, record: RunRecord) -> None:
+    """Rate and crop may differ between data sets, but may be a slip in extracting them again."""
+    from signdata.features import Featurizer
 
-    # Rates are resampled, and each corpus frames its signer with a crop of its own.
-    return differences(expected, found, ignore=("fps", "crop"))
-
-
-def check_features(corpus: Corpus, expected: StreamInfo, where: str) -> None:
-    if unlike := feature_differences(expected, corpus.features(expected.name).info):
-        raise SigndataError(
-            f"The features {expected.name} of {corpus.path} are not like those of {where}: "
-            f"{'; '.join(unlike)}. Make them with the same settings."
-        )
-
-
-def warn_of_framing(corpus: Corpus, trained: StreamInfo, fps: float | None) -> None:
-    """What `check_features` allows, but may be a slip in extracting them again."""
-    info = corpus.features(trained.name).info
+    info, fps = corpus.features(trained.name).info, record.config.input.fps
     where = f"The features {trained.name} of {corpus.path}"
-    if info.fps and fps and info.fps < 0.9 * fps:
-        log.warning("%s have %g rows a second, but the run reads %g.", where, info.fps, fps)
+    if info.fps and fps and info.fps < 0.9 * (needed := min(fps, trained.fps or fps)):
+        finding = f"{where} have {info.fps:g} rows a second, but the run reads {needed:g}."
+        # A run on several data sets records only the first one's rate, and may know this one.
+        at_one_rate = len(record.data.get("datasets", ())) == 1
+        filmed = corpus.folder.clip_column("frames", (info.views or [FRONT_VIEW])[0])
+        if at_one_rate and Featurizer.can_repeat(info) and filmed.null_count < len(filmed):
+            raise SigndataError(
+                f"{finding} Delete features/{trained.name}, and extract them with --fps {needed:g}."
+            )
+        log.warning("%s", finding)
     if (crop := info.provenance.get("crop")) != (usual := trained.provenance.get("crop")):
         log.warning("%s have the crop %s, but those in training had %s.", where, crop, usual)
 

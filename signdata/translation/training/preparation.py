@@ -15,6 +15,7 @@ from signdata import atomic
 from signdata.analysis.evaluation.signing import gloss_tiers
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.loading import GlossVocabulary, TierTokens
+from signdata.loading.likeness import typical_value
 from signdata.translation.config import Config
 from signdata.translation.ctc import frames_needed
 from signdata.translation.data.examples import Examples
@@ -94,6 +95,8 @@ def prepare(
         started_from=data.earlier.final_digest() if data.earlier else None,
         sizes=sizes,
         features=data.features,
+        typical_value=data.features
+        and typical_value(train.corpora[0].features(data.features.name)),
         skeleton=data.skeleton,
         tracks=data.tracks,
         languages=languages,

@@ -10,8 +10,9 @@ import numpy as np
 
 from signdata.analysis.held_out import TrainingSamples
 from signdata.errors import SigndataError, UsageError, some_of
+from signdata.loading.likeness import feature_differences
 from signdata.translation.config import Config
-from signdata.translation.data.compatibility import feature_differences, same_points
+from signdata.translation.data.compatibility import same_points
 from signdata.translation.network.layers import Encoder
 from signdata.translation.network.model import Network
 from signdata.translation.network.sltr import SltrDecoder

@@ -16,11 +16,12 @@ from signdata import store
 from signdata.analysis.held_out import TrainingSamples
 from signdata.errors import SigndataError, UsageError, some_of
 from signdata.loading import GlossVocabulary
+from signdata.loading.likeness import check_features
 from signdata.schema import Skeleton, StreamInfo
 from signdata.selection import Selection
 from signdata.store import Corpus
 from signdata.translation.config import Config
-from signdata.translation.data.compatibility import check_features, check_skeleton, keypoints_of
+from signdata.translation.data.compatibility import check_skeleton, keypoints_of
 from signdata.translation.data.splicing import splice
 from signdata.translation.data.split import NOBODY_SEEN, SplitData
 from signdata.translation.data.text_stream import LONGEST_LINE, Line, TextStream
@@ -225,7 +226,7 @@ def _features(corpora: Sequence[Corpus], config: Config) -> StreamInfo | None:
         return None
     info = first.features(str(name)).info
     for corpus in others:
-        check_features(corpus, info, str(first.path))
+        check_features(corpus.features(info.name), info, str(first.path))
     return info
 
 
