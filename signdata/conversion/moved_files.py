@@ -147,7 +147,7 @@ def _verdict(old: _Traits, new: _Traits, gone: bool) -> _Verdict | None:
     named, filmed = old.name == new.name, bool(old.videos and new.videos)
     if filmed and old.videos.isdisjoint(new.videos):
         # Its video was encoded again, or every session has the same script and timing.
-        return "unclear" if gone and named and sentences else None
+        return "unclear" if gone and named and sentences and old.people == new.people else None
     recording = filmed or old.addresses == new.addresses != set()
     alike = (old.links, old.people) == (new.links, new.people)
     if not named:

@@ -80,7 +80,8 @@ def find_copies(found: Found, files: Collection[str]) -> dict[str, str]:
         for file in group:
             alike[recording(file, group[0])].append(file)
         for first, *rest in alike.values():
-            _refuse_leak([first, *rest])
+            if found.outline(first).labels:  # An unfilled template has nothing to leak.
+                _refuse_leak([first, *rest])
             copies |= dict.fromkeys(rest, first)
     return copies
 

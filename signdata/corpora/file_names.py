@@ -18,6 +18,9 @@ USUAL_FOLDER = re.compile(
     r"(raw_)?videos?|clips?|recordings?|media|mp4s?|frames|poses?|keypoints|elan|eafs?|annotations?"
 )
 TEXT_FOLDER = re.compile(r"elan|eafs?|annotations?|labels|subs|subtitles|srts?|vtts?|captions")
+_SUBTITLE_SUBFOLDER = re.compile(
+    r"(.*/(?:subs|subtitles|captions|srts?|vtts?))/([a-z]+)(?:[-_]\w+)?(/[^/]+)", re.IGNORECASE
+)
 ARCHIVE_EXTENSION = re.compile(r"(\.tar)?\.[^.]+$", re.IGNORECASE)
 _MOST_PLACES = 30
 # ISO 639-1, and the three-letter codes that subtitles often have. `news.mar.vtt` is of March.
@@ -33,9 +36,14 @@ ger gla gle glg gre gsw heb hin hrv hun ice ind isl ita jpn kaz kor lav lit mkd 
 nor pol por ron rum rus slk slo slv spa sqi srp swa swe tgl tha tur ukr urd vie wel yue zho
 """
 _LANGUAGES = frozenset(_CODES.split())
+# What made the subtitles, sign languages' codes, and languages that are not given by a code above.
 _WORDS = """
-auto captions cc default forced orig sdh sub subs subtitles
-arabic chinese deutsch dutch english french german italian japanese korean portuguese spanish
+aligned asr auto captions cc default forced orig sdh sub subs subtitles transcript und whisper
+ase asf bfi bzs csl dse fsl gsg ins ise jsl kvk rsl sgg sgn ssp swl tsm
+kan mal pan tam tel
+arabic catalan chinese czech danish deutsch dutch english español finnish français french german
+greek hebrew hindi hungarian indonesian italian italiano japanese korean nederlands norwegian polish
+portuguese português russian spanish svenska swedish thai turkish ukrainian vietnamese
 """
 _MARKS = frozenset(_WORDS.split())
 
@@ -65,10 +73,17 @@ def subtitle_readings(name: str) -> list[tuple[str, str | None]]:
     for _ in range(2):
         stem, tag = posixpath.splitext(readings[-1][0])
         code = re.split("[-_]", tag[1:].lower())[0]
-        if code not in _LANGUAGES and code not in _MARKS:
+        follows_language = code.isalpha() and posixpath.splitext(stem)[1][1:].lower() in _LANGUAGES
+        if code not in _LANGUAGES and code not in _MARKS and not follows_language:
             break  # `news.feb` is another video than `news`.
         readings.append((stem, code if code in _LANGUAGES else readings[-1][1]))
     return readings
+
+
+def without_language_folder(path: str) -> str:
+    """`subs/de/talk` and `subs/en/talk` are two translations, not two sessions."""
+    match = _SUBTITLE_SUBFOLDER.fullmatch(path)
+    return match[1] + match[3] if match and match[2].lower() in _LANGUAGES else path
 
 
 class NearbyVideos:

@@ -97,6 +97,14 @@ class Matcher:
         name = without_extension(posixpath.basename(plain_path(cell.text)), self._role)
         return sorted({file.name for _, file in islice(self._ending(name), 100)})
 
+    def gives_path(self, cell: Cell, key: str) -> bool:
+        """Whether a cell leads to a file from above its table, as `videos/1.mp4` may in `train`."""
+        path = without_extension(plain_path(cell.text), self._role)
+        file = without_extension(self._found.path(key), self._role)
+        above = file.removesuffix(f"/{path}")
+        is_path = "/" in path and above != file and not self._links
+        return is_path and f"{self._homes[cell.table]}/".startswith(f"{above}/")
+
     def place(self, cell: Cell) -> str:
         """Where the path of a cell leads from its table."""
         path = plain_path(cell.text)

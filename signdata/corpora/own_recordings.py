@@ -8,7 +8,7 @@ import logging
 import math
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -43,6 +43,7 @@ from signdata.schema import (
     Split,
     TierFile,
     only_split,
+    split_named,
 )
 from signdata.schema.media import front_clip
 from signdata.video import is_frame_name, is_video_name
@@ -124,9 +125,19 @@ class OwnRecordings(TableReader):
         }
         main = {o.id: _cell(o, "video", default=self._namesake(o)) for o in named}
         every = chain(filter(None, main.values()), *further.values())
-        address = partial(self._address, found)
+
+        def divided() -> set[str]:
+            cells = ((o, _cell(o, name)) for o in named for name in views)
+            return _divided_among_splits(chain(((o, main[o.id]) for o in named), cells))
+
         videos = References(
-            found, Role.VIDEO, every, address, links=self.links, shared=self.shared_files
+            found,
+            Role.VIDEO,
+            every,
+            partial(self._address, found),
+            links=self.links,
+            shared=self.shared_files,
+            divided=divided,
         )
         for name, own in further.items():
             if not any(videos.get(c) or without_extension(c.text) != c.text for c in own):
@@ -336,6 +347,37 @@ def _cell(origin: Origin, column: str, view: str = FRONT_VIEW, default: str = ""
     if text and isinstance(text, str):
         return Cell(origin.file, text, origin.signer, origin.split, view)
     return None
+
+
+def _divided_among_splits(cells: Iterable[tuple[Origin, Cell | None]]) -> set[str]:
+    """The names of videos that the splits' folders take different spans of.
+
+    Had each split a `1.mp4` of its own, their spans would run side by side.
+    """
+    rows: dict[str, list[Origin]] = defaultdict(list)
+    for origin, cell in cells:
+        if cell:
+            rows[cell.text].append(origin)
+
+    def is_divided(own: list[Origin]) -> bool:
+        folders = [table.split("/")[:-1] for table in {origin.file for origin in own}]
+        splits = {next(filter(None, map(split_named, reversed(each))), None) for each in folders}
+        if len(splits - {None, "unassigned"}) < len(folders):
+            return False
+        units = {"_frame" * _in_frames(origin.metadata) for origin in own}
+        start, end = (edge + min(units) for edge in ("start", "end"))
+        spans = ((o.metadata.get(start) or 0, o.metadata.get(end) or math.inf, o.file) for o in own)
+        latest: dict[str, tuple[float, float]] = {}  # The end and the middle of a table's span
+        for first, last, table in sorted(spans):
+            middle = first if math.isinf(last) else (first + last) / 2
+            # Neighbours may overlap as padded ones do, but not by half of either.
+            others = (each for other, each in latest.items() if other != table)
+            if any(until > middle or centre > first for until, centre in others):
+                return False
+            latest[table] = max((last, middle), latest.get(table, (0, 0)))
+        return len(units) == 1
+
+    return {text for text, own in rows.items() if is_divided(own)}
 
 
 def _warn_of_absent_videos(cells: Iterable[Cell]) -> None:

@@ -6,9 +6,10 @@ the right name is pointed out, not taken.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import pairwise
 
-from signdata.corpora.file_names import without_extension
+from signdata.corpora.file_names import without_extension, without_language_folder
 from signdata.corpora.matches import BEST_FIT, EXACT, Cell, Match, Matcher, plain_path
 from signdata.corpora.reader import Found, FoundFile, OptionsNeededError, Role
 from signdata.errors import SigndataError, some_of
@@ -20,6 +21,7 @@ class References:
     Cells of several tables share a file that none of them names exactly only if something shows
     that they mean one: their paths, their `identity`, or the user's word, which is `shared`. A
     video's identity is the full address of its link, and any other file's is its row's video.
+    `divided` gives the names of videos that the splits take different spans of, which shows it too.
     """
 
     def __init__(
@@ -31,9 +33,10 @@ class References:
         *,
         links: bool,
         shared: bool,
+        divided: Callable[[], set[str]] = set,
     ) -> None:
         self._found, self._role, self._identity = found, role, identity
-        self._links, self._shared = links, shared
+        self._links, self._shared, self._divided = links, shared, cache(divided)
         cells = list(cells)
         self._matcher = Matcher(found, role, cells, links=links, shared=shared)
         self._keys = {cell: key for cell in cells if (key := self._matcher.named(cell))}
@@ -94,20 +97,26 @@ class References:
             # Those that have an identity must meet, since two may differ and each fit a third.
             ordered = sorted(cells.values(), key=lambda cell: not self._identity(cell))
             for one, other in pairwise(ordered):
-                if self._are_in_doubt(one, other):
+                if self._are_in_doubt(one, other, key):
                     fitting = [m.file for cell in (one, other) for m in matches.get(cell, ())]
                     raise OptionsNeededError(
                         f"{key} could belong to {one.table}, to {other.table}, or to both. "
                         + self._cures(key, one, other, fitting)
                     )
 
-    def _are_in_doubt(self, one: Cell, other: Cell) -> bool:
+    def _are_in_doubt(self, one: Cell, other: Cell, key: str) -> bool:
         """Whether nothing shows that a file which two cells take is that of both."""
         ours, theirs = self._identity(one), self._identity(other)
         places = {without_extension(self._matcher.place(c), self._role) for c in (one, other)}
         if self._show_different_videos(one, other):
             return len(places) > 1
-        return not self._shared and (ours != theirs if ours and theirs else len(places) > 1)
+        if self._shared or (ours and theirs):
+            return not self._shared and ours != theirs
+        return not (
+            len(set(map(without_language_folder, places))) == 1
+            or all(self._matcher.gives_path(cell, key) for cell in (one, other))
+            or (one.text == other.text and one.text in self._divided())
+        )
 
     def _show_different_videos(self, one: Cell, other: Cell) -> bool:
         identities = {self._identity(one), self._identity(other)} - {None}
