@@ -17,6 +17,7 @@ from signdata.conversion.catalog import Catalog, FoundFiles
 from signdata.conversion.staged import AnnotationFile
 from signdata.conversion.unused_files import Refusal
 from signdata.corpora.elan_links import linked_videos
+from signdata.corpora.file_names import unpacked_names
 from signdata.corpora.reader import address_of, path_of
 from signdata.schema import FRONT_VIEW
 from signdata.store.folder import Folder
@@ -154,7 +155,8 @@ def _verdict(old: _Traits, new: _Traits, gone: bool) -> _Verdict | None:
         if sentences and alike and (old.links or recording):
             return "moved" if gone else "unclear"
         return None
-    if old.digest == new.digest or (gone and alike and (sentences or (recording and times))):
+    left = gone or new.file in unpacked_names(old.file)  # Nobody edits a file inside an archive.
+    if old.digest == new.digest or (left and alike and (sentences or (recording and times))):
         return "moved"
     if not old.sentences:  # It gave no samples, so none can be lost or doubled.
         return "moved" if recording else None

@@ -100,3 +100,13 @@ def test_another_signer_of_one_script_is_added_although_the_first_was_deleted(ru
         found = run("elan", file.parent, video="copy")
         shutil.rmtree(file.parent)
     assert found == [("one", 10), ("one", 20)]
+
+
+def test_an_elan_file_is_unpacked_and_corrected(run, tmp_path):
+    source = write_texts("elan", film(tmp_path / "in", 10), [(0, "one"), (100, "too")])
+    run("elan", shutil.make_archive(source, "zip", tmp_path, "in"))
+    write_texts("elan", source, [(0, "one"), (100, "two")])
+    other = shutil.copytree(source, tmp_path / "ben")
+    with pytest.raises(SigndataError, match="could be an edit"):
+        run("elan", other)
+    assert run("elan", source) == [("one", 10), ("two", 11)]
