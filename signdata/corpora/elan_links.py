@@ -125,10 +125,13 @@ def doubtful_links(found: Found, files: Collection[str], *, shared: bool) -> dic
 
 def _links_other_names(found: Found, file: str) -> bool:
     """A link to `talk_front.mp4` has the name of `talk.eaf`, and one to `talk2.mp4` does not."""
-    name = re.escape(plain_path(_stem(file)))
-    paths = [plain_path(path) for path in _paths(found, file)]
-    own = re.compile(rf"(?<![^\W_]){name}(?![^\W_])", re.IGNORECASE)
-    return bool(paths) and not any(own.search(posixpath.basename(path)) for path in paths)
+    name, paths = _spaced(_stem(file)), _paths(found, file)
+    return bool(paths) and not any(name in _spaced(posixpath.basename(path)) for path in paths)
+
+
+def _spaced(name: str) -> str:
+    """A name's words, each between spaces."""
+    return re.sub(r"[\W_]+", " ", f" {plain_path(name).lower()} ")
 
 
 def _videos_of(found: Found, cells: list[Cell]) -> Iterator[tuple[Cell, str, str | None]]:
