@@ -64,18 +64,19 @@ def without_extension(name: str, role: Role = Role.VIDEO) -> str:
     return stem if dot + suffix.lower() in _SUFFIXES[role] else name
 
 
-def subtitle_readings(name: str) -> list[tuple[str, str | None]]:
+def subtitle_readings(name: str, any_word: bool = False) -> list[tuple[str, str | None]]:
     """The videos that a subtitle file may be named after, the longest first, each with a language.
 
-    `talk.de.srt`, `talk.en-GB.srt` and `talk.en.forced.srt` may all belong to `talk`.
+    `talk.de.srt`, `talk.en-GB.srt` and `talk.en.forced.srt` may all belong to `talk`, and with
+    `any_word` so may `talk.final.srt`.
     """
     readings: list[tuple[str, str | None]] = [(posixpath.splitext(name)[0], None)]
     for _ in range(2):
         stem, tag = posixpath.splitext(readings[-1][0])
         code = re.split("[-_]", tag[1:].lower())[0]
-        follows_language = code.isalpha() and posixpath.splitext(stem)[1][1:].lower() in _LANGUAGES
-        if code not in _LANGUAGES and code not in _MARKS and not follows_language:
-            break  # `news.feb` is another video than `news`.
+        is_free = any_word or posixpath.splitext(stem)[1][1:].lower() in _LANGUAGES
+        if code not in _LANGUAGES and code not in _MARKS and not (is_free and code.isalpha()):
+            break
         readings.append((stem, code if code in _LANGUAGES else readings[-1][1]))
     return readings
 
@@ -95,7 +96,7 @@ class NearbyVideos:
 
     def of(self, file: str) -> str | None:
         """The fingerprint of the video that a file is named after, beside it or in its session."""
-        untagged = [stem for stem, _ in subtitle_readings(file)]
+        untagged = [stem for stem, _ in subtitle_readings(file, any_word=True)]
         near = map(self._near.get, map(_in_session, untagged))
         return next(filter(None, (*map(self._beside.get, untagged), *near)), None)
 

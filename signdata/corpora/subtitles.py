@@ -2,12 +2,21 @@
 
 import math
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from signdata.corpora.file_names import NearbyVideos, subtitle_readings, without_extension
 from signdata.corpora.own_recordings import OwnRecordings, id_prefix, short_names, split_by_folder
-from signdata.corpora.reader import Entry, Found, OptionsNeededError, Rejected, Remark, Role, Row
+from signdata.corpora.reader import (
+    Entry,
+    Found,
+    OptionsNeededError,
+    Origin,
+    Rejected,
+    Remark,
+    Role,
+    Row,
+)
 from signdata.errors import SigndataError, UsageError
 from signdata.formats.subtitles import Cue, join_sentences, read_subtitles
 from signdata.schema import Sample
@@ -47,7 +56,7 @@ class Subtitled(OwnRecordings):
     def read_tables(self, found: Found) -> Iterator[Row | Rejected | Remark]:
         videos = {posixpath.basename(without_extension(key)) for key in found.names(Role.VIDEO)}
         names, stored = found.names(Role.TABLE), found.stored()
-        parts = {name: _video_and_language(name, videos) for name in (*names, *stored)}
+        parts = _videos_and_languages(names, stored, videos)
         rivals = [*names, *_of_other_videos(names, parts, found)]
         known = {name: stored[name][0] for name in rivals if name in stored}
         files = short_names(rivals, {name: id_prefix(each.id) for name, each in known.items()})
@@ -147,8 +156,31 @@ def _fault(cue: Cue) -> str | None:
     return None if cue.text else "the cue has no text."
 
 
-def _video_and_language(name: str, videos: set[str]) -> tuple[str, str | None]:
-    readings = subtitle_readings(name)
+def _videos_and_languages(
+    given: Sequence[str], stored: Mapping[str, Sequence[Origin]], videos: set[str]
+) -> dict[str, tuple[str, str | None]]:
+    """Alone, `talk.final.srt` means `talk`. Beside `news.srt`, `news.feb.srt` means another video.
+
+    A stored file keeps the reading that it had.
+    """
+    strict, loose = (
+        {name: _reading(name, videos, any_word) for name in (*given, *stored)}
+        for any_word in (False, True)
+    )
+    claims = defaultdict(set)
+    for name, (video, _) in loose.items():
+        claims[posixpath.basename(video)].add(posixpath.basename(strict[name][0]))
+
+    def drops_any_word(name: str) -> bool:
+        video = posixpath.basename(loose[name][0])
+        had = stored[name][0].metadata.get("video") if name in stored else None
+        return video == had or len(claims[video]) == 1
+
+    return {name: (loose if drops_any_word(name) else strict)[name] for name in strict}
+
+
+def _reading(name: str, videos: set[str], any_word: bool) -> tuple[str, str | None]:
+    readings = subtitle_readings(name, any_word)
     filmed = (each for each in readings if posixpath.basename(each[0]) in videos)
     tagged = (each for each in readings if each[1])
     return next(filmed, None) or next(tagged, readings[0])

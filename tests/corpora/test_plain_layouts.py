@@ -82,6 +82,13 @@ def test_subtitles_are_named_as_tools_name_them(run, tmp_path):
     assert found == dict.fromkeys(tags, 10) | {"en.part2": None}
 
 
+def test_a_videos_only_subtitles_may_add_any_word_and_keep_their_video(run, tmp_path):
+    write_texts("subtitles", source := film(tmp_path / "in", 10), [(0, "final")], name="talk.final")
+    assert run("subtitles", source) == [("final", 10)]
+    write_texts("subtitles", source, [(0, "feb")], name="talk.feb")
+    assert run("subtitles", source) == [("feb", None), ("final", 10)]
+
+
 def test_an_unfilled_template_may_lie_in_each_split(run, tmp_path):
     for split, first in (("train", 10), ("test", 20)):
         write_texts("elan", film(tmp_path / "in" / split, first), [(0, split)])
