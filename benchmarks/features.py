@@ -1,7 +1,6 @@
 """These rows extract EfficientNet-B0 features as whole processes on all cores, with the pretrained
 weights on disk and the ONNX export cached. The plain baseline decodes with OpenCV, resizes with PIL
-and runs eager float32 timm, at the best of five batch sizes. PHOENIX's small frames cost it little
-to decode and resize, so that row lies close to its target.
+and runs eager float32 timm, at the best of five batch sizes.
 
 The row for each CPU second shows what the pipeline adds to its two unavoidable parts, on the same
 clips repeated to over 20,000 frames. Those parts are measured on one thread: the model in ONNX

@@ -11,7 +11,8 @@ script in plain PyTorch, with the same weights and beams, and both sides must wr
 `sign2gloss` reads 120 frames of 128 values on average. It is trained until it is sure of its
 glosses, which suits the baseline: that tries only the likely glosses of each frame. signdata also
 finds the glosses' times. The two text systems are untrained, and are made to write 8 glosses, or 48
-tokens of tiers. `text2gloss` scores its 24 beams in reverse too, and chooses by consensus.
+tokens of tiers. `text2gloss` scores its 24 beams in reverse too, and chooses by consensus. With
+one or two inputs, nearly all the time on both sides goes to importing PyTorch.
 """
 
 import json

@@ -3,9 +3,9 @@ of 160 by 1,024 values). Commands are whole processes on all cores. Each figure 
 three runs.
 
 `export clips` takes two spans from each of eight clips. For it and for `--video compact`, the
-baseline runs an ffmpeg process for each core, with the same preset and quality. Both sides then
-spend the same processor time on a frame, most of it in x264. What signdata adds is about a second
-to start itself and its workers, which weighs less as the job grows.
+baseline runs an ffmpeg process for each core, with the same preset and quality. Most of either
+side's time goes to x264, so signdata cannot draw level. It takes about a second to start itself and
+its workers, and it pipes each frame to ffmpeg, so that a clip has exactly the frames of its span.
 
 `sample.frames()` decodes on one thread and converts colours on another, while OpenCV uses all
 cores. `features import` keeps the arrays on disk until it knows a type that holds them all, and
