@@ -21,7 +21,7 @@ from signdata.selection import Selection
 from signdata.translation import Translator, evaluate, train, write_translations
 from signdata.translation.translator import SpanTranslation
 from signdata.video import encode_frames, recording_at
-from tests.factories import make_dataset, make_sample
+from tests.factories import TOY_CORPUS, make_dataset, make_sample
 from tests.translation.task import WIDTH, tiny, write_task
 from tests.translation.test_run_format import FORMAT_1
 from tests.video.test_writing import needs_ffmpeg
@@ -309,6 +309,22 @@ def test_features_extracted_at_too_low_a_rate_are_refused(colour_run, tmp_path):
     shutil.rmtree(data / "features" / signdata.open(data).feature_names[0])
     extract_features(data, SETTINGS)
     assert Translator(colour_run).translate(data)[0].text == sample.text
+
+
+def test_another_crop_of_the_same_published_corpus_is_refused(colour_run, tmp_path, caplog):
+    sample = make_sample(10, split="test", text="it is red today")
+    clips = {sample.id: [Clip(recording_at(film(tmp_path / "red.mp4", ["red"], 7)))]}
+
+    def translate(name, counts):
+        corpus = TOY_CORPUS.model_copy(update={"name": name, "published_counts": counts})
+        data = make_dataset(tmp_path / f"{name}{len(counts)}", [sample], corpus, clips=clips)
+        extract_features(data, replace(SETTINGS, crop=(0, 0, 16, 16)))
+        return Translator(colour_run).translate(data)
+
+    with pytest.raises(SigndataError, match="extract them without --crop"):
+        translate("toy", {"total": 1})
+    assert translate("toy", {}) and translate("other", {"total": 1})
+    assert caplog.text.count("have the crop [0, 0, 16, 16]") == 2
 
 
 def test_imported_features_that_a_data_set_lacks_are_asked_for(trained, tmp_path):

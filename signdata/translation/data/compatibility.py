@@ -25,19 +25,29 @@ def check_framing(corpus: Corpus, trained: StreamInfo, record: RunRecord) -> Non
     from signdata.features import Featurizer
 
     info, fps = corpus.features(trained.name).info, record.config.input.fps
-    where = f"The features {trained.name} of {corpus.path}"
-    if info.fps and fps and info.fps < 0.9 * (needed := min(fps, trained.fps or fps)):
-        finding = f"{where} have {info.fps:g} rows a second, but the run reads {needed:g}."
-        # A run on several data sets records only the first one's rate, and may know this one.
-        at_one_rate = len(record.data.get("datasets", ())) == 1
-        filmed = corpus.folder.clip_column("frames", (info.views or [FRONT_VIEW])[0])
-        if at_one_rate and Featurizer.can_repeat(info) and filmed.null_count < len(filmed):
+    filmed = corpus.folder.clip_column("frames", (info.views or [FRONT_VIEW])[0])
+    # A run on several data sets records only how the first one's were made, and may know these.
+    names = [each["corpus"] for each in record.data.get("datasets", ())]
+    curable = len(names) == 1 and Featurizer.can_repeat(info) and filmed.null_count < len(filmed)
+
+    def point_out(finding: str, cure: str, is_slip: bool) -> None:
+        finding = f"The features {trained.name} of {corpus.path} have {finding}."
+        if is_slip:
             raise SigndataError(
-                f"{finding} Delete features/{trained.name}, and extract them with --fps {needed:g}."
+                f"{finding} Delete features/{trained.name}, and extract them {cure}."
             )
         log.warning("%s", finding)
+
+    if info.fps and fps and info.fps < 0.9 * (needed := min(fps, trained.fps or fps)):
+        finding = f"{info.fps:g} rows a second, but the run reads {needed:g}"
+        point_out(finding, f"with --fps {needed:g}", curable)
     if (crop := info.provenance.get("crop")) != (usual := trained.provenance.get("crop")):
-        log.warning("%s have the crop %s, but those in training had %s.", where, crop, usual)
+        # Two data sets of users' own recordings may well be framed differently.
+        about = corpus.manifest.corpus
+        same_corpus = names == [about.name] and bool(about.published_counts)
+        cure = f"with --crop {','.join(map(str, usual))}" if usual else "without --crop"
+        finding = f"the crop {crop}, but those in training had {usual}"
+        point_out(finding, cure, curable and same_corpus)
 
 
 def keypoints_of(corpus: Corpus) -> Track:
