@@ -10,8 +10,9 @@ from signdata.loading.batches import (  # noqa: E402
     Item,
     collate,
 )
-from signdata.loading.dataset import Counts, SignDataset, make_loader  # noqa: E402
+from signdata.loading.dataset import Counts, SignDataset  # noqa: E402
 from signdata.loading.inputs import GlossVocabulary  # noqa: E402
+from signdata.loading.loader import make_loader  # noqa: E402
 from signdata.loading.targets import (  # noqa: E402
     Column,
     FrameLabels,
