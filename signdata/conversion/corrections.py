@@ -1,7 +1,6 @@
 """Annotations that were exported to ELAN, corrected there, and come back into their data set."""
 
 import os
-import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from signdata.conversion.report import ReportLine
 from signdata.conversion.unused_files import Refusal
+from signdata.corpora.file_names import stem_of
 from signdata.errors import SigndataError
 from signdata.formats.elan import (
     Export,
@@ -92,7 +92,7 @@ def _export_in(member: Member, expected: bool) -> Export | None:
         return None
     if export is None and expected:
         raise Refusal(f"{member.name} lies among exported files, and is none. Move it away.")
-    stem = posixpath.splitext(posixpath.basename(member.name))[0]
+    stem = stem_of(member.name)
     return export and export._replace(sample=export.sample or stem)
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
@@ -200,23 +200,40 @@ def _without_replaced_tables(
     return [draft for draft in stored if draft.id not in given]
 
 
+def repeated_file(
+    stored: Sequence[Draft],
+    given: Iterable[Draft],
+    earlier: Earlier,
+    sentence: Callable[[Draft, str | None], object],
+) -> tuple[str, str] | None:
+    """A stored file most of whose samples are given again, and a given file that has them.
+
+    `sentence` makes what two samples are compared by, from a draft and its text.
+    """
+    assert earlier.folder
+    texts = earlier.folder.index["text"].to_pylist()
+    new = {sentence(d, d.row.sample.text): d.origin.file for d in given if d.row}
+    again: dict[str, list[str | None]] = defaultdict(list)
+    for draft in stored:
+        again[draft.origin.file].append(new.get(sentence(draft, texts[earlier.rows[draft.id]])))
+    for old, own in again.items():
+        if 2 * len(files := [file for file in own if file]) > len(own):
+            return old, files[0]
+    return None
+
+
 def _refuse_retimed(stored: Sequence[Draft], given: Mapping[str, Draft], earlier: Earlier) -> None:
     """Subtitles' ids hold their times, so an edit that shifts them all shares no id."""
     if not (stored and given and earlier.folder):
         return
 
-    def subject(draft: Draft) -> tuple[str, object]:
-        return posixpath.basename(draft.origin.file), draft.origin.metadata.get("recording")
+    def sentence(draft: Draft, text: str | None) -> object:
+        return posixpath.basename(draft.origin.file), draft.origin.metadata.get("recording"), text
 
-    texts = earlier.folder.index["text"].to_pylist()
-    new = {(subject(d), d.row.sample.text): d.origin.file for d in given.values() if d.row}
-    again: dict[str, list[str | None]] = defaultdict(list)
-    for draft in stored:
-        again[draft.origin.file].append(new.get((subject(draft), texts[earlier.rows[draft.id]])))
-    for table, own in again.items():
-        if 2 * len(files := [file for file in own if file]) > len(own):
-            raise Refusal(
-                f"{files[0]} has the texts of {table}, which was not given, at other times. To "
-                "replace that file, add --prune and give all the sources. To keep both, give both, "
-                "or give this one under another name."
-            )
+    if repeated := repeated_file(stored, given.values(), earlier, sentence):
+        old, new = repeated
+        raise Refusal(
+            f"{new} has the texts of {old}, which was not given, at other times. To "
+            "replace that file, add --prune and give all the sources. To keep both, give both, "
+            "or give this one under another name."
+        )

@@ -17,7 +17,7 @@ from signdata.conversion.catalog import Catalog, FoundFiles
 from signdata.conversion.staged import AnnotationFile
 from signdata.conversion.unused_files import Refusal
 from signdata.corpora.elan_links import linked_videos
-from signdata.corpora.file_names import unpacked_names
+from signdata.corpora.file_names import stem_of, unpacked_names
 from signdata.corpora.reader import address_of, path_of
 from signdata.schema import FRONT_VIEW
 from signdata.store.folder import Folder
@@ -50,7 +50,7 @@ class _Traits:
             file.file,
             file.digest,
             posixpath.basename(file.file),
-            {_stem(path_of(link)) for link in outline.media},
+            {stem_of(path_of(link)) for link in outline.media},
             set(map(address_of, outline.media)) - {None},
             {tier.participant for tier in outline.tiers} - {None},
             {row for own in outline.labels.values() for row in own},
@@ -167,7 +167,3 @@ def _verdict(old: _Traits, new: _Traits, gone: bool) -> _Verdict | None:
 def _unlikeness(old: _Traits, new: _Traits, verdict: _Verdict) -> tuple[bool, bool, int, int]:
     sentences, folders = old.sentences ^ new.sentences, {*old.folders} ^ {*new.folders}
     return verdict != "moved", old.digest != new.digest, len(sentences), len(folders)
-
-
-def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]

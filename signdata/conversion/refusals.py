@@ -8,7 +8,7 @@ import orjson
 
 from signdata.conversion.catalog import Catalog
 from signdata.conversion.corrections import CORRECTED
-from signdata.conversion.drafts import Draft
+from signdata.conversion.drafts import Draft, repeated_file
 from signdata.conversion.moved_files import is_gone
 from signdata.conversion.plan import Plan
 from signdata.conversion.report import Changes
@@ -154,8 +154,7 @@ def _video_cells(metadata: Mapping[str, object]) -> dict[str, object]:
 
 def _doubled(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> tuple[str, str] | None:
     """A renamed file gives new ids to the same texts on the same clips. With the cure."""
-    earlier, folder = plan.earlier, plan.earlier.folder
-    assert folder
+    earlier = plan.earlier
     staying = [draft for draft in drafts if draft.stays]
     if not (staying and changes.added):
         return None
@@ -163,24 +162,16 @@ def _doubled(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> tuple[str
     def sentence(draft: Draft, text: str | None) -> object:
         return text, *((c.recording.fingerprint, c.start, c.end, c.crop) for c in draft.clips)
 
-    added = {
-        sentence(draft, draft.row.sample.text): draft.origin.file
-        for draft in drafts
-        if draft.row and draft.clips and draft.id not in earlier.rows
-    }
-    texts = folder.index["text"].to_pylist()
-    again: dict[str, list[str | None]] = defaultdict(list)
-    for draft in staying:
-        again[draft.origin.file].append(added.get(sentence(draft, texts[earlier.rows[draft.id]])))
-    for old, own in again.items():
-        if 2 * len(files := [file for file in own if file]) > len(own):
-            gone = is_gone(plan.catalog, earlier.orphans, old)
-            return (
-                f"{files[0]} repeats the texts and clips of {old}, which was not given. With "
-                "--prune and all the sources, it replaces that file.",
-                "Leave the new file out" if gone else "To keep both, give both",
-            )
-    return None
+    added = (draft for draft in drafts if draft.clips and draft.id not in earlier.rows)
+    if not (repeated := repeated_file(staying, added, earlier, sentence)):
+        return None
+    old, new = repeated
+    gone = is_gone(plan.catalog, earlier.orphans, old)
+    return (
+        f"{new} repeats the texts and clips of {old}, which was not given. With "
+        "--prune and all the sources, it replaces that file.",
+        "Leave the new file out" if gone else "To keep both, give both",
+    )
 
 
 def _overwritten(plan: Plan, drafts: Sequence[Draft], changes: Changes) -> tuple[str, str] | None:

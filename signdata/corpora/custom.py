@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from signdata.corpora import cells
-from signdata.corpora.file_names import without_extension
+from signdata.corpora.file_names import stem_of, without_extension
 from signdata.corpora.own_recordings import OwnRecordings, lasting_names, split_by_folder
 from signdata.corpora.reader import Entry, Found, Rejected, Role, Row
 from signdata.errors import SigndataError, UsageError, some_of
@@ -232,7 +232,7 @@ _OWN_FIELDS = {*_REQUIRED, *_FIELDS}
 
 def _split_of(table: str) -> Split:
     """As in `train.csv`, or else `train/samples.csv`."""
-    return split_named(posixpath.splitext(posixpath.basename(table))[0]) or split_by_folder(table)
+    return split_named(stem_of(table)) or split_by_folder(table)
 
 
 def _span(row: TableRow, spans: list[tuple[str, str]]) -> dict[str, Any]:

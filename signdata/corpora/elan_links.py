@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from signdata.corpora.file_names import without_extension
+from signdata.corpora.file_names import stem_of, without_extension
 from signdata.corpora.matches import Cell, plain_path
 from signdata.corpora.own_recordings import NOT_A_VIEW, split_by_folder
 from signdata.corpora.reader import Found, OptionsNeededError, Role, address_of, path_of
@@ -46,7 +46,7 @@ def _view_names(paths: list[str], main: str | None) -> dict[str, str]:
 
 def linked_videos(found: Found, files: Iterable[str]) -> dict[str, set[str | None]]:
     """For each ELAN file, the fingerprints of the videos that it means."""
-    cells = (Cell(file, path) for file in files for path in _paths(found, file) or [_stem(file)])
+    cells = (Cell(file, path) for file in files for path in _paths(found, file) or [stem_of(file)])
     linked: dict[str, set[str | None]] = defaultdict(set)
     for cell, _, fingerprint in _videos_of(found, list(cells)):
         linked[cell.table].add(fingerprint)
@@ -70,7 +70,7 @@ def find_copies(found: Found, files: Collection[str]) -> dict[str, str]:
         """Without a video, a full address shows that it means the first file's."""
         if not linked[file] and any(map(address_of, found.outline(file).media)):
             file = first
-        paths = _paths(found, file) or [_stem(file)]
+        paths = _paths(found, file) or [stem_of(file)]
         places = (posixpath.normpath(posixpath.join(found.path(file), "..", p)) for p in paths)
         return frozenset(linked[file] or places)
 
@@ -101,7 +101,7 @@ def doubtful_links(found: Found, files: Collection[str], *, shared: bool) -> dic
     "Save as" keeps the links of the file before. So the conversion stops if another file links
     that video too, unless the user has said that files are `shared`.
     """
-    strangers = [Cell(file, _stem(file)) for file in files if _links_other_names(found, file)]
+    strangers = [Cell(file, stem_of(file)) for file in files if _links_other_names(found, file)]
     if not (namesakes := list(_videos_of(found, strangers))):
         return {}
     linked, findings = linked_videos(found, files), {}
@@ -125,7 +125,7 @@ def doubtful_links(found: Found, files: Collection[str], *, shared: bool) -> dic
 
 def _links_other_names(found: Found, file: str) -> bool:
     """A link to `talk_front.mp4` has the name of `talk.eaf`, and one to `talk2.mp4` does not."""
-    name, paths = _spaced(_stem(file)), _paths(found, file)
+    name, paths = _spaced(stem_of(file)), _paths(found, file)
     return bool(paths) and not any(name in _spaced(posixpath.basename(path)) for path in paths)
 
 
@@ -150,7 +150,3 @@ def _paths(found: Found, file: str) -> list[str]:
 
 def _split(file: str) -> str | None:
     return None if (split := split_by_folder(file)) == "unassigned" else split
-
-
-def _stem(file: str) -> str:
-    return posixpath.splitext(posixpath.basename(file))[0]

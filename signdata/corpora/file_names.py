@@ -59,6 +59,11 @@ def unpacked_names(name: str) -> Iterator[str]:
         yield "/".join(step for step in (*place, file) if step is not None)
 
 
+def stem_of(path: str) -> str:
+    """A file's name without its folders and its extension, whatever that is."""
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
 def without_extension(name: str, role: Role = Role.VIDEO) -> str:
     stem, dot, suffix = name.rpartition(".")
     return stem if dot + suffix.lower() in _SUFFIXES[role] else name

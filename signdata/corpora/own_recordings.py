@@ -15,7 +15,7 @@ from functools import partial
 from itertools import chain, count
 from typing import Any
 
-from signdata.corpora.file_names import without_extension
+from signdata.corpora.file_names import stem_of, without_extension
 from signdata.corpora.matches import Cell
 from signdata.corpora.reader import (
     ClipFinder,
@@ -191,7 +191,7 @@ class OwnRecordings(TableReader):
 
     def _namesake(self, origin: Origin) -> str:
         """What a video is called if the row names none: as its id, or as its ELAN file."""
-        return posixpath.splitext(posixpath.basename(origin.file))[0] if self.links else origin.id
+        return stem_of(origin.file) if self.links else origin.id
 
     def fit_rows(self, rows: Sequence[tuple[Row, Sequence[Clip]]], found: Found) -> Iterator[Row]:
         """Give each row its span, and the `.pose` and ELAN files that it names or lies beside."""
